@@ -1,0 +1,6 @@
+"""Tell what tissue is from photoacoustic, ultrasound and hyperspectral scans."""
+
+import lazy_loader
+
+# The exports are listed in __init__.pyi and imported on first use, so that --help is quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,59 @@
+"""Compiled kernels, and the threads that run them."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any, TypeVar, cast
+
+import psutil
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Everything that lets loops vectorise, without the promise that no value is NaN or infinite.
+_FASTMATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+
+
+def kernel(**options: Any) -> Callable[[Function], Function]:
+    """Compile a function with numba: serial, without the GIL, and kept on disk between runs.
+
+    `options` go to `numba.njit`. Keep a kernel and the kernels it calls in one file, because numba
+    only notices changes to that file.
+    """
+    import numba
+
+    options = {"nogil": True, "error_model": "numpy", "fastmath": _FASTMATH, **options}
+
+    def compile_on_first_call(function: Function) -> Function:
+        try:
+            return cast(Function, numba.njit(cache=True, **options)(function))
+        except RuntimeError:  # Neither the package's folder nor the home folder is writable.
+            return cast(Function, numba.njit(**options)(function))
+
+    return compile_on_first_call
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or `PACORE_THREADS` if that is set."""
+    if limit := os.environ.get("PACORE_THREADS"):
+        return max(1, int(limit))
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+
+
+def in_parallel(work: Callable[[int, int], object], count: int, *, grain: int = 1) -> None:
+    """Call `work(start, stop)` on all cores, over ranges that together cover `range(count)`.
+
+    No range is shorter than `grain`, so a small job stays on the calling thread.
+    """
+    parts = max(1, min(thread_count(), count // grain))
+    if parts == 1:
+        work(0, count)
+        return
+    first, *others = pairwise(count * part // parts for part in range(parts + 1))
+    # A pool per call, because one that is inherited through fork hangs.
+    with ThreadPoolExecutor(len(others)) as pool:
+        futures = [pool.submit(work, *span) for span in others]
+        work(*first)
+        for future in futures:
+            future.result()

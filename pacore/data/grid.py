@@ -1,0 +1,43 @@
+"""Where the pixels are."""
+
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from pacore.data.checks import Array, floats
+from pacore.errors import InputError
+
+
+def _increasing(_grid: Any, field: "attrs.Attribute[Any]", centres: Array) -> None:
+    ordered = centres.ndim == 1 and centres.size > 0 and (np.diff(centres) > 0).all()
+    if not (ordered and np.isfinite(centres).all()):
+        raise InputError(f"{field.name} must be a list of finite pixel centres that increase.")
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Grid:
+    """Pixel centres in the plane y = 0: x is lateral and z is depth."""
+
+    x_mm: Array = attrs.field(converter=floats, validator=_increasing)
+    z_mm: Array = attrs.field(converter=floats, validator=_increasing)
+
+    @classmethod
+    def regular(cls, shape: tuple[int, int], pixel_mm: float | tuple[float, ...]) -> Self:
+        """A grid of `shape` (z, x) whose first pixel lies at 0. `pixel_mm` may be (z, x)."""
+        dz_mm, dx_mm = np.broadcast_to(pixel_mm, 2)
+        return cls(x_mm=np.arange(shape[1]) * dx_mm, z_mm=np.arange(shape[0]) * dz_mm)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns: (z, x)."""
+        return self.z_mm.size, self.x_mm.size
+
+    @property
+    def pixel_mm(self) -> tuple[float, float]:
+        """The mean spacing (z, x); NaN along an axis with one pixel."""
+        return _spacing(self.z_mm), _spacing(self.x_mm)
+
+
+def _spacing(centres: Array) -> float:
+    return float((centres[-1] - centres[0]) / (centres.size - 1)) if centres.size > 1 else np.nan

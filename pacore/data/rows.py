@@ -1,0 +1,171 @@
+"""Tables with a row per pixel or per frame: features, labels and estimates."""
+
+import math
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from pacore.data import checks
+from pacore.data.checks import Array
+from pacore.data.grid import Grid
+from pacore.data.image import Image, Mask
+from pacore.errors import InputError, suggest
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Rows:
+    """Where each row of a table lies: at a mask's pixels, at every pixel, or one to a frame."""
+
+    frames: int
+    #: The pixels of a frame (z, x), or none for one row to a frame.
+    shape: tuple[int, int] | None = None
+    #: Increasing flat indices into `[frame, z, x]`, or none for every pixel.
+    pixels: Array | None = None
+    grid: Grid | None = None
+
+    @classmethod
+    def of(cls, image: Image, mask: Mask | None = None) -> Self:
+        """A row for each of the mask's pixels, or for every pixel of the image."""
+        frames, _, depth, width = image.values.shape
+        pixels = None if mask is None else np.flatnonzero(mask.over(image))
+        return cls(frames=frames, shape=(depth, width), pixels=pixels, grid=image.grid)
+
+    def __len__(self) -> int:
+        return self.frames * self._per_frame if self.pixels is None else len(self.pixels)
+
+    @property
+    def _per_frame(self) -> int:
+        return math.prod(self.shape or ())
+
+    def in_frame(self, index: int) -> slice:
+        """The rows that belong to one frame."""
+        bounds = np.array([index, index + 1]) * self._per_frame
+        start, stop = bounds if self.pixels is None else np.searchsorted(self.pixels, bounds)
+        return slice(int(start), int(stop))
+
+    def frame(self, index: int) -> Self:
+        """That frame alone."""
+        if self.pixels is None:
+            return attrs.evolve(self, frames=1)
+        pixels = self.pixels[self.in_frame(index)] - index * self._per_frame
+        return attrs.evolve(self, frames=1, pixels=pixels)
+
+    def take(self, picture: Array) -> Array:
+        """A value for each row from `picture[z, x]`, which holds for every frame."""
+        flat = picture.reshape(-1)
+        return np.tile(flat, self.frames) if self.pixels is None else flat[self.pixels % flat.size]
+
+    def scatter(self, values: Array, fill: float) -> Array:
+        """`values[row, ...]` laid out as `[frame, z, x, ...]`, with `fill` elsewhere."""
+        shape = (self.frames, *(self.shape or ()), *values.shape[1:])
+        if self.pixels is None:
+            return values.reshape(shape)
+        flat = np.full((self.frames * self._per_frame, *values.shape[1:]), fill, values.dtype)
+        flat[self.pixels] = values
+        return flat.reshape(shape)
+
+
+def _rows(given: Rows | Mask) -> Rows:
+    if isinstance(given, Rows):
+        return given
+    frames, depth, width = given.values.shape
+    pixels = np.flatnonzero(given.values)
+    return Rows(frames=frames, shape=(depth, width), pixels=pixels, grid=given.grid)
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class _Table:
+    values: Array = attrs.field(converter=checks.array)
+    #: One to a frame unless given; a mask stands for its pixels.
+    rows: Rows = attrs.field(
+        converter=_rows,
+        default=attrs.Factory(lambda self: Rows(frames=len(self.values)), takes_self=True),
+    )
+
+    def _require_shape(self, shape: tuple[int, ...], *names: str) -> None:
+        for name in names:
+            whose = f"{type(self).__name__}.{name}"
+            checks.require_shape(whose, getattr(self, name), shape, "by its rows and names")
+
+    def _per_row(self) -> dict[str, Any]:
+        names = ("values", "scores", "low", "high")
+        return {name: value for name in names if (value := getattr(self, name, None)) is not None}
+
+    def frame(self, index: int) -> Self:
+        """The rows of that frame alone."""
+        span = self.rows.in_frame(index)
+        columns = {name: value[span] for name, value in self._per_row().items()}
+        return attrs.evolve(self, rows=self.rows.frame(index), **columns)
+
+    def select(self, chosen: Array) -> Self:
+        """The rows that an index or a boolean array picks. They lose their places."""
+        columns = {name: value[chosen] for name, value in self._per_row().items()}
+        return attrs.evolve(self, rows=Rows(frames=len(columns["values"])), **columns)
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Features(_Table):
+    """`values[row, feature]`. A row with a NaN is blank, and later steps leave it unanswered."""
+
+    names: tuple[str, ...] = attrs.field(converter=checks.texts)
+    #: The wavelength of each feature, where the features are an optical spectrum.
+    wavelengths_nm: Array | None = attrs.field(default=None, converter=checks.optional_floats)
+
+    def __attrs_post_init__(self) -> None:
+        self._require_shape((len(self.rows), len(self.names)), "values")
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Labels(_Table):
+    """`values[row]`: 0 for none, k for the k-th of `classes`."""
+
+    classes: tuple[str, ...] = attrs.field(converter=checks.texts)
+    #: `[row, class]`: higher is likelier.
+    scores: Array | None = attrs.field(default=None, converter=checks.optional_array)
+
+    def __attrs_post_init__(self) -> None:
+        values, count = self.values, len(self.classes)
+        self._require_shape((len(self.rows),), "values")
+        self._require_shape((len(self.rows), count), "scores")
+        if values.size and (
+            values.dtype.kind not in "iu" or values.min() < 0 or values.max() > count
+        ):
+            raise InputError(f"Labels.values must be integers from 0 (none) to {count}.")
+
+    def number(self, name: str) -> int:
+        """The value that stands for this class."""
+        if name not in self.classes:
+            raise InputError(f"There is no class {name!r}. {suggest(name, self.classes)}")
+        return self.classes.index(name) + 1
+
+    def where(self, name: str) -> Mask:
+        """The pixels of this class."""
+        found = self.rows.scatter(self.values == self.number(name), False)
+        return Mask(values=found, grid=self.rows.grid)
+
+    def renumbered(self, classes: tuple[str, ...]) -> Self:
+        """The same labels under another list of classes. One that is left out becomes none."""
+        if classes == self.classes:
+            return self
+        numbers = [classes.index(name) + 1 if name in classes else 0 for name in self.classes]
+        lookup = np.array([0, *numbers], np.min_scalar_type(len(classes)))
+        scores = None
+        if self.scores is not None:
+            scores = np.full((len(self.values), len(classes) + 1), -np.inf, np.float32)
+            scores[:, numbers] = self.scores
+            scores = scores[:, 1:]
+        return attrs.evolve(self, values=lookup[self.values], classes=classes, scores=scores)
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Estimates(_Table):
+    """`values[row, quantity]`, NaN where there is no answer. The first quantity is scored."""
+
+    names: tuple[str, ...] = attrs.field(converter=checks.texts)
+    #: The ends of an interval for each value.
+    low: Array | None = attrs.field(default=None, converter=checks.optional_array)
+    high: Array | None = attrs.field(default=None, converter=checks.optional_array)
+
+    def __attrs_post_init__(self) -> None:
+        self._require_shape((len(self.rows), len(self.names)), "values", "low", "high")

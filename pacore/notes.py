@@ -1,0 +1,28 @@
+"""Remarks for the user that are not errors, such as a value that was assumed."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_collected: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+
+
+def note(text: str) -> None:
+    """Say something in the run's summary and report, or on the `pacore` logger outside a run."""
+    notes = _collected.get()
+    if notes is None:
+        logging.getLogger("pacore").warning(text)
+    elif text not in notes:
+        notes.append(text)
+
+
+@contextmanager
+def collecting_notes() -> Iterator[list[str]]:
+    """Gather the notes that are made inside."""
+    notes: list[str] = []
+    token = _collected.set(notes)
+    try:
+        yield notes
+    finally:
+        _collected.reset(token)

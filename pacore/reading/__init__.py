@@ -1,0 +1,1 @@
+"""From files and manifests to typed data."""

@@ -1,0 +1,66 @@
+"""Chooses the reader for a file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import attrs
+
+from pacore import registry
+from pacore.data.channels import ChannelData
+from pacore.data.image import Image
+from pacore.errors import InputError, explain, located
+from pacore.notes import note
+from pacore.reading.case import Origin
+from pacore.reading.scan import Metadata, Scan
+from pacore.stages import Reader
+
+
+@contextmanager
+def reading(where: object) -> Iterator[None]:
+    """Turn whatever a library raises about a damaged file into one message."""
+    with located(where):
+        try:
+            yield
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:
+            raise InputError(
+                f"cannot be read, and may be cut off or damaged ({explain(error)}). "
+                "Copy or export it again."
+            ) from error
+
+
+def open_scan(origin: Origin, given: Metadata) -> Scan:
+    """The header of a scan. Its values stay on disk where the format allows."""
+    if isinstance(origin, Path):
+        with reading(origin):
+            name, reader = _reader_for(origin, given.reader)
+            scan = reader(origin, given)
+        return attrs.evolve(scan, metadata=attrs.evolve(scan.metadata, reader=name))
+    made = origin() if callable(origin) else origin
+    return Scan.of(made) if isinstance(made, ChannelData | Image) else made
+
+
+def _reader_for(path: Path, name: str | None) -> tuple[str, Reader]:
+    if not path.exists():
+        raise InputError("there is no such file. Check the path.")
+    if name is not None:
+        return name, registry.find(name, "reader").load()()
+    readers: list[tuple[str, Reader]] = []
+    for entry in registry.entries("reader"):
+        try:
+            readers.append((entry.name, entry.load()()))
+        except InputError as error:
+            note(str(error))
+    doubts = []
+    for name_and_reader in sorted(readers, key=lambda pair: pair[1].generic):
+        try:
+            if name_and_reader[1].accepts(path):
+                return name_and_reader
+        except Exception as error:  # One reader's trouble must not hide the file from the others.
+            doubts.append(error)
+    if doubts:
+        raise doubts[0]
+    suffixes = sorted({suffix for _, reader in readers for suffix in reader.suffixes})
+    raise InputError(f"no reader knows this file. Save it as one of: {', '.join(suffixes)}.")

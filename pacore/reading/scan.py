@@ -1,0 +1,111 @@
+"""What a reader finds in a file, before it becomes typed data."""
+
+from pathlib import Path
+from typing import Any, Literal, Protocol, Self, TypeAlias
+
+import attrs
+import numpy as np
+
+from pacore.data.channels import ChannelData
+from pacore.data.checks import Array, between
+from pacore.data.grid import Grid
+from pacore.data.image import Image, Kind
+
+Axis: TypeAlias = Literal["frame", "wavelength", "transmit", "element", "time", "z", "x"]
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Metadata:
+    """What is known about an array: from its file, or from the user's `[data]` keys.
+
+    Nothing is checked on construction, so that a file with a senseless value can still be
+    inspected, and the value overridden.
+    """
+
+    reader: str | None = None
+    variable: str | None = None
+    axes: tuple[Axis, ...] | None = None
+    select_nm: Array | float | None = None
+    wavelengths_nm: Array | float | None = None
+
+    sampling_rate_hz: float | None = None
+    sound_speed_m_s: float | None = None
+    start_time_s: float | None = None
+    center_frequency_hz: float | None = None
+    demodulation_frequency_hz: float | None = None
+    transmit_angles_deg: Array | float | None = None
+    pitch_mm: float | None = None
+    element_positions_mm: Path | Array | None = None
+    #: `[wavelength]` or `[frame, wavelength]`
+    pulse_energy: Array | None = None
+
+    kind: Kind | None = None
+    pixel_mm: float | tuple[float, float] | None = None
+    grid: Grid | None = None
+    axial_rate_hz: float | None = None
+    exposure_ms: Array | float | None = None
+    saturation: float | None = None
+    no_data: float | None = None
+    reflectance_scale: float | None = None
+
+    def stated(self) -> dict[str, Any]:
+        """The keys that have a value."""
+        values = attrs.asdict(self, recurse=False)
+        return {key: value for key, value in values.items() if value is not None}
+
+    def under(self, other: "Metadata") -> Self:
+        """These keys, with `other`'s laid over them."""
+        changes = other.stated()
+        for rivals in (("pitch_mm", "element_positions_mm"), ("pixel_mm", "grid")):
+            if changes.keys() & rivals:
+                changes = dict.fromkeys(rivals) | changes
+        return attrs.evolve(self, **changes)
+
+    def check(self) -> None:
+        """Refuse an implausible value."""
+        fields = attrs.fields_dict(Image) | attrs.fields_dict(ChannelData)
+        validators = {name: field.validator for name, field in fields.items()} | _OWN_VALIDATORS
+        for key, value in self.stated().items():
+            if (validator := validators.get(key)) and not isinstance(value, Path):
+                validator(self, attrs.fields_dict(Metadata)[key], value)
+
+
+_OWN_VALIDATORS: dict[str, Any] = {
+    "select_nm": attrs.fields(Image).wavelengths_nm.validator,
+    "pitch_mm": between(0.003, 50, "mm"),
+    "pixel_mm": between(1e-6, 1e6),
+    "pulse_energy": between(1e-30, 1e30),
+    "exposure_ms": between(1e-9, 1e9),
+}
+
+
+class LazyArray(Protocol):
+    """An array, a memory map, an HDF5 dataset: anything that a tuple of slices can index."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def __getitem__(self, index: tuple[slice, ...], /) -> Array: ...
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Scan:
+    """An array in its file's own axis order, which is read a block at a time."""
+
+    values: LazyArray
+    metadata: Metadata = attrs.field(factory=Metadata)
+    #: Other files that the scan was read from, so that the cache notices when they change.
+    files: tuple[Path, ...] = ()
+    #: For a label image that names its classes: the name of each stored number.
+    class_names: dict[int, str] = attrs.field(factory=dict)
+
+    @classmethod
+    def of(cls, data: ChannelData | Image) -> Self:
+        """Data that are already in memory."""
+        known = attrs.asdict(data, recurse=False)
+        last = ("element", "time") if isinstance(data, ChannelData) else ("z", "x")
+        axes: Any = ("frame", "wavelength", *last)
+        return cls(values=known.pop("values"), metadata=Metadata(axes=axes, **known))

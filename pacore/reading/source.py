@@ -1,0 +1,226 @@
+"""Joins what a file says with what the user says, and yields typed data a block at a time."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from pacore.data import bands
+from pacore.data.channels import DEFAULT_SOUND_SPEED_M_S, ChannelData
+from pacore.data.checks import Array, floats, optional_floats, require_memory
+from pacore.data.geometry import into_plane, linear_array
+from pacore.data.grid import Grid
+from pacore.data.image import Image
+from pacore.errors import InputError, located
+from pacore.notes import note
+from pacore.parameters import build
+from pacore.reading import axes, blocks
+from pacore.reading.blocks import Block
+from pacore.reading.case import Origin
+from pacore.reading.opening import open_scan, reading
+from pacore.reading.scan import Metadata, Scan
+from pacore.reading.table import read_table
+
+_MAP_ABOVE_BYTES = 64_000_000
+_CHANNEL_KEYS = {"sampling_rate_hz", "pitch_mm", "element_positions_mm", "transmit_angles_deg"}
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Source:
+    """An open scan whose axes are known."""
+
+    name: str
+    scan: Scan
+    metadata: Metadata
+    layout: axes.Layout
+
+    @classmethod
+    def open(
+        cls,
+        origin: Origin,
+        given: Metadata,
+        defaults: Metadata | None = None,
+        *,
+        companion_of: "Source | None" = None,
+    ) -> Self:
+        """`given` overrides the file, and `defaults` only fill in what it leaves out."""
+        defaults = defaults or Metadata()
+        name = str(origin) if isinstance(origin, Path) else "the scan"
+        scan = open_scan(origin, defaults.under(given))
+        metadata = defaults.under(scan.metadata).under(given)
+        if isinstance(metadata.element_positions_mm, Path):
+            positions_mm = _read_positions(metadata.element_positions_mm)
+            metadata = attrs.evolve(metadata, element_positions_mm=positions_mm)
+        own_axes = scan.metadata.axes
+        if own_axes and len(metadata.axes or ()) != len(scan.values.shape):
+            metadata = attrs.evolve(metadata, axes=own_axes)  # The user's are for other files.
+        with located(name):
+            layout = _layout(scan.values.shape, metadata, companion_of)
+        for key, value in given.stated().items():
+            stated = getattr(scan.metadata, key)
+            if isinstance(stated, float) and isinstance(value, float) and value != stated:
+                note(f"{key} = {value:g} overrides the file's {stated:g}.")
+        return cls(name=name, scan=scan, metadata=metadata, layout=layout)
+
+    @property
+    def type(self) -> type[ChannelData] | type[Image]:
+        return ChannelData if "time" in self.layout else Image
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        return axes.CHANNEL_AXES if self.type is ChannelData else axes.IMAGE_AXES
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """In the order of `axes`."""
+        sizes = dict(zip(self.layout, self.scan.values.shape, strict=True))
+        return tuple(sizes.get(axis, 1) for axis in self.axes)
+
+    @property
+    def wavelengths_nm(self) -> Array | None:
+        return optional_floats(self.metadata.wavelengths_nm)
+
+    @property
+    def missing(self) -> list[str]:
+        """The keys without which these data cannot be used."""
+        if self.type is Image:
+            return []
+        known = self.metadata.stated()
+        placed = known.keys() & {"pitch_mm", "element_positions_mm"} or self.shape[2] == 1
+        absent = {
+            "sampling_rate_hz": "sampling_rate_hz" not in known,
+            "pitch_mm or element_positions_mm": not placed,
+        }
+        return [key for key, is_absent in absent.items() if is_absent]
+
+    def header(self) -> ChannelData | Image:
+        """The whole scan's typed data, checked, with zeros in place of its values."""
+        with located(self.name):
+            if self.missing:
+                raise InputError(
+                    f"The file does not give {', or '.join(self.missing)}. Set it in [data], or on "
+                    f"the command line as --set data.{self.missing[0].split()[0]}=..."
+                )
+            self.metadata.check()
+            header = self._typed(np.broadcast_to(np.zeros((), self.scan.values.dtype), self.shape))
+        if self.type is ChannelData and self.metadata.sound_speed_m_s is None:
+            note(
+                f"The sound speed is not stated, so {DEFAULT_SOUND_SPEED_M_S:g} m/s was assumed. "
+                "Set sound_speed_m_s in [data] if it is known."
+            )
+        return header
+
+    def find_bands(self, want_nm: Array | float | None) -> list[int]:
+        """The index of each wanted wavelength; of every band if none is asked for."""
+        if want_nm is None:
+            return list(range(self.shape[1]))
+        have_nm = self.wavelengths_nm
+        found = None if have_nm is None else bands.find_bands(have_nm, floats(want_nm))
+        if found is None:
+            raise InputError(f"{self.name}: {bands.mismatch(have_nm, floats(want_nm))}")
+        return [int(index) for index in found]
+
+    def read(
+        self, block: Block, wanted: Sequence[int], *, mapped: bool = False
+    ) -> ChannelData | Image:
+        """A block of the `wanted` bands. With `mapped`, a memory map is passed on as it is."""
+        low, high = min(wanted), max(wanted) + 1
+        whole_span = list(wanted) == list(range(low, high))
+        # A few bands out of many are read one by one.
+        spans = [slice(low, high)] if whole_span else [slice(band, band + 1) for band in wanted]
+        with reading(self.name):
+            parts = [self._values(block, span, mapped=mapped) for span in spans]
+            values = parts[0] if whole_span else np.concatenate(parts, axis=1)
+            return self._typed(values, block, list(wanted))
+
+    def _values(self, block: Block, span: slice, *, mapped: bool) -> Array:
+        stored = self.scan.values
+        slices = {"frame": block.frames, "wavelength": span, "z": block.z, "x": block.x}
+        index = tuple(slices.get(axis or "", slice(None)) for axis in self.layout)
+        if mapped and isinstance(stored, np.memmap):
+            values = stored[index]
+        else:
+            sizes = (len(range(size)[part]) for size, part in zip(stored.shape, index, strict=True))
+            require_memory(
+                math.prod(sizes) * stored.dtype.itemsize, f"An array of shape {stored.shape}"
+            )
+            values = blocks.load(stored, index)
+            values = values.astype(values.dtype.newbyteorder("="), copy=False)
+        named = [axis for axis in self.layout if axis is not None]
+        values = values.squeeze(tuple(i for i, axis in enumerate(self.layout) if axis is None))
+        absent = [axis for axis in self.axes if axis not in named]
+        values = values[(..., *[None] * len(absent))]
+        return values.transpose([(named + absent).index(axis) for axis in self.axes])
+
+    def _typed(
+        self, values: Array, block: Block | None = None, wanted: list[int] | None = None
+    ) -> ChannelData | Image:
+        block, chosen = block or Block(), slice(None) if wanted is None else wanted
+        stated = self.metadata.stated()
+        known = {key: stated[key] for key in attrs.fields_dict(self.type).keys() & stated.keys()}
+        if "exposure_ms" in known and np.size(known["exposure_ms"]) == 1:
+            known["exposure_ms"] = np.full(self.shape[1], known["exposure_ms"])
+        for key in known.keys() & {"wavelengths_nm", "transmit_angles_deg", "exposure_ms"}:
+            known[key] = floats(known[key])[chosen]
+        if "pulse_energy" in known:
+            if known["pulse_energy"].shape == self.shape[1:2]:
+                known["pulse_energy"] = np.broadcast_to(known["pulse_energy"], self.shape[:2])
+            if wanted is not None:
+                known["pulse_energy"] = known["pulse_energy"][block.frames, chosen]
+        if self.type is ChannelData:
+            if "element_positions_mm" not in known:
+                known["element_positions_mm"] = linear_array(
+                    self.shape[2], stated.get("pitch_mm", 0)
+                )
+            return ChannelData(values=values, **known)
+        if "pixel_mm" in stated:
+            known["grid"] = Grid.regular((self.shape[2], self.shape[3]), stated["pixel_mm"])
+        if grid := known.get("grid"):
+            known["grid"] = Grid(x_mm=grid.x_mm[block.x], z_mm=grid.z_mm[block.z])
+        return Image(values=values, **known)
+
+
+def _layout(shape: tuple[int, ...], metadata: Metadata, companion_of: Source | None) -> axes.Layout:
+    sizes = {}
+    for per_band in (metadata.wavelengths_nm, metadata.transmit_angles_deg):
+        if per_band is not None:
+            sizes["wavelength"] = np.size(per_band)
+    if companion_of is not None and companion_of.type is Image:
+        bands_of_scan = companion_of.shape[1]
+        if bands_of_scan in shape and shape != companion_of.shape[2:]:
+            sizes.setdefault("wavelength", bands_of_scan)
+    if metadata.element_positions_mm is not None:
+        sizes["element"] = len(np.asarray(metadata.element_positions_mm))
+    if metadata.axes is not None:
+        return axes.named_layout(shape, metadata.axes, sizes, companion=companion_of is not None)
+    if companion_of is not None and sizes.get("wavelength") == math.prod(shape):
+        return tuple("wavelength" if size > 1 else None for size in shape)
+    channels = bool(metadata.stated().keys() & _CHANNEL_KEYS)
+    return axes.inferred_layout(shape, sizes, channels=channels)
+
+
+def _read_positions(path: Path) -> Array:
+    """A table of x and z, or of x, y and z."""
+    table = read_table(path)
+    by_name = {key.removesuffix("_mm"): key for key in table.headings}
+    columns = [by_name[axis] for axis in "xyz" if axis in by_name] or list(table.headings)
+    if len(columns) not in (2, 3) or not table.rows:
+        raise InputError(f"{path}: expected a row for each element, with x_mm, y_mm and z_mm.")
+    positions_mm = np.array([[row.number(column) for column in columns] for row in table.rows])
+    return np.insert(positions_mm, 1, 0, axis=1) if len(columns) == 2 else into_plane(positions_mm)
+
+
+def read(path: str | Path, **keys: Any) -> Any:
+    """A file's `ChannelData` or `Image`. The keywords are the keys of `[data]`.
+
+    A large array is memory-mapped where its format allows.
+    """
+    with located(path):
+        given = build(Metadata, keys)
+    source = Source.open(Path(path), given)
+    header = source.header()
+    mapped = header.values.nbytes > _MAP_ABOVE_BYTES
+    return source.read(Block(), source.find_bands(given.select_nm), mapped=mapped)

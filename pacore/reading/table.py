@@ -1,0 +1,195 @@
+"""Text files and tables, as people and their spreadsheets save them."""
+
+import csv
+import io
+import re
+import unicodedata
+import zipfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import attrs
+
+from pacore.errors import InputError
+
+MAX_TEXT_BYTES = 64_000_000
+_DELIMITERS = (",", ";", "\t", "|")
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?%?", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def read_text(path: Path) -> str:
+    """A file's text, whether it was saved as UTF-8, UTF-16 or Windows-1252."""
+    import charset_normalizer
+
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    text = charset_normalizer.from_bytes(
+        _read_bytes(path), cp_isolation=encodings, threshold=1
+    ).best()
+    if text is None:
+        raise InputError(f"{path}: is not a text file. Save it as UTF-8.")
+    return str(text)
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        if (size := path.stat().st_size) > MAX_TEXT_BYTES:
+            raise InputError(
+                f"{path}: holds {size / 1e6:,.0f} MB, and the limit for text and tables is "
+                f"{MAX_TEXT_BYTES / 1e6:.0f} MB. Check that it is the right file, or split it."
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+
+
+def column_key(heading: str) -> str:
+    """The spelling by which headings are matched: `Pixel (mm)` is `pixel_mm`."""
+    return re.sub(r"[\s\-()\[\]]+", "_", heading.strip().lower()).strip("_")
+
+
+@attrs.frozen
+class Row:
+    """One row of a table. Its errors name the file and the line."""
+
+    where: str
+    #: The trimmed text under each column's key.
+    cells: dict[str, str]
+    #: Whether the file may write 1.5 as 1,5 without doubt, as one with semicolons does.
+    decimal_comma: bool = False
+
+    def number(self, column: str) -> float:
+        """The cell as a number: `0.6`, `0,6` and `60%` are all the same."""
+        return self.parse(column, self.cells[column])
+
+    def parse(self, column: str, text: str) -> float:
+        """`text`, which is the cell or a part of it, as a number."""
+        bare = re.sub(r"\s", "", text).replace("\N{MINUS SIGN}", "-")
+        if not _NUMBER.fullmatch(bare):
+            raise InputError(f"{self.where}: {column} is {text!r}, expected a number such as 0.6.")
+        if _THOUSANDS.fullmatch(bare) and not self.decimal_comma:
+            raise InputError(
+                f"{self.where}: {column} is {text!r}, which is ambiguous. "
+                f"Write {bare.replace(',', '.')} or {bare.replace(',', '')}."
+            )
+        return float(bare.rstrip("%").replace(",", ".")) / (100 if bare.endswith("%") else 1)
+
+
+@attrs.frozen
+class Table:
+    """The rows under a header."""
+
+    #: Each column's key, with its heading as typed. Without a header, the keys are "1", "2", ...
+    headings: dict[str, str]
+    rows: list[Row]
+
+
+def is_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text.replace(" ", "")) is not None
+
+
+def read_table(path: Path, required: Sequence[str] = ()) -> Table:
+    """A CSV or .xlsx file. Title rows, comments and blank rows and columns are passed over.
+
+    The header is the first row with the `required` columns, or else the last row of text above
+    the numbers.
+    """
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        delimiter, lines = ",", _sheet_lines(path)
+    else:
+        text = read_text(path)
+        delimiter = max(_DELIMITERS, key=lambda each: _fitness(text[:20_000], each, required))
+        try:
+            lines = _csv_lines(text, delimiter)
+        except csv.Error as error:
+            raise InputError(f"{path}: is not a table ({error}). Save it as CSV.") from None
+    if not lines:
+        raise InputError(f"{path}: is empty. Add a header and at least one row.")
+
+    start = _header_index(lines, required)
+    if start is None and required:
+        found = [column_key(cell) for cell in max((cells for _, cells in lines[:5]), key=len)]
+        missing = next(column for column in required if column not in found)
+        raise InputError(
+            f"{path}: has no column {missing!r}; its header must name {', '.join(required)}. "
+            f"It has: {', '.join(found)}."
+        )
+    header = lines[start][1] if start is not None else [str(i + 1) for i in range(len(lines[0][1]))]
+    keys = [column_key(heading) for heading in header]
+    if repeated := next((key for key in keys if key and keys.count(key) > 1), None):
+        raise InputError(f"{path}: has two columns called {repeated!r}. Rename or remove one.")
+
+    rows = []
+    for number, cells in lines[0 if start is None else start + 1 :]:
+        where = f"{path}, row {number}"
+        if any(cells[len(keys) :]):
+            raise InputError(
+                f"{where}: has {len(cells)} cells under {len(keys)} headings. "
+                f"Put quotes around a cell that holds {delimiter!r}."
+            )
+        if cells != header:
+            padded = zip(keys, cells + [""] * len(keys), strict=False)
+            rows.append(Row(where, {key: cell for key, cell in padded if key}, delimiter == ";"))
+    return Table({key: heading for key, heading in zip(keys, header, strict=True) if key}, rows)
+
+
+_Lines = list[tuple[int, list[str]]]
+
+
+def _cleaned(rows: Iterable[Iterable[object]]) -> _Lines:
+    """The rows that hold something, numbered as a spreadsheet shows them."""
+    lines = [(number, [_clean(cell) for cell in row]) for number, row in enumerate(rows, 1)]
+    return [(n, cells) for n, cells in lines if any(cells) and not re.match(r"#(\s|#|$)", cells[0])]
+
+
+def _clean(cell: object) -> str:
+    text = unicodedata.normalize("NFC", "" if cell is None else str(cell))
+    text = text.replace("\N{NO-BREAK SPACE}", " ").strip().strip("\ufeff\u200b")
+    return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
+
+
+def _csv_lines(text: str, delimiter: str) -> _Lines:
+    return _cleaned(
+        csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    )
+
+
+def _sheet_lines(path: Path) -> _Lines:
+    import openpyxl
+
+    try:
+        book = openpyxl.load_workbook(io.BytesIO(_read_bytes(path)), read_only=True, data_only=True)
+    except (zipfile.BadZipFile, KeyError) as error:
+        raise InputError(f"{path}: is not a whole workbook ({error}). Save it again.") from None
+    return _cleaned(book.worksheets[0].iter_rows(values_only=True))
+
+
+def _fitness(text: str, delimiter: str, required: Sequence[str]) -> tuple[bool, float, bool]:
+    """How well a delimiter splits the text. A comma comes last: it may be a decimal mark."""
+    lines = _csv_lines(text, delimiter)
+    start = _header_index(lines, required)
+    widths = [len(cells) for _, cells in lines[start or 0 :]]
+    split = sum(width > 1 for width in widths) / max(1, len(widths))
+    return bool(required) and start is not None, round(split, 1), delimiter != "," and split > 0
+
+
+def _header_index(lines: _Lines, required: Sequence[str]) -> int | None:
+    for index, (_, cells) in enumerate(lines):
+        if required and set(required) <= {column_key(cell) for cell in cells}:
+            return index
+        if not required and all(is_number(cell) for cell in cells if cell):
+            return index - 1 if index else None
+    return None if required else 0
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a CSV in which text stays text: a spreadsheet will not run `=1+1`."""
+
+    def cell(value: object) -> object:
+        if isinstance(value, str) and value.startswith(_FORMULA_STARTS) and not is_number(value):
+            return "'" + value
+        return "" if value != value else value  # NaN
+
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([cell(value) for value in row] for row in (header, *rows))

@@ -1,0 +1,154 @@
+"""Finds plugins by entry point, and imports each only when it is used."""
+
+import re
+import sys
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import attrs
+import entrypoints
+
+from pacore.errors import InputError, explain, located, suggest
+from pacore.parameters import build
+from pacore.stages import KINDS, Plugin
+
+HOOK_GROUP = "pacore"
+
+
+@attrs.frozen(kw_only=True)
+class Entry:
+    """A plugin or a module of hooks that is declared, but perhaps not imported yet."""
+
+    name: str
+    #: One of `KINDS`, or "hooks".
+    kind: str
+    distribution: str
+    version: str
+    _load: Callable[[], Any] = attrs.field(eq=False)
+
+    @property
+    def qualified_name(self) -> str:
+        return f"{self.distribution}:{self.name}"
+
+    def load(self) -> Any:
+        """Import it. Whatever goes wrong is reported with the distribution to blame."""
+        try:
+            loaded = self._load()
+        except (Exception, SystemExit) as error:
+            raise InputError(
+                f"The plugin {self.name!r} of {self.distribution} cannot be imported "
+                f"({explain(error)}). Repair or uninstall {self.distribution}."
+            ) from error
+        if self.kind in KINDS and _kind_of(loaded) != self.kind:
+            raise InputError(
+                f"The plugin {self.name!r} of {self.distribution} must be an attrs class "
+                f"that derives from pacore.{KINDS[self.kind].__name__}."
+            )
+        return loaded
+
+
+_from_files: dict[Path, list[Entry]] = {}
+
+
+@cache
+def _installed() -> list[Entry]:
+    kinds = {cls.group: kind for kind, cls in KINDS.items()} | {HOOK_GROUP: "hooks"}
+    found = []
+    for config, distribution in entrypoints.iter_files_distros():
+        owner = distribution.name.replace("_", "-") if distribution else "unknown"
+        for group in kinds.keys() & config.keys():
+            found += [
+                Entry(
+                    name=name,
+                    kind=kinds[group],
+                    distribution=owner,
+                    version=distribution.version if distribution else "",
+                    load=partial(_import, target),
+                )
+                for name, target in config[group].items()
+            ]
+    return sorted(found, key=lambda entry: (entry.name, entry.distribution))
+
+
+def _import(target: str) -> Any:
+    return entrypoints.EntryPoint.from_string(target, "").load()
+
+
+def entries(*kinds: str) -> list[Entry]:
+    """Everything of these kinds (all plugins by default), without importing any of it."""
+    everything = _installed() + [entry for found in _from_files.values() for entry in found]
+    return [entry for entry in everything if entry.kind in (kinds or KINDS)]
+
+
+def find(name: str, *kinds: str) -> Entry:
+    """The plugin called `name` or `distribution:name`, which must be of one of these kinds."""
+    owner, _, bare = name.rpartition(":")
+    matches = [
+        entry
+        for entry in entries()
+        if entry.name == bare and owner.replace("_", "-") in ("", entry.distribution)
+    ]
+    if not matches:
+        raise InputError(
+            f"unknown plugin {name!r}. {suggest(bare, {e.name for e in entries(*kinds)})}"
+        )
+    if len(matches) > 1:
+        choices = " or ".join(repr(entry.qualified_name) for entry in matches)
+        raise InputError(f"Several plugins are called {name!r}. Choose {choices}.")
+    if kinds and matches[0].kind not in kinds:
+        raise InputError(
+            f"{name!r} is a {matches[0].kind}, but this place takes a {' or '.join(kinds)}."
+        )
+    return matches[0]
+
+
+def create(name: str, /, **parameters: Any) -> Any:
+    """The plugin called `name`, with these parameters."""
+    cls = find(name).load()
+    with located(name):
+        return build(cls, parameters)
+
+
+def add_plugin_file(path: str | Path) -> None:
+    """Run a Python file, and offer its plugins and hooks: the class `MyMethod` as `my-method`."""
+    path = Path(path).resolve()
+    if path in _from_files:
+        return
+    try:
+        module = _run_file(path)
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"{path}: cannot be imported ({explain(error)}). Mend the file."
+        ) from error
+
+    def entry(name: str, kind: str, value: Any) -> Entry:
+        return Entry(name=name, kind=kind, distribution=path.stem, version="", load=lambda: value)
+
+    _from_files[path] = [entry(path.stem, "hooks", module)] + [
+        entry(re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", name).lower(), kind, value)
+        for name, value in vars(module).items()
+        if (kind := _kind_of(value)) and value.__module__ == module.__name__ and name[0] != "_"
+    ]
+
+
+def plugin_files() -> list[Path]:
+    """The files that `add_plugin_file` has run."""
+    return list(_from_files)
+
+
+def _run_file(path: Path) -> ModuleType:
+    # Compiled from the text, since cached bytecode can miss an edit made within a second.
+    module = ModuleType(f"_pacore_file_{len(_from_files)}_{path.stem}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module
+
+
+def _kind_of(cls: Any) -> str | None:
+    if not (isinstance(cls, type) and issubclass(cls, Plugin) and attrs.has(cls)):
+        return None
+    return next((kind for kind, base in KINDS.items() if issubclass(cls, base)), None)

@@ -1,0 +1,1 @@
+"""Steps that return the type they take."""

@@ -1,0 +1,1 @@
+"""Report sections and files that belong to one paper's workflow."""
