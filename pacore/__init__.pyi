@@ -17,6 +17,8 @@ from .data.rows import Estimates as Estimates
 from .data.rows import Features as Features
 from .data.rows import Labels as Labels
 from .data.rows import Rows as Rows
+from .devices import device as device
+from .devices import using_device as using_device
 from .errors import InputError as InputError
 from .errors import suggest as suggest
 from .hooks import hookimpl as hookimpl

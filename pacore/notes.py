@@ -1,6 +1,6 @@
 """Remarks for the user that are not errors, such as a value that was assumed."""
 
-import logging
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,10 +9,10 @@ _collected: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 
 def note(text: str) -> None:
-    """Say something in the run's summary and report, or on the `pacore` logger outside a run."""
+    """Say something in the run's summary and report, or as a warning outside a run."""
     notes = _collected.get()
     if notes is None:
-        logging.getLogger("pacore").warning(text)
+        warnings.warn(text, stacklevel=2)
     elif text not in notes:
         notes.append(text)
 

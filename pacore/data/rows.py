@@ -66,6 +66,16 @@ class Rows:
         return flat.reshape(shape)
 
 
+def class_key(name: str) -> str:
+    """The spelling by which classes are matched: `Blood` is `blood `."""
+    return " ".join(name.casefold().split())
+
+
+def _number(name: str, classes: tuple[str, ...]) -> int:
+    keys = [class_key(each) for each in classes]
+    return keys.index(class_key(name)) + 1 if class_key(name) in keys else 0
+
+
 def _rows(given: Rows | Mask) -> Rows:
     if isinstance(given, Rows):
         return given
@@ -135,9 +145,10 @@ class Labels(_Table):
 
     def number(self, name: str) -> int:
         """The value that stands for this class."""
-        if name not in self.classes:
+        number = _number(name, self.classes)
+        if number == 0:
             raise InputError(f"There is no class {name!r}. {suggest(name, self.classes)}")
-        return self.classes.index(name) + 1
+        return number
 
     def where(self, name: str) -> Mask:
         """The pixels of this class."""
@@ -148,7 +159,7 @@ class Labels(_Table):
         """The same labels under another list of classes. One that is left out becomes none."""
         if classes == self.classes:
             return self
-        numbers = [classes.index(name) + 1 if name in classes else 0 for name in self.classes]
+        numbers = [_number(name, classes) for name in self.classes]
         lookup = np.array([0, *numbers], np.min_scalar_type(len(classes)))
         scores = None
         if self.scores is not None:
