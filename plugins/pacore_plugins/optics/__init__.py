@@ -1,0 +1,1 @@
+"""How tissue and dyes absorb light."""
