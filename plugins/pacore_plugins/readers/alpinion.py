@@ -1,0 +1,102 @@
+"""Channel data from the Alpinion E-CUBE 12R research scanner."""
+
+import re
+from pathlib import Path
+
+import attrs
+import numpy as np
+
+from pacore import Array, InputError, Metadata, Reader, Scan, linear_array, note
+from pacore_plugins.readers import mat5, storage
+
+_FRAME = re.compile(r"AdcData_frame(\d+)")
+_FACTORY_SOUND_SPEED_M_S = 1540
+
+
+@attrs.frozen(kw_only=True)
+class Alpinion(Reader):
+    """Photoacoustic frames from an Alpinion E-CUBE 12R, with the Sequence.mat beside them.
+
+    Takes the sampling rate and the shape of the probe, straight or curved, from Sequence.mat, and
+    cuts each record at SampleNum. The scanner's factory sound speed and the probe's nominal
+    frequency describe no measurement, so they are not taken. Nor is the lens delay.
+    """
+
+    suffixes = (".mat",)
+
+    def accepts(self, path: Path) -> bool:
+        if not (super().accepts(path) and mat5.byte_order(path)):
+            return False
+        return any(_FRAME.fullmatch(name) for name in mat5.variables(path))
+
+    def __call__(self, path: Path, given: Metadata) -> Scan:
+        values = _frames(mat5.variables(path), given.variable)
+        metadata = Metadata(axes=("frame", "element", "time"))
+        sequences = [
+            file for file in map(path.with_name, ("Sequence.mat", "sequence.mat")) if file.is_file()
+        ]
+        if not sequences:
+            if given.sampling_rate_hz is None:
+                raise InputError(
+                    "has no Sequence.mat beside it. Copy that file from the scanner into the same "
+                    "folder, or set sampling_rate_hz and pitch_mm in [data]."
+                )
+            return Scan(values=values, metadata=metadata)
+        stated = _settings(sequences[0], values.shape[1], given)
+        return Scan(values=values, metadata=metadata.under(stated), files=(sequences[0],))
+
+
+def _frames(found: dict[str, mat5.Variable], variable: str | None) -> storage.Deferred:
+    """`[frame, element, time]`, from arrays of `[channel in block, sample, block]`."""
+    numbered = {int(match[1]): found[name] for name in found if (match := _FRAME.fullmatch(name))}
+    frames = [numbered[number] for number in sorted(numbered)]
+    frames = [frame for frame in frames if frame.name == variable] or frames
+    if len({(frame.shape, frame.dtype) for frame in frames}) != 1:
+        raise InputError("needs AdcData_frame arrays that all have one shape. Export it again.")
+    channels, room, blocks = (*frames[0].shape, 1)[:3]
+    if "SampleNum" not in found:
+        raise InputError("has no SampleNum to say where its records end. Export it again.")
+    # The buffer beyond SampleNum holds junk, up to full scale.
+    samples = int(found["SampleNum"].stored()[()].flat[0])
+    if not 0 < samples <= room:
+        raise InputError(f"SampleNum is {samples}, but a record holds {room}. Export it again.")
+
+    def frame(number: int) -> Array:
+        buffer = np.atleast_3d(frames[number].stored()[()])
+        return buffer[:, :samples].transpose(2, 0, 1).reshape(-1, samples)
+
+    return storage.stacked(len(frames), (blocks * channels, samples), frames[0].dtype, frame)
+
+
+def _settings(sequence: Path, channels: int, given: Metadata) -> Metadata:
+    try:
+        mat5.variables(sequence)
+    except InputError as error:
+        raise InputError(f"the {sequence.name} beside it {error}") from None
+    fields = mat5.fields(sequence, "System", "Parameter", "Roi")
+
+    def number(name: str, factor: float = 1) -> float | None:
+        return factor * float(fields[name].flat[0]) if np.size(fields.get(name, ())) else None
+
+    mode = "".join(fields.get("Roi.bfProc", "PAI"))
+    if mode != "PAI" and given.transmit_angles_deg is None:
+        note(
+            f"Sequence.mat names the mode {mode!r}, not 'PAI', but the frames were read as "
+            "photoacoustic. For a plane-wave echo, set transmit_angles_deg in [data]."
+        )
+    speed_m_s = number("Parameter.speedOfSoundMps")
+    metadata = Metadata(
+        sampling_rate_hz=number("System.Parameters.sampleFreqMHz", 1e6),
+        sound_speed_m_s=None if speed_m_s == _FACTORY_SOUND_SPEED_M_S else speed_m_s,
+        pitch_mm=number("System.Transducer.elementPitchCm", 10),
+    )
+    if (elements := number("System.Transducer.elementCnt") or channels) != channels:
+        note(f"The probe has {elements:g} elements and the frames {channels} channels.")
+        return attrs.evolve(metadata, pitch_mm=None)
+    radius_mm = number("System.Transducer.radiusCm", 10)
+    if not (radius_mm and metadata.pitch_mm):
+        return metadata
+    # The pitch runs along the arc, whose apex is the origin.
+    angles = linear_array(channels, metadata.pitch_mm)[:, 0] / radius_mm
+    arc = np.column_stack([np.sin(angles), np.zeros(channels), np.cos(angles) - 1])
+    return metadata.under(Metadata(element_positions_mm=radius_mm * arc))

@@ -1,0 +1,136 @@
+"""What the HDF5 formats share: looking inside one file, and never beyond it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pacore import Array, InputError
+from pacore_plugins.readers import storage
+
+SUFFIXES = (".hdf5", ".h5", ".hdf", ".he5")
+_MOST_LINKS = 16
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    import h5py
+
+    try:
+        file = h5py.File(path, "r")
+    except OSError as error:
+        if cut := re.search(r"truncated file: eof = (\d+).*stored_eof = (\d+)", str(error)):
+            storage.require_length(path.stat().st_size, int(cut[2]), "its HDF5 content")
+        if "lock" in str(error):
+            raise InputError("is open for writing in another program. Close it there.") from None
+        raise
+    with file:
+        yield file
+
+
+def holds(path: Path, *names: str) -> bool:
+    """Whether this is an HDF5 file with all these members at its top."""
+    if path.suffix.lower() not in SUFFIXES:
+        return False
+    with opened(path) as file:
+        return set(names) <= set(file)
+
+
+def member(group: Any, name: str) -> Any:
+    """The group or dataset at `name`, or none."""
+    import h5py
+
+    found = _identify(group.id, name.encode(), _MOST_LINKS)
+    if found is None:
+        return None
+    return h5py.Dataset(found) if isinstance(found, h5py.h5d.DatasetID) else h5py.Group(found)
+
+
+def _identify(place: Any, name: bytes, links_left: int) -> Any:
+    """Follow `name` a step at a time, since h5py would follow it into other files unasked."""
+    from h5py import h5d, h5g, h5l, h5o
+
+    if name.startswith(b"/"):
+        place = h5o.open(place, b"/")
+    for step in filter(None, name.split(b"/")):
+        if not isinstance(place, h5g.GroupID) or not place.links.exists(step):
+            return None
+        link = place.links.get_info(step).type
+        if link == h5l.TYPE_HARD:
+            place = h5o.open(place, step)
+        elif link == h5l.TYPE_SOFT and links_left:
+            place = _identify(place, place.links.get_val(step), links_left // 2)
+        elif link == h5l.TYPE_SOFT:
+            return None
+        else:
+            raise _elsewhere(name)
+    if isinstance(place, h5d.DatasetID):
+        creation = place.get_create_plist()
+        if creation.get_external_count() or creation.get_layout() == h5d.VIRTUAL:
+            raise _elsewhere(name)
+    return place
+
+
+def _elsewhere(name: bytes) -> InputError:
+    return InputError(
+        f"{name.decode(errors='replace')} is kept in another file, and links to other files are "
+        "not followed. Open that file itself, or copy the values into this one."
+    )
+
+
+def numbers(group: Any, *names: str) -> Array | None:
+    """The first of these datasets that holds numbers, whole. Text such as "None" is no value."""
+    from h5py import h5d, h5s
+
+    # The low-level calls are several times faster, and a probe has a dataset for each element.
+    for name in names:
+        found = _identify(group.id, name.encode(), _MOST_LINKS)
+        if isinstance(found, h5d.DatasetID) and found.dtype.kind in "iuf":
+            if (shape := found.shape) is None or 0 in shape:
+                continue
+            if max(shape, default=1) > 3:
+                storage.require_room(shape, float)
+            values = np.empty(shape)
+            found.read(h5s.ALL, h5s.ALL, values)
+            return values
+    return None
+
+
+def number(group: Any, name: str) -> float | None:
+    values = numbers(group, name)
+    return None if values is None else float(values.flat[0])
+
+
+def number_type(dataset: Any) -> np.dtype[Any] | None:
+    """The type of a dataset's numbers, if it holds any. MATLAB splits a complex one in two."""
+    dtype: np.dtype[Any] | None = getattr(dataset, "dtype", None)
+    if dtype is None or dataset.shape is None:
+        return None
+    if dtype.names == ("real", "imag"):
+        return np.result_type(dtype["real"], np.complex64)
+    return np.dtype(dtype.str) if dtype.kind in "biufc" else None
+
+
+def stored(path: Path, file: Any, name: str) -> storage.Stored:
+    """A dataset as a memory map if its bytes lie together, or else read part by part."""
+    from h5py import h5t
+
+    dataset = member(file, name)
+    dtype = number_type(dataset)
+    if dtype is None:
+        raise InputError(f"has no array of numbers called {name!r}. Export it again.")
+    offset = dataset.id.get_offset() if dataset.id.get_storage_size() else None
+    if offset is not None and dataset.id.get_type() == h5t.py_create(dtype):
+        return storage.mapped(path, dataset.shape, dtype, offset)
+
+    def read(index: storage.Index) -> Array:
+        with opened(path) as again:
+            values = member(again, name)[index]
+        if values.dtype.names:
+            values = values["real"] + 1j * values["imag"]
+        return np.asarray(values, dtype)
+
+    return storage.Deferred(dataset.shape, dtype, read)

@@ -1,0 +1,141 @@
+"""The table of contents of a MAT file of version 5 to 7.
+
+SciPy decodes the values. It cannot tell where they lie, whether they are complex or whether the
+file is whole without loading them, so the headers are read here.
+"""
+
+import struct
+import zlib
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from pacore import Array, InputError
+from pacore_plugins.readers import storage
+
+_HEADER_BYTES = 128
+_PREVIEW_BYTES = 1024
+_MATRIX, _COMPRESSED = 14, 15
+_STRUCT, _OPAQUE = 2, 17
+_COMPLEX, _LOGICAL = 0x800, 0x200
+_CLASSES = dict(enumerate(("f8", "f4", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), 6))
+_STORED_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4"), 1))
+_STORED_TYPES |= {9: "f8", 12: "i8", 13: "u8"}
+
+
+@attrs.frozen(kw_only=True)
+class Variable:
+    path: Path
+    name: str
+    shape: storage.Shape
+    #: Its type in MATLAB, which stores whole numbers in a smaller one. None unless it is numeric.
+    dtype: np.dtype[Any] | None = None
+    is_struct: bool = False
+    #: Where the values start, if they lie there as they are.
+    offset: int | None = None
+
+    def stored(self) -> storage.Stored:
+        if self.offset is not None:
+            return storage.mapped(self.path, self.shape[::-1], self.dtype, self.offset).T
+        return storage.decoded(self.shape, self.dtype, self._decode)
+
+    def _decode(self) -> Array:
+        from scipy.io import loadmat
+
+        return np.asarray(loadmat(self.path, variable_names=[self.name])[self.name], self.dtype)
+
+
+def byte_order(path: Path) -> str | None:
+    """`<` or `>` for a file of these versions, and none for any other."""
+    with path.open("rb") as file:
+        return {b"\0\1IM": "<", b"\1\0MI": ">"}.get(file.read(_HEADER_BYTES)[124:])
+
+
+def variables(path: Path) -> dict[str, Variable]:
+    order = byte_order(path)
+    if order is None:
+        storage.require_length(path.stat().st_size, _HEADER_BYTES, "the header of a MAT file")
+        raise InputError("is not a MAT file of version 5 or later. Save it with -v7 or -v7.3.")
+    found = {}
+    position, file_bytes = _HEADER_BYTES, path.stat().st_size
+    with path.open("rb") as file:
+        while position < file_bytes:
+            file.seek(position)
+            head = file.read(_PREVIEW_BYTES)
+            storage.require_length(file_bytes, position + 8, "its next variable")
+            kind, length = struct.unpack_from(f"{order}II", head)
+            end = position + 8 + length
+            try:
+                if kind == _COMPRESSED:
+                    head = zlib.decompressobj().decompress(head[8:], _PREVIEW_BYTES)
+                variable = _describe(path, head, order, position if kind == _MATRIX else None)
+            except (struct.error, zlib.error, KeyError, ValueError):
+                storage.require_length(file_bytes, end, "its last variable")
+                raise InputError(f"is damaged at byte {position:,}. Save it again.") from None
+            storage.require_length(file_bytes, end, f"its variable {variable.name}")
+            if variable.name:
+                found[variable.name] = variable
+            position = end
+    return found
+
+
+def _describe(path: Path, head: bytes, order: str, position: int | None) -> Variable:
+    """A variable from its first bytes, which lie at `position` unless they were compressed."""
+    (flags,) = struct.unpack_from(f"{order}I", head, 16)
+    if flags & 0xFF == _OPAQUE:  # A string, table or other object: it has no dimensions.
+        return Variable(path=path, name="", shape=())
+    _, dimensions, following = _element(head, 24, order)
+    _, letters, following = _element(head, following, order)
+    shape = tuple(np.frombuffer(head[dimensions], f"{order}u4").tolist())
+    name = head[letters].decode("latin-1")
+    if flags & 0xFF not in _CLASSES:
+        return Variable(path=path, name=name, shape=shape, is_struct=flags & 0xFF == _STRUCT)
+    kind, values, _ = _element(head, following, order)
+    dtype, on_disk = np.dtype(order + _CLASSES[flags & 0xFF]), np.dtype(order + _STORED_TYPES[kind])
+    if values.stop - values.start != np.prod(shape, dtype=object) * on_disk.itemsize:
+        raise ValueError("the values do not fill the shape")
+    if flags & _COMPLEX:
+        dtype = np.result_type(dtype, np.complex64)
+    elif flags & _LOGICAL:
+        dtype = np.dtype(bool)
+    offset = position + values.start if position is not None and dtype == on_disk else None
+    return Variable(path=path, name=name, shape=shape, dtype=dtype, offset=offset)
+
+
+def _element(head: bytes, start: int, order: str) -> tuple[int, slice, int]:
+    """A data element's type, where its content lies, and where the next one starts."""
+    (kind,) = struct.unpack_from(f"{order}I", head, start)
+    if short_length := kind >> 16:  # Up to four bytes are packed into the tag.
+        return kind & 0xFFFF, slice(start + 4, start + 4 + short_length), start + 8
+    (length,) = struct.unpack_from(f"{order}I", head, start + 4)
+    return kind, slice(start + 8, start + 8 + length), start + 8 + length + -length % 8
+
+
+def fields(path: Path, *structs: str) -> dict[str, Array]:
+    """Every field of these structs, by its dotted name. Arrays of structs are left closed."""
+    import warnings
+
+    from scipy.io import loadmat
+
+    def load(**options: bool) -> dict[str, Array]:
+        return _flattened(loadmat(path, variable_names=structs, **options))
+
+    # `mat_dtype` restores MATLAB's types, but drops imaginary parts with a warning.
+    with warnings.catch_warnings(record=True) as complaints:
+        warnings.simplefilter("always")
+        found = load(mat_dtype=True)
+    if complaints:
+        found |= {name: value for name, value in load().items() if value.dtype.kind == "c"}
+    return found
+
+
+def _flattened(members: dict[str, Any]) -> dict[str, Array]:
+    found = {}
+    for name, value in members.items():
+        if isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:
+            found |= _flattened({f"{name}.{key}": value.flat[0][key] for key in value.dtype.names})
+        elif isinstance(value, np.ndarray):
+            found[name] = value
+    return found

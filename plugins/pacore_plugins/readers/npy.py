@@ -1,0 +1,88 @@
+"""NumPy's own files."""
+
+import struct
+import zipfile
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from pacore import Array, InputError, Metadata, Reader, Scan
+from pacore_plugins.readers import storage
+
+_ZIP_HEADER = struct.Struct("<26xHH")
+
+
+@attrs.frozen(kw_only=True)
+class Numpy(Reader):
+    """An array in a .npy or .npz file.
+
+    `variable` names an array of a .npz file; its only array needs no name. All else comes from
+    [data]. Pickled objects are never loaded.
+    """
+
+    suffixes = (".npy", ".npz")
+    generic = True
+
+    def __call__(self, path: Path, given: Metadata) -> Scan:
+        with path.open("rb") as file:
+            if file.read(2) == b"PK":
+                return Scan(values=_from_archive(path, file, given.variable))
+            file.seek(0)
+            header = _Header.read(file)
+        if not header.is_numeric:
+            raise InputError(
+                f"holds values of type {header.dtype}, and only numbers are read. "
+                "Save a plain numeric array."
+            )
+        return Scan(values=header.map(path, 0))
+
+
+class _Header(NamedTuple):
+    shape: storage.Shape
+    fortran_order: bool
+    dtype: np.dtype[Any]
+    length: int
+
+    @classmethod
+    def read(cls, file: IO[bytes]) -> "_Header":
+        npy = np.lib.format
+        is_first_version = npy.read_magic(file) == (1, 0)
+        read = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+        return cls(*read(file), file.tell())
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.dtype.kind in "biufc"
+
+    def map(self, path: Path, start: int) -> Array:
+        if self.fortran_order:
+            return storage.mapped(path, self.shape[::-1], self.dtype, start + self.length).T
+        return storage.mapped(path, self.shape, self.dtype, start + self.length)
+
+
+def _from_archive(path: Path, file: IO[bytes], variable: str | None) -> storage.Stored:
+    if not zipfile.is_zipfile(file):
+        raise InputError("is cut off: the list of arrays at its end is missing. Copy it again.")
+    headers = {}
+    with zipfile.ZipFile(file) as archive:
+        for entry in archive.namelist():
+            if entry.endswith(".npy"):
+                with archive.open(entry) as member:
+                    headers[entry.removesuffix(".npy")] = _Header.read(member)
+        shapes = {name: header.shape for name, header in headers.items() if header.is_numeric}
+        name = storage.choose(shapes, variable)
+        header, place = headers[name], archive.getinfo(f"{name}.npy")
+    needed = header.length + np.prod(header.shape, dtype=object) * header.dtype.itemsize
+    storage.require_length(place.file_size, needed, f"its array {name}")
+    if place.compress_type == zipfile.ZIP_STORED:
+        file.seek(place.header_offset)
+        name_and_extra_bytes = sum(_ZIP_HEADER.unpack(file.read(_ZIP_HEADER.size)))
+        return header.map(path, file.tell() + name_and_extra_bytes)
+
+    def decode() -> Array:
+        with np.load(path, allow_pickle=False) as arrays:
+            return np.asarray(arrays[name])
+
+    return storage.decoded(header.shape, header.dtype, decode)
