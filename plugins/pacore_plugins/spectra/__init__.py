@@ -1,0 +1,1 @@
+"""What the methods on optical spectra share: libraries, angles, clusters and their pictures."""
