@@ -81,8 +81,9 @@ def end_to_end(spectra: Array) -> Array:
 
 
 def level_db(magnitudes: Array) -> Array:
-    """20 log10, and NaN for silence."""
-    levels: Array = 20 * np.log10(np.where(magnitudes > 0, magnitudes, np.nan))
+    """20 log10, and NaN for silence or overflow."""
+    known = (magnitudes > 0) & (magnitudes < np.inf)
+    levels: Array = 20 * np.log10(np.where(known, magnitudes, np.nan))
     return levels
 
 

@@ -1,0 +1,57 @@
+"""Labels from unmixed amounts."""
+
+import attrs
+import numpy as np
+
+from pacore import Classifier, Estimates, InputError, Labels, suggest
+from pacore_plugins.estimators.unmixing import SHARE, SO2
+
+
+@attrs.frozen(kw_only=True)
+class Largest(Classifier):
+    """Names each row after its largest amount; none if no amount is above 0.
+
+    Scores are each class's share of the amounts' sizes. Fractions such as `so2` take no part.
+    """
+
+    cheap = True
+
+    #: Amounts to add up, as in `{ blood = ["Hb", "HbO2"] }`. Any other is a class of its own.
+    classes: dict[str, tuple[str, ...]] = attrs.field(factory=dict, hash=False)
+
+    def __attrs_post_init__(self) -> None:
+        pooled = [name for names in self.classes.values() for name in names]
+        if len(set(pooled)) < len(pooled) or not all(self.classes.values()):
+            raise InputError("In classes, give each class an amount, and each amount one class.")
+
+    @property
+    def per_pixel(self) -> bool:
+        return True
+
+    def __call__(self, estimates: Estimates) -> Labels:
+        pools = self._pools(estimates.names)
+        totals = np.column_stack([estimates.values[:, pool].sum(axis=1) for pool in pools.values()])
+        answered = np.isfinite(totals).all(axis=1) & (totals > 0).any(axis=1)
+        with np.errstate(invalid="ignore"):
+            scores = totals / np.abs(totals).sum(axis=1, keepdims=True)
+        return Labels(
+            values=np.where(answered, totals.argmax(axis=1) + 1, 0).astype(np.uint16),
+            classes=tuple(pools),
+            scores=np.where(answered[:, None], scores, 0).astype(np.float32),
+            rows=estimates.rows,
+        )
+
+    def _pools(self, names: tuple[str, ...]) -> dict[str, list[int]]:
+        """The columns of each class."""
+        owners = {name: label for label, members in self.classes.items() for name in members}
+        if unknown := next((name for name in owners if name not in names), None):
+            raise InputError(
+                f"classes names {unknown!r}, which is no amount. {suggest(unknown, names)}"
+            )
+        pools: dict[str, list[int]] = {}
+        for column, name in enumerate(names):
+            if name != SO2 and not name.endswith(SHARE):
+                pools.setdefault(owners.get(name, name), []).append(column)
+        if not pools:
+            raise InputError(f"it needs amounts, and got only {names[0]}. Put `unmix` before it.")
+        return pools

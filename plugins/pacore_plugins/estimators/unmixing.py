@@ -1,0 +1,100 @@
+"""What the spectral unmixers share."""
+
+from abc import abstractmethod
+from pathlib import Path
+
+import attrs
+import numpy as np
+
+from pacore import Array, Estimates, Estimator, Features, InputError, between, fitted, suggest
+from pacore_plugins.optics.absorption import Spectrum, find_spectra, read_spectra
+
+SO2 = "so2"
+SHARE = " share"
+_WORST_CONDITION = 1e10
+
+
+def _own_spectra(stage: "Unmixer") -> tuple[Spectrum, ...]:
+    return () if stage.table is None else read_spectra(stage.table)
+
+
+@attrs.frozen(kw_only=True)
+class Unmixer(Estimator):
+    """Explains each row's spectrum as a sum of known absorbers."""
+
+    cheap = True
+
+    #: From Hb, HbO2, water, lipid, ICG, methylene blue, and the columns of `table`.
+    absorbers: tuple[str, ...] = attrs.field(
+        default=("Hb", "HbO2"),
+        validator=[attrs.validators.min_len(1), attrs.validators.max_len(12)],
+    )
+    #: A CSV with wavelengths in nm, and a column of absorption in 1/cm for each absorber of yours.
+    table: Path | None = None
+    #: Added to every absorber's spectrum (the atlas paper's γ).
+    offset_per_cm: float = attrs.field(default=0.0, validator=between(0, 1e6))
+    #: Put a fraction from 0 to 1 before the amounts: "so2", or an absorber for its share of all.
+    first: str | None = None
+
+    own_spectra: tuple[Spectrum, ...] = fitted(default=attrs.Factory(_own_spectra, takes_self=True))
+
+    def __attrs_post_init__(self) -> None:
+        names = self._names
+        if len(set(names)) < len(names):
+            raise InputError("absorbers names one twice. Keep one.")
+        if self.first not in (None, SO2, *self.absorbers):
+            choices = (SO2, *self.absorbers)
+            raise InputError(f"first is {self.first!r}. {suggest(str(self.first), choices)}")
+        if self.first == SO2 and not {"hb", "hbo2"} <= {name.casefold() for name in names}:
+            raise InputError("so2 needs both Hb and HbO2. Add them to absorbers.")
+
+    @abstractmethod
+    def amounts(self, features: Features, spectra: Array) -> Array:
+        """`[row, absorber]` for `spectra[absorber, wavelength]`, NaN where a row is blank."""
+
+    def __call__(self, features: Features) -> Estimates:
+        amounts, names = self.amounts(features, self._spectra(features)), self._names
+        if self.first is not None:
+            amounts = np.column_stack([self._fraction(amounts), amounts])
+            names = (SO2 if self.first == SO2 else self.first + SHARE, *names)
+        return Estimates(values=amounts, names=names, rows=features.rows)
+
+    @property
+    def _names(self) -> tuple[str, ...]:
+        return tuple(spectrum.name for spectrum in find_spectra(self.absorbers, self.own_spectra))
+
+    def _spectra(self, features: Features) -> Array:
+        nm = features.wavelengths_nm
+        if nm is None:
+            raise InputError(
+                "it needs an optical spectrum with its wavelengths. Put `pixel-spectra` right "
+                "before it, and set wavelengths_nm in [data] if the file has none."
+            )
+        if len(nm) < len(self.absorbers):
+            raise InputError(
+                f"{len(self.absorbers)} absorbers need as many wavelengths, and there are only "
+                f"{len(nm)}. Name fewer absorbers, or use more wavelengths."
+            )
+        tables = find_spectra(self.absorbers, self.own_spectra)
+        spectra: Array = np.array([table.at(nm) for table in tables]) + self.offset_per_cm
+        lengths = np.linalg.norm(spectra, axis=1, keepdims=True)
+        if not lengths.all() or np.linalg.cond(spectra / lengths) > _WORST_CONDITION:
+            raise InputError(
+                f"from {nm.min():g} to {nm.max():g} nm, one of {', '.join(self.absorbers)} absorbs "
+                "nothing or is a mix of the others. Leave it out, or use other wavelengths."
+            )
+        return spectra
+
+    def _fraction(self, amounts: Array) -> Array:
+        """A negative amount counts as none, so the fraction stays between 0 and 1."""
+        keys = [name.casefold() for name in self.absorbers]
+        part, whole = ("hbo2", ["hb", "hbo2"]) if self.first == SO2 else (str(self.first), keys)
+        present = dict(zip(keys, np.maximum(amounts, 0).T, strict=True))
+        with np.errstate(invalid="ignore"):
+            fraction: Array = present[part.casefold()] / sum(present[key] for key in whole)
+        return fraction
+
+
+def usable(values: Array) -> Array:
+    """Whether each row is finite and holds any signal."""
+    return np.asarray(np.isfinite(values).all(axis=1) & values.any(axis=1))
