@@ -1,0 +1,51 @@
+"""Logistic regression."""
+
+from typing import Any
+
+import attrs
+
+from pacore import Array, between, fitted, require_fitted
+from pacore_plugins.classifiers.scoring import (
+    ScoringClassifier,
+    output_count,
+    probabilities,
+    steady_training,
+)
+from pacore_plugins.feature_layout import require_state
+
+
+@attrs.frozen(kw_only=True)
+class Glm(ScoringClassifier):
+    """A generalised linear model: logistic regression with a ridge penalty.
+
+    The ridge keeps it stable when features repeat each other. Its scores are probabilities; with
+    `balanced`, they are those of a population in which all classes are equally common.
+
+    Alqasemi et al., Journal of Biomedical Optics 17(12), 2012.
+    """
+
+    #: The weight of the penalty on the squared coefficients.
+    ridge: float = attrs.field(default=1.0, validator=between(1e-9, 1e9))
+    #: Give every class the same weight in training, however rare it is.
+    balanced: bool = True
+
+    #: `[feature, output]`
+    weights: Array | None = fitted()
+    #: `[output]`
+    offsets: Array | None = fitted()
+
+    def _learn(self, values: Array, truth: Array, classes: tuple[str, ...]) -> dict[str, Any]:
+        from sklearn.linear_model import LogisticRegression
+
+        weighting = "balanced" if self.balanced else None
+        model = LogisticRegression(C=1 / self.ridge, class_weight=weighting, max_iter=1000)
+        with steady_training("glm stopped before it had converged. Raise its ridge."):
+            model.fit(values, truth)
+        return {"weights": model.coef_.T, "offsets": model.intercept_}
+
+    def _check_state(self, features: int) -> None:
+        outputs = output_count(self.classes)
+        require_state(self, weights=(features, outputs), offsets=(outputs,))
+
+    def _scores(self, values: Array) -> Array:
+        return probabilities(values @ require_fitted(self.weights) + self.offsets)

@@ -1,0 +1,35 @@
+import attrs
+import numpy as np
+import pytest
+from sklearn.preprocessing import StandardScaler
+
+from pacore import InputError
+from pacore_plugins.preprocessors.standardize import Standardize
+from tests.plugins.classifiers.scored_rows import clouds, examples, table
+
+VALUES, TRUTH = clouds((30, 30))
+
+
+def test_new_rows_are_scaled_by_the_training_rows():
+    new = clouds((5, 5), seed=1)[0]
+    scaled = Standardize().fit(examples(VALUES, TRUTH))(table(new))
+    assert scaled.values == pytest.approx(StandardScaler().fit(VALUES).transform(new))
+
+
+def test_a_constant_feature_is_only_shifted():
+    values = np.full((60, 1), 0.1)
+    trained = Standardize().fit(examples(values, TRUTH))
+    assert trained(table(values + 2)).values == pytest.approx(2)
+
+
+def test_counts_do_not_overflow_and_blanks_stay_put():
+    counts = np.tile(np.array([[65535], [1]], np.uint16), (30, 1))
+    trained = Standardize().fit(examples(counts, TRUTH))
+    assert trained(table(counts[:2])).values.ravel() == pytest.approx([1, -1])
+    assert np.isnan(trained(table(np.array([[np.nan], [1]]))).values.ravel()).tolist() == [1, 0]
+
+
+def test_damaged_state_is_refused():
+    scaling = Standardize().fit(examples(VALUES, TRUTH)).scaling
+    with pytest.raises(InputError, match="damaged"):
+        attrs.evolve(scaling, deviations=0 * scaling.deviations)
