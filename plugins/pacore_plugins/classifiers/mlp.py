@@ -44,7 +44,7 @@ class Mlp(ScoringClassifier):
         default=(104, 52, 52, 52, 13), converter=tuple, validator=between(1, 100_000)
     )
     #: The weight of the penalty on the squared weights.
-    ridge: float = attrs.field(default=0.1, validator=between(0, 1e9))
+    ridge: float = attrs.field(default=1.0, validator=between(0, 1e9))
     #: Training stops after about this many batches of 128 rows, or once the loss has settled.
     batches: int = attrs.field(default=1000, validator=between(1, 100_000_000))
     #: Adam's step size.

@@ -10,16 +10,16 @@ import attrs
 import numpy as np
 
 from pacore import Array, Example, InputError, between, fitted, note, require_fitted, suggest
-from pacore_plugins.classifiers.scikit_trained import (
-    ScikitTrained,
+from pacore_plugins.classifiers.scoring import (
+    ScoringClassifier,
     damaged,
-    scaled,
     steady_training,
 )
+from pacore_plugins.feature_layout import require_state
 
 
 @attrs.frozen(kw_only=True)
-class Sklearn(ScikitTrained):
+class Sklearn(ScoringClassifier):
     """Any of scikit-learn's own classifiers, by name.
 
     The model file holds the training rows in place of a pickled estimator, which is trained on
@@ -53,14 +53,14 @@ class Sklearn(ScikitTrained):
         _ = trained._model  # A mistake in the parameters belongs to training.
         return trained
 
-    def train(self, values: Array, truth: Array, classes: tuple[str, ...]) -> dict[str, Any]:
+    def _learn(self, values: Array, truth: Array, classes: tuple[str, ...]) -> dict[str, Any]:
         return {"rows": values, "truth": truth, "trained_with": version("scikit-learn")}
 
-    def state_shapes(self, features: int, classes: int) -> dict[str, tuple[int | None, ...]]:
+    def _check_state(self, features: int) -> None:
         truth = require_fitted(self.truth)
-        if truth.dtype.kind == "f" or set(np.unique(truth)) != set(range(classes)):
+        if truth.dtype.kind == "f" or set(np.unique(truth)) != set(range(len(self.classes))):
             raise damaged("labels")
-        return {"truth": (None,), "rows": (truth.size, features)}
+        require_state(self, truth=(None,), rows=(truth.size, features))
 
     def _untrained(self) -> Any:
         given = {key: _with_estimators(key, value) for key, value in self.parameters.items()}
@@ -92,13 +92,12 @@ class Sklearn(ScikitTrained):
                 "choose another estimator."
             ) from error
 
-    def answer(self, values: Array) -> tuple[Array, Array]:
-        values = scaled(values, self.scaling)
+    def _decide(self, values: Array) -> tuple[Array, Array]:
         # Not always the highest score: some classifiers move their threshold.
         named = self._model.predict(values)[:, None] == np.array(self.classes)
-        return named.argmax(axis=1) + 1, self.scores(values)
+        return named.argmax(axis=1), self._scores(values)
 
-    def scores(self, values: Array) -> Array:
+    def _scores(self, values: Array) -> Array:
         model = self._model
         if hasattr(model, "predict_proba"):
             scores = model.predict_proba(values)

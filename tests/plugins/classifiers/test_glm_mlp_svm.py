@@ -18,7 +18,7 @@ from pacore_plugins.classifiers.svm import Svm
 from tests.plugins.classifiers.scored_rows import clouds, examples, table
 
 COUNTS = [(90, 10), (40, 20, 30, 10)]
-RARE = clouds((270, 30))
+RARE = clouds((360, 40))
 
 
 @pytest.fixture(scope="module", params=[Glm, Mlp, Svm])
@@ -54,7 +54,7 @@ def test_mlp_matches_scikit_learn(counts):
     network = MLPClassifier(
         (104, 52, 52, 52, 13),
         activation="tanh",
-        alpha=0.1,
+        alpha=1,
         learning_rate_init=0.003,
         max_iter=20,
         random_state=0,
