@@ -53,7 +53,8 @@ def _frames(found: dict[str, mat5.Variable], variable: str | None) -> storage.De
     frames = [frame for frame in frames if frame.name == variable] or frames
     if len({(frame.shape, frame.dtype) for frame in frames}) != 1:
         raise InputError("needs AdcData_frame arrays that all have one shape. Export it again.")
-    channels, room, blocks = (*frames[0].shape, 1)[:3]
+    first = frames[0].stored()
+    channels, room, blocks = (*first.shape, 1)[:3]
     if "SampleNum" not in found:
         raise InputError("has no SampleNum to say where its records end. Export it again.")
     # The buffer beyond SampleNum holds junk, up to full scale.
@@ -65,7 +66,7 @@ def _frames(found: dict[str, mat5.Variable], variable: str | None) -> storage.De
         buffer = np.atleast_3d(frames[number].stored()[()])
         return buffer[:, :samples].transpose(2, 0, 1).reshape(-1, samples)
 
-    return storage.stacked(len(frames), (blocks * channels, samples), frames[0].dtype, frame)
+    return storage.stacked(len(frames), (blocks * channels, samples), first.dtype, frame)
 
 
 def _settings(sequence: Path, channels: int, given: Metadata) -> Metadata:

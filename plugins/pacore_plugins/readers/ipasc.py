@@ -1,6 +1,5 @@
 """The photoacoustic exchange format of the IPASC consortium."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, InputError, Metadata, Reader, Scan, into_plane, note
-from pacore_plugins.readers import hdf5
+from pacore_plugins.readers import hdf5, units
 
 VALUES = "binary_time_series_data"
 #: Fields of `ChannelData` that IPASC has no key for. They are kept in a group of their own.
@@ -128,7 +127,7 @@ def _positions_mm(file: Any) -> Array | None:
         return None
     positions_m = []
     # Only this order ties a detector to its trace, and older ids are not padded with zeros.
-    for name in sorted(detectors, key=lambda name: [int(n) for n in re.findall(r"\d+", name)]):
+    for name in sorted(detectors, key=units.natural_order):
         position_m = hdf5.numbers(detectors, f"{name}/detector_position")
         if position_m is None or position_m.size != 3 or not np.isfinite(position_m).all():
             note(f"Detector {name} has no position, so none of the file's positions were used.")

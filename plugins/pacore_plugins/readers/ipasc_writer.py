@@ -73,7 +73,8 @@ def _acquisition(data: ChannelData, values: Array, device: str) -> dict[str, Any
 
 def _field_of_view_m(data: ChannelData) -> Array:
     grid = default_grid(data)
-    return np.array([*grid.x_mm[[0, -1]], 0, 0, *grid.z_mm[[0, -1]]]) / 1e3
+    view_mm: Array = np.array([*grid.x_mm[[0, -1]], 0, 0, *grid.z_mm[[0, -1]]])
+    return view_mm / 1e3
 
 
 def _write_device(group: Any, data: ChannelData, device: str) -> None:

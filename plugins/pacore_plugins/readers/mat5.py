@@ -37,6 +37,8 @@ class Variable:
     offset: int | None = None
 
     def stored(self) -> storage.Stored:
+        if self.dtype is None:
+            raise InputError(f"its variable {self.name} holds no numbers. Export it again.")
         if self.offset is not None:
             return storage.mapped(self.path, self.shape[::-1], self.dtype, self.offset).T
         return storage.decoded(self.shape, self.dtype, self._decode)
@@ -132,7 +134,7 @@ def fields(path: Path, *structs: str) -> dict[str, Array]:
 
 
 def _flattened(members: dict[str, Any]) -> dict[str, Array]:
-    found = {}
+    found: dict[str, Array] = {}
     for name, value in members.items():
         if isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:
             found |= _flattened({f"{name}.{key}": value.flat[0][key] for key in value.dtype.names})

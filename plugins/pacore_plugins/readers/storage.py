@@ -21,7 +21,7 @@ class Deferred:
     """An array that cannot be mapped. `read` fetches a part, and leaves no file open."""
 
     shape: Shape
-    dtype: np.dtype[Any] = attrs.field(converter=np.dtype)
+    dtype: np.dtype[Any]
     read: Callable[[Index], Array]
 
     def __getitem__(self, index: Index) -> Array:

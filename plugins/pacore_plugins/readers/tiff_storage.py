@@ -1,0 +1,141 @@
+"""The pixels of a TIFF file: mapped, decoded whole, or decoded a few strips at a time."""
+
+import logging
+import math
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pacore import Array, InputError, note, thread_count
+from pacore_plugins.readers import storage
+
+#: A compressed stack above this size is never held in memory whole.
+WHOLE_BYTES = 256_000_000
+_QUIET = logging.NullHandler()
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    import tifffile
+
+    # tifffile logs damage and goes on. What matters is checked here, and is an error.
+    logging.getLogger("tifffile").addHandler(_QUIET)
+    with tifffile.TiffFile(path, _multifile=False) as tiff:
+        yield tiff
+
+
+def stored(path: Path, tiff: Any) -> tuple[storage.Stored, str]:
+    """The file's image, and tifffile's letter for each of its axes."""
+    _require_all_pages(tiff)
+    parts = _parts(tiff)
+    first = parts[0]
+    shape, letters = tuple(first.shape), first.axes
+    if len(parts) > 1:
+        shape, letters = (len(parts), *shape), "I" + letters
+    elif first.dataoffset is not None:
+        dtype = first.dtype.newbyteorder(tiff.byteorder)
+        return storage.mapped(path, shape, dtype, first.dataoffset), letters
+    pages = [page for part in parts for page in part]
+    if any(page is None for page in pages):
+        raise InputError(
+            "lacks some of its planes, or keeps them in other files, which are not read. "
+            "Export the image as one file."
+        )
+    end = max(max(map(sum, zip(p.dataoffsets, p.databytecounts, strict=True))) for p in pages)
+    storage.require_length(tiff.filehandle.size, end, f"its {storage.describe(shape)} image")
+
+    page_shape = tuple(first.keyframe.shape)
+    stack = shape[: len(shape) - len(page_shape)]
+    is_large = math.prod(shape) * first.dtype.itemsize > WHOLE_BYTES
+    if is_large and (*stack, *page_shape) == shape and math.prod(stack) == len(pages):
+        return _by_strips(path, shape, first.dtype, stack), letters
+
+    def decode() -> Array:
+        values = np.empty(shape, first.dtype)
+        with opened(path) as again:
+            for part, out in zip(_parts(again), values.reshape(-1, *first.shape), strict=True):
+                part.asarray(out=out, maxworkers=thread_count())
+        return values
+
+    return storage.decoded(shape, first.dtype, decode), letters
+
+
+def _require_all_pages(tiff: Any) -> None:
+    """Each page points to the next, and the last of a whole file points to none."""
+    count = len(tiff.pages)
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+    pointer = tiff.filehandle.read(tiff.tiff.offsetsize)
+    ends = (
+        len(pointer) == tiff.tiff.offsetsize
+        and not struct.unpack(tiff.tiff.offsetformat, pointer)[0]
+    )
+    # ImageJ describes only the first page of a very large stack.
+    lost = (
+        count
+        and tiff.is_imagej
+        and tiff.series[0].kind == "generic"
+        and tiff.imagej_metadata.get("images", 1) > count
+    )
+    if not (count and ends) or lost:
+        raise InputError(
+            f"is cut off: page {count + 1} and any after it are missing. Copy it again."
+        )
+
+
+def _parts(tiff: Any) -> list[Any]:
+    """The series that make up the image: pages that were saved one by one are one stack."""
+    series = [one for one in tiff.series if not one.keyframe.is_reduced] or tiff.series
+    largest = max(series, key=lambda one: one.size)
+    alike = [one for one in series if (one.shape, one.dtype) == (largest.shape, largest.dtype)]
+    parts = alike[:1] if tiff.is_ome else alike
+    if len(parts) < len(series):
+        note(
+            f"A TIFF file holds {len(series)} separate images, and only the first of the largest "
+            "was read. Save each in a file of its own."
+        )
+    return parts
+
+
+def _by_strips(
+    path: Path, shape: storage.Shape, dtype: np.dtype[Any], stack: storage.Shape
+) -> storage.Deferred:
+    def read(index: storage.Index) -> Array:
+        values = np.empty(storage.shape_of(shape, index), dtype)
+        numbers = np.arange(math.prod(stack)).reshape(stack)[index[: len(stack)]]
+        with opened(path) as tiff:
+            pages = [page for part in _parts(tiff) for page in part]
+            for place, number in np.ndenumerate(numbers):
+                values[place] = _part_of_page(path, pages[number], index[len(stack) :])
+        return values
+
+    return storage.Deferred(shape, dtype, read)
+
+
+def _part_of_page(path: Path, page: Any, index: storage.Index) -> Array:
+    key = page.keyframe
+    if key.is_final:
+        dtype = key.dtype.newbyteorder(page.parent.byteorder)
+        return storage.mapped(path, key.shape, dtype, page.dataoffsets[0])[index]
+    axis = key.axes.index("Y")
+    rows = range(key.imagelength)[index[axis]]
+    top, bottom = min(rows, default=0), max(rows, default=-1) + 1
+    planes, depth, _, width, samples = key.shaped
+    storage.require_room((planes, depth, bottom - top, width, samples), key.dtype)
+    slab = np.zeros((planes, depth, bottom - top, width, samples), key.dtype)
+    file = page.parent.filehandle
+    for number, (offset, length) in enumerate(
+        zip(page.dataoffsets, page.databytecounts, strict=True)
+    ):
+        _, (plane, level, row, column, _), (_, height, _, _) = key.decode(None, number)
+        if length and row < bottom and row + height > top:
+            file.seek(offset)
+            strip = key.decode(file.read(length), number, jpegtables=key.jpegtables)[0]
+            strip = strip[: depth - level, max(0, top - row) : bottom - row, : width - column]
+            corner = (level, max(0, row - top), column, 0)
+            slab[plane][tuple(map(slice, corner, np.add(corner, strip.shape)))] = strip
+    slab = slab.reshape(*key.shape[:axis], bottom - top, *key.shape[axis + 1 :])
+    return slab[(*index[:axis], slice(None, None, rows.step), *index[axis + 1 :])]

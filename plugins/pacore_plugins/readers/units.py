@@ -1,0 +1,78 @@
+"""Numbers, lengths and wavelengths, as headers and file names spell them."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from pacore import Array, note
+
+_NM_IN = {
+    **dict.fromkeys(("å", "angstrom"), 0.1),
+    **dict.fromkeys(("nm", "nanometer", "nanometre"), 1.0),
+    **dict.fromkeys(("um", "µm", "μm", "\\u00b5m", "micron", "micrometer", "micrometre"), 1e3),
+    **dict.fromkeys(("mm", "millimeter", "millimetre"), 1e6),
+    **dict.fromkeys(("cm", "centimeter", "centimetre"), 1e7),
+    **dict.fromkeys(("m", "meter", "metre"), 1e9),
+    **dict.fromkeys(("in", "inch"), 2.54e7),
+}
+NUMBER = r"\d+(?:\.\d+)?"
+_IN_NM = re.compile(r"(?<!\d)(\d{3,5}(?:[.,]\d+)?)[ _-]?(?:nm|nanomet[er]{2}s?)(?![a-z])", re.I)
+_LIGHT_NM = (200, 20_000)
+
+
+def unit_nm(unit: object) -> float | None:
+    """The length of a unit, or none if it is no unit of length."""
+    return _NM_IN.get(str(unit).strip().lower().removesuffix("s"))
+
+
+def pixel_mm(z: float, x: float, unit: object) -> tuple[float, float] | None:
+    """A pixel's height and width, if they are real lengths."""
+    size_nm = unit_nm(unit)
+    if size_nm is None or not (0 < z < np.inf and 0 < x < np.inf):
+        return None
+    return float(z * size_nm / 1e6), float(x * size_nm / 1e6)
+
+
+def wavelengths_nm(values: Array, unit: str | None) -> Array | None:
+    """Band centres in nanometres, or none if the values only count the bands."""
+    if size_nm := unit_nm(unit):
+        return np.round(values * size_nm, 9)
+    unit = (unit or "").strip().lower()
+    if unit == "index" or (
+        values[0] <= 1 and (values == int(values[0]) + np.arange(len(values))).all()
+    ):
+        return None
+    if unit == "wavenumber" and values.min() > 0:
+        return 1e7 / values
+    if _is_light(values * 1e3):
+        note("The file's wavelengths have no unit, and were taken as micrometres.")
+        return np.round(values * 1e3, 9)
+    return values
+
+
+def named_nm(name: str) -> float | None:
+    """The one wavelength in a name such as `cube_450nm`."""
+    found = _IN_NM.findall(name)
+    return float(found[0].replace(",", ".")) if len(found) == 1 else None
+
+
+def from_names(names: Sequence[str]) -> Array | None:
+    """The wavelengths of bands that are all called like `450 nm`, or all like `450`."""
+    if names and all(re.fullmatch(NUMBER, name.strip()) for name in names):
+        values = np.array([float(name) for name in names])
+        return values if _is_light(values) else None
+    found = [named_nm(name) for name in names]
+    return (
+        np.array(found) if found and None not in found and len(set(found)) == len(found) else None
+    )
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sorting key that puts `band_2` before `band_10`."""
+    parts = re.split(r"(\d+)", name.lower())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def _is_light(values_nm: Array) -> bool:
+    return bool(((_LIGHT_NM[0] <= values_nm) & (values_nm <= _LIGHT_NM[1])).all())
