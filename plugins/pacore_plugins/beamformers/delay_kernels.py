@@ -1,0 +1,141 @@
+"""The kernels that delay signals. Lengths are in samples, and `WIDTH` pixels go at a time.
+
+Each kernel adds to `tile[slot, row, lane]`: one element to a slot, or all of them to a tile that
+has a single slot. A trace ends in two zeros, which pixels outside the record read.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from pacore import Array, kernel
+from pacore_plugins.beamformers.lanes import (
+    WIDTH,
+    absolute,
+    if_less,
+    load,
+    neighbours,
+    splat,
+    split,
+    sqrt,
+    store,
+)
+
+#: Rounding must not push the first and last samples out of the record: a share of its length.
+SLACK = 4e-7
+
+
+@kernel(inline="always")
+def _in_record(position: Any, samples: int) -> Any:
+    position = if_less(position, samples - 1 + SLACK * samples, position, samples)
+    return if_less(position, -SLACK * samples, samples, position)
+
+
+@kernel(inline="always")
+def _window(across: Any, ahead: Any, aperture: Array) -> Any:
+    """A raised cosine over the aperture; `aperture` is 2 × the f-number, and the edge's weight."""
+    reach = absolute(across) * aperture[0] / (absolute(ahead) + SLACK)
+    angle2 = reach * reach * (np.pi / 2) ** 2
+    cosine = 1 - angle2 * (1 / 2 - angle2 * (1 / 24 - angle2 * (1 / 720 - angle2 * (1 / 41_400))))
+    return if_less(reach, 1, aperture[1] + (1 - aperture[1]) * cosine * cosine, 0)
+
+
+@kernel()
+def delay_anywhere(
+    traces: Array, elements: Array, wave: Array, aperture: Array, x: Array, z: Array, tile: Array
+) -> None:
+    """Any array and grid: `traces[element, time]`, with columns `x` in the lanes.
+
+    `elements` holds x, y, z and the unit tangent (x, z). The sound leaves a pixel at the sample
+    `wave[0] + wave[1] * x + wave[2] * z`.
+    """
+    samples = traces.shape[1] - 2
+    wholes = np.empty((z.size, WIDTH), np.int32)
+    parts = np.empty((z.size, WIDTH), np.float32)
+    leaves = wave[0] + wave[1] * load(x, (0,))
+    slope, windowed = wave[2], aperture[0] > 0
+    for element in range(len(traces)):
+        slot = min(element, len(tile) - 1)
+        dx, dy, depth = (
+            load(x, (0,)) - elements[element, 0],
+            elements[element, 1],
+            elements[element, 2],
+        )
+        aside = dx * dx + dy * dy
+        for row in range(z.size):
+            dz = splat(z[row] - depth)
+            position = leaves + slope * splat(z[row]) + sqrt(aside + dz * dz)
+            store(parts, (row, 0), split(wholes, (row, 0), _in_record(position, samples)))
+        for row in range(z.size):
+            before, after = neighbours(traces, (element, 0), wholes, (row, 0))
+            value = before + load(parts, (row, 0)) * (after - before)
+            if windowed:
+                tx, tz, rise = elements[element, 3], elements[element, 4], z[row] - depth
+                value *= _window(dx * tx + rise * tz, rise * tx - dx * tz, aperture)
+            store(tile, (slot, row, 0), load(tile, (slot, row, 0)) + value)
+
+
+@kernel()
+def delay_on_lattice(
+    by_time: Array, elements: Array, wave: Array, x: float, z: Array, tile: Array
+) -> None:
+    """A straight array under columns that are a pitch apart, the first of them at `x`.
+
+    One delay then serves all lanes, each with its own element, so nothing is gathered:
+    lane k of slot s reads `by_time[:, s + k]`, and `elements[s]` is where lane 0's element lies.
+    """
+    samples, rows = len(by_time) - 2, tile.shape[1]
+    wholes = np.empty(rows + WIDTH, np.int32)
+    parts = np.empty(rows + WIDTH, np.float32)
+    for element in range(len(elements)):
+        slot = min(element, len(tile) - 1)
+        aside = (x - elements[element, 0]) ** 2 + elements[element, 1] ** 2
+        for row in range(0, rows, WIDTH):
+            dz = load(z, (row,)) - elements[element, 2]
+            position = wave[0] + wave[2] * load(z, (row,)) + sqrt(aside + dz * dz)
+            store(parts, (row,), split(wholes, (row,), _in_record(position, samples)))
+        for row in range(rows):
+            before = load(by_time, (wholes[row], element))
+            value = before + parts[row] * (load(by_time, (wholes[row] + 1, element)) - before)
+            store(tile, (slot, row, 0), load(tile, (slot, row, 0)) + value)
+
+
+@kernel()
+def sum_many(stack: Array, elements: Array, wave: Array, x: Array, z: Array, sums: Array) -> None:
+    """Delay and sum `stack[element, time, record]` into `sums[row, column, record]`.
+
+    The records lie in the lanes, so each delay is computed once for all of them.
+    """
+    samples = stack.shape[1] - 2
+    wholes = np.empty((z.size, WIDTH), np.int32)
+    parts = np.empty((z.size, WIDTH), np.float32)
+    leaves, slope = wave[0] + wave[1] * load(x, (0,)), wave[2]
+    for element in range(len(stack)):
+        dx, dy, depth = (
+            load(x, (0,)) - elements[element, 0],
+            elements[element, 1],
+            elements[element, 2],
+        )
+        aside = dx * dx + dy * dy
+        for row in range(z.size):
+            dz = splat(z[row] - depth)
+            position = leaves + slope * splat(z[row]) + sqrt(aside + dz * dz)
+            store(parts, (row, 0), split(wholes, (row, 0), _in_record(position, samples)))
+        for row in range(z.size):
+            for column in range(WIDTH):
+                sample = wholes[row, column]
+                before = load(stack, (element, sample, 0))
+                after = load(stack, (element, sample + 1, 0))
+                value = before + parts[row, column] * (after - before)
+                store(sums, (row, column, 0), load(sums, (row, column, 0)) + value)
+
+
+@kernel()
+def transpose_into(source: Array, target: Array, column: int) -> None:
+    """Write `source.T` into `target`, from `column` on. NumPy is three times slower at this."""
+    for first in range(0, len(source), 8):
+        block = source[first : first + 8]
+        for time in range(source.shape[1]):
+            line = target[time, column + first :]
+            for index in range(len(block)):
+                line[index] = block[index, time]

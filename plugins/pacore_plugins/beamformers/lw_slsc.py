@@ -1,0 +1,117 @@
+"""Locally weighted short-lag spatial coherence."""
+
+from functools import partial
+from typing import Self
+
+import attrs
+import numpy as np
+
+from pacore import Array, Beamformer, ChannelData, Grid, Image, between, in_parallel
+from pacore_plugins.beamformers.coherence import Coherence, coherent_signal, sample_depth_mm
+from pacore_plugins.beamformers.delays import Scratch, Span, blank_images, each_image, paint
+from pacore_plugins.beamformers.lag_weights import best_weights
+from pacore_plugins.beamformers.lanes import WIDTH
+from pacore_plugins.beamformers.sampling import Sampling
+
+_BAND_BYTES = 50_000_000
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Patches:
+    """Patches that overlap by half, along one axis of the native grid."""
+
+    native_mm: Array
+    starts: Array
+    size: int
+
+    @classmethod
+    def over(cls, centres_mm: Array, native_step_mm: float, patch_mm: float) -> Self:
+        size = max(2, round(patch_mm / native_step_mm))
+        count = max(size, round(np.ptp(centres_mm) / native_step_mm) + 1)
+        starts = np.append(np.arange(0, count - size, size // 2), count - size)
+        native_mm = centres_mm[0] + native_step_mm * np.arange(count)
+        return cls(native_mm=native_mm, starts=starts, size=size)
+
+    def blend(self, weights: Array, centres_mm: Array, axis: int) -> Array:
+        """The patches' weights at pixels: they fade linearly from one middle to the next."""
+        middles_mm = (self.native_mm[self.starts] + self.native_mm[self.starts + self.size - 1]) / 2
+        place = np.interp(centres_mm, middles_mm, np.arange(self.starts.size))
+        before = place.astype(int)
+        share = (place - before).astype(np.float32).reshape(-1, *[1] * (weights.ndim - 1 - axis))
+        low, high = (weights.take(before + step, axis, mode="clip") for step in (0, 1))
+        return np.asarray(low + share * (high - low))
+
+
+@attrs.frozen(kw_only=True)
+class LwSlsc(Beamformer):
+    """Locally weighted SLSC: each patch weights the lags so that its image is smoothest.
+
+    The weights are non-negative, add up to 1, and minimise the patch's squared gradient plus
+    `alpha`² times their own squared differences. Patches lie on the data's own grid, overlap by
+    half, and are blended. This formulation is reconstructed from the paper's text.
+
+    Gonzalez, Graham and Bell, Front. Photonics 2, 2021.
+    """
+
+    #: The largest distance between a pair of elements, in elements.
+    max_lag: int = attrs.field(default=20, validator=attrs.validators.ge(1))
+    #: The depth over which signals are correlated.
+    kernel_mm: float = attrs.field(default=0.56, validator=between(0.001, 50, "mm"))
+    #: A patch's depth and width.
+    patch_mm: tuple[float, float] = attrs.field(
+        default=(1.25, 1.2), validator=between(0.01, 20, "mm")
+    )
+    #: How strongly neighbouring lags are held to the same weight.
+    alpha: float = attrs.field(default=1.0, validator=between(0, 1e3))
+
+    def __call__(self, data: ChannelData, grid: Grid) -> Image:
+        sampling, images = Sampling.of(data), blank_images(data, grid)
+        wanted = Coherence(data, grid, sampling, self.max_lag, self.kernel_mm)
+        pitch_mm = np.median(np.linalg.norm(np.diff(data.element_positions_mm, axis=0), axis=1))
+        down = Patches.over(grid.z_mm, sample_depth_mm(data, sampling), self.patch_mm[0])
+        across = Patches.over(grid.x_mm, min(pitch_mm, self.patch_mm[1] / 2), self.patch_mm[1])
+        native_grid = Grid(x_mm=across.native_mm, z_mm=down.native_mm)
+        native = Coherence(data, native_grid, sampling, self.max_lag, self.kernel_mm)
+
+        def form(records: list[Array], weights: Array, span: Span, scratch: Scratch) -> Array:
+            column, rows = span
+            local = down.blend(weights[..., column : column + WIDTH], grid.z_mm[rows], 0)
+            lags = wanted.lags(records, span, scratch)[..., : local.shape[2]]
+            return np.asarray(np.einsum("zmx,zmx->zx", local, lags))
+
+        for shots, image in each_image(data, images):
+            signals = coherent_signal(sampling, shots)
+            weights = self._weights(
+                native, [native.delays.lay_out(s) for s in signals], down, across
+            )
+            weights = across.blend(weights.transpose(0, 2, 1), grid.x_mm, 2) / wanted.pairs[:, None]
+            records = [wanted.delays.lay_out(rf) for rf in signals]
+            paint(image, wanted.spans(range(len(image))), partial(form, records, weights))
+        return data.image(images.clip(-1, 1, out=images), grid, "coherence")
+
+    def _weights(
+        self, native: Coherence, records: list[Array], down: Patches, across: Patches
+    ) -> Array:
+        """`[patch down, patch across, lag]`."""
+        weights = np.empty((down.starts.size, across.starts.size, self.max_lag))
+        lags = np.empty((*native.shape, self.max_lag), np.float32)
+
+        def form(span: Span, scratch: Scratch) -> Array:
+            return native.lags(records, span, scratch).transpose(0, 2, 1) / native.pairs
+
+        paint(lags, native.spans(range(len(lags))), form)
+        difference = np.diff(np.eye(self.max_lag), axis=0)
+        penalty = self.alpha**2 * difference.T @ difference + 1e-9 * np.eye(self.max_lag)
+
+        def work(start: int, stop: int) -> None:
+            for row in range(start, stop):
+                band = lags[down.starts[row] :][: down.size].transpose(1, 0, 2)
+                patches = band[across.starts[:, None] + np.arange(across.size)]
+                forms = penalty
+                for axis in (1, 2):
+                    slopes = np.diff(patches, axis=axis).reshape(len(patches), -1, self.max_lag)
+                    forms = forms + slopes.mT @ slopes
+                best_weights(forms, weights[row])
+
+        in_parallel(work, down.starts.size)
+        return weights.astype(np.float32)

@@ -1,0 +1,95 @@
+"""A zero-phase filter for channel data."""
+
+import attrs
+import numpy as np
+
+from pacore import Array, ChannelData, InputError, Preprocessor, between, thread_count
+from pacore_plugins.beamformers.sampling import (
+    Sampling,
+    as_floats,
+    centred,
+    cosine_spectrum,
+    each_shot,
+)
+
+
+@attrs.frozen(kw_only=True)
+class Bandpass(Preprocessor):
+    """Remove offsets, drift and the laser's spike, and keep a band of frequencies.
+
+    The filter has no delay and a gain of 1 in the band, falling to a half at each edge. Its
+    defaults suit any probe: only the lowest frequencies go. Frequencies are the true ones, also
+    for IQ and band-pass sampled data.
+    """
+
+    per_wavelength = True
+
+    #: The lower edge. Unset: 0.1 MHz, or 1/400 of the sampling rate if that is less.
+    low_hz: float | None = attrs.field(default=None, validator=between(1e2, 1e10, "Hz"))
+    #: The upper edge. Unset: none.
+    high_hz: float | None = attrs.field(default=None, validator=between(1e4, 1e11, "Hz"))
+    #: Silence a burst that most elements pick up together just after the laser fires.
+    mute_spike: bool = True
+
+    def __attrs_post_init__(self) -> None:
+        if self.low_hz and self.high_hz and self.low_hz >= self.high_hz:
+            raise InputError(f"low_hz is {self.low_hz:g}, expected less than high_hz.")
+
+    def __call__(self, data: ChannelData) -> ChannelData:
+        sampling = Sampling.of(data)
+        if sampling.carrier_hz or (sampling.zone and not sampling.is_real):
+            values = each_shot(data, lambda shot: self._of_iq(shot, sampling), np.complex64)
+            return attrs.evolve(data, values=values, demodulation_frequency_hz=sampling.carrier_hz)
+        dtype = np.complex64 if data.values.dtype.kind == "c" else np.float32
+        return attrs.evolve(data, values=each_shot(data, lambda s: self._of_rf(s, sampling), dtype))
+
+    def _of_rf(self, shot: Array, sampling: Sampling) -> Array:
+        from scipy import fft
+
+        traces = centred(as_floats(shot))
+        if self.mute_spike:
+            _mute_spike(traces, sampling)
+        spectrum = cosine_spectrum(traces)
+        share = np.arange(spectrum.shape[-1]) / spectrum.shape[-1]
+        folds = sampling.zone + (1 - share if sampling.zone % 2 else share)
+        spectrum *= self._gain(folds * sampling.rate_hz / 2, sampling)
+        kept = fft.idct(spectrum, norm="forward", overwrite_x=True, workers=thread_count())
+        return np.asarray(kept[:, : shot.shape[-1]])
+
+    def _of_iq(self, shot: Array, sampling: Sampling) -> Array:
+        from scipy import fft
+
+        length, rate_hz = fft.next_fast_len(2 * shot.shape[-1]), sampling.rate_hz
+        spectrum = fft.fft(as_floats(shot), length, workers=thread_count())
+        lowest_hz = sampling.centre_hz - rate_hz / 2
+        aliases_hz = sampling.carrier_hz + fft.fftfreq(length, 1 / rate_hz)
+        spectrum *= self._gain(np.abs(lowest_hz + (aliases_hz - lowest_hz) % rate_hz), sampling)
+        return np.asarray(fft.ifft(spectrum, workers=thread_count())[:, : shot.shape[-1]])
+
+    def _gain(self, frequencies_hz: Array, sampling: Sampling) -> Array:
+        """A Butterworth filter run both ways. The default edge is gentle, so as not to ring."""
+        low_hz = self.low_hz or min(1e5, sampling.rate_hz / 400)
+        power = 8 if self.low_hz else 4
+        gain = frequencies_hz**power / (frequencies_hz**power + low_hz**power)
+        if self.high_hz:
+            gain /= 1 + (frequencies_hz / self.high_hz) ** 12
+        if gain.max() < 0.5:
+            raise InputError(
+                f"low_hz and high_hz leave nothing of data that hold {frequencies_hz.min():.3g} to "
+                f"{frequencies_hz.max():.3g} Hz. Choose a band within that."
+            )
+        return np.asarray(gain, np.float32)
+
+
+def _mute_spike(traces: Array, sampling: Sampling) -> None:
+    """Turn down a burst at time 0. Sound from so shallow a source would reach few elements."""
+    head = min(64, traces.shape[1] // 4, int((1.5e-6 - sampling.start_time_s) * sampling.rate_hz))
+    if head < 1:
+        return
+    rest = traces[:, head :: max(1, traces.shape[1] // 64)]
+    offsets = rest.mean(axis=1, keepdims=True)
+    usual = np.median(np.abs(rest - offsets).mean(axis=1))
+    loud = np.flatnonzero(np.median(np.abs(traces[:, :head] - offsets), axis=0) > 5 * usual)
+    if loud.size and loud[0] <= head // 3:
+        traces -= offsets
+        traces[:, : loud[-1] + 4] *= 1e-4

@@ -1,0 +1,69 @@
+"""A mask of the brightest pixels."""
+
+import attrs
+import numpy as np
+
+from pacore import Array, Image, InputError, Mask, Segmenter, between
+
+_DEFAULT_DB = -6.0
+_COHERENCE_FLOOR = 0.25
+
+
+@attrs.frozen(kw_only=True)
+class Threshold(Segmenter):
+    """Keep the pixels near the maximum, at any wavelength."""
+
+    cheap = True
+
+    #: Keep pixels within this many dB of their own frame's and wavelength's maximum. Unset: -6.
+    level_db: float | None = attrs.field(default=None, validator=between(-200, 0))
+    #: Or keep pixels of at least this value, in the image's own unit.
+    level: float | None = None
+    #: Never keep less than this. Unset: 0.25 for coherence, and the noise for RF and envelopes.
+    floor: float | None = None
+    #: Give every frame the union of all frames' masks.
+    join_frames: bool = False
+
+    def __attrs_post_init__(self) -> None:
+        if self.level is not None and self.level_db is not None:
+            raise InputError("level and level_db are both set. Keep one.")
+
+    @property
+    def spans_frames(self) -> bool:
+        return self.join_frames
+
+    def __call__(self, image: Image) -> Mask:
+        kept = np.zeros((len(image.values), *image.values.shape[2:]), bool)
+        for frame, wavelength in np.ndindex(image.values.shape[:2]):
+            values = _strength(image, image.values[frame, wavelength])
+            kept[frame] |= values >= self._lowest_kept(image, values)
+        if self.join_frames:
+            kept[:] = kept.any(axis=0)
+        return Mask(values=kept, grid=image.grid)
+
+    def _lowest_kept(self, image: Image, values: Array) -> float:
+        floor = -np.inf if self.floor is None else self.floor
+        if self.level is not None:
+            return max(self.level, floor)
+        peak = float(np.fmax.reduce(values, axis=None, initial=-np.inf))
+        level_db = _DEFAULT_DB if self.level_db is None else self.level_db
+        if image.kind == "db":
+            return max(peak + level_db, floor)
+        if peak <= 0:
+            return np.inf
+        if self.floor is None and image.kind == "coherence":
+            floor = _COHERENCE_FLOOR
+        return max(peak * 10 ** (level_db / 20), floor)
+
+
+def _strength(image: Image, plane: Array) -> Array:
+    """What is compared with the level; NaN where there is no measurement."""
+    values = plane if plane.dtype.kind in "fc" else plane.astype(np.float64)
+    if image.kind == "rf" or values.dtype.kind == "c":
+        values = np.abs(values)
+    blank = np.isinf(values)
+    if image.no_data is not None:
+        blank |= plane == image.no_data
+    if image.saturation is not None:
+        blank |= plane >= image.saturation
+    return np.where(blank, np.nan, values) if blank.any() else values
