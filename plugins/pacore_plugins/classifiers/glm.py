@@ -5,17 +5,16 @@ from typing import Any
 import attrs
 
 from pacore import Array, between, fitted, require_fitted
-from pacore_plugins.classifiers.scoring import (
-    ScoringClassifier,
+from pacore_plugins.classifiers.scikit_trained import (
+    ScikitTrained,
     output_count,
     probabilities,
     steady_training,
 )
-from pacore_plugins.feature_layout import require_state
 
 
 @attrs.frozen(kw_only=True)
-class Glm(ScoringClassifier):
+class Glm(ScikitTrained):
     """A generalised linear model: logistic regression with a ridge penalty.
 
     The ridge keeps it stable when features repeat each other. Its scores are probabilities; with
@@ -34,7 +33,7 @@ class Glm(ScoringClassifier):
     #: `[output]`
     offsets: Array | None = fitted()
 
-    def _learn(self, values: Array, truth: Array, classes: tuple[str, ...]) -> dict[str, Any]:
+    def train(self, values: Array, truth: Array, classes: tuple[str, ...]) -> dict[str, Any]:
         from sklearn.linear_model import LogisticRegression
 
         weighting = "balanced" if self.balanced else None
@@ -43,9 +42,9 @@ class Glm(ScoringClassifier):
             model.fit(values, truth)
         return {"weights": model.coef_.T, "offsets": model.intercept_}
 
-    def _check_state(self, features: int) -> None:
+    def state_shapes(self, features: int, classes: int) -> dict[str, tuple[int | None, ...]]:
         outputs = output_count(self.classes)
-        require_state(self, weights=(features, outputs), offsets=(outputs,))
+        return {"weights": (features, outputs), "offsets": (outputs,)}
 
-    def _scores(self, values: Array) -> Array:
+    def scores(self, values: Array) -> Array:
         return probabilities(values @ require_fitted(self.weights) + self.offsets)

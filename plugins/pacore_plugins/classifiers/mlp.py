@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from pacore import Array, between, fitted, require_memory
-from pacore_plugins.classifiers.scoring import (
-    ScoringClassifier,
+from pacore_plugins.classifiers.scikit_trained import (
+    ScikitTrained,
     damaged,
     output_count,
     probabilities,
@@ -30,7 +30,7 @@ class Layer:
 
 
 @attrs.frozen(kw_only=True)
-class Mlp(ScoringClassifier):
+class Mlp(ScikitTrained):
     """A multi-layer perceptron with tanh units, by default 104-52-52-52-13 and an output layer.
 
     Those are the paper's layers. It trained them by resilient propagation and kept the best of
@@ -61,7 +61,7 @@ class Mlp(ScoringClassifier):
             zip((features, *self.layers), (*self.layers, output_count(classes)), strict=True)
         )
 
-    def _learn(self, values: Array, truth: Array, classes: tuple[str, ...]) -> dict[str, Any]:
+    def train(self, values: Array, truth: Array, classes: tuple[str, ...]) -> dict[str, Any]:
         from sklearn.neural_network import MLPClassifier
         from sklearn.utils.class_weight import compute_sample_weight
 
@@ -82,14 +82,15 @@ class Mlp(ScoringClassifier):
         pairs = zip(model.coefs_, model.intercepts_, strict=True)
         return {"network": tuple(Layer(weights=w, offsets=b) for w, b in pairs)}
 
-    def _check_state(self, features: int) -> None:
+    def state_shapes(self, features: int, classes: int) -> dict[str, tuple[int | None, ...]]:
         sizes = self._sizes(features, self.classes)
         if len(self.network) != len(sizes):
             raise damaged("layers")
         for layer, size in zip(self.network, sizes, strict=True):
             require_state(layer, weights=size, offsets=size[1:])
+        return {}
 
-    def _scores(self, values: Array) -> Array:
+    def scores(self, values: Array) -> Array:
         signal = values.astype(np.float32)
         for layer in self.network:
             signal = signal @ layer.weights

@@ -10,16 +10,16 @@ import attrs
 import numpy as np
 
 from pacore import Array, Example, InputError, between, fitted, note, require_fitted, suggest
-from pacore_plugins.classifiers.scoring import (
-    ScoringClassifier,
+from pacore_plugins.classifiers.scikit_trained import (
+    ScikitTrained,
     damaged,
+    scaled,
     steady_training,
 )
-from pacore_plugins.feature_layout import require_state
 
 
 @attrs.frozen(kw_only=True)
-class Sklearn(ScoringClassifier):
+class Sklearn(ScikitTrained):
     """Any of scikit-learn's own classifiers, by name.
 
     The model file holds the training rows in place of a pickled estimator, which is trained on
@@ -53,14 +53,14 @@ class Sklearn(ScoringClassifier):
         _ = trained._model  # A mistake in the parameters belongs to training.
         return trained
 
-    def _learn(self, values: Array, truth: Array, classes: tuple[str, ...]) -> dict[str, Any]:
+    def train(self, values: Array, truth: Array, classes: tuple[str, ...]) -> dict[str, Any]:
         return {"rows": values, "truth": truth, "trained_with": version("scikit-learn")}
 
-    def _check_state(self, features: int) -> None:
+    def state_shapes(self, features: int, classes: int) -> dict[str, tuple[int | None, ...]]:
         truth = require_fitted(self.truth)
-        if truth.dtype.kind == "f" or set(np.unique(truth)) != set(range(len(self.classes))):
+        if truth.dtype.kind == "f" or set(np.unique(truth)) != set(range(classes)):
             raise damaged("labels")
-        require_state(self, truth=(None,), rows=(truth.size, features))
+        return {"truth": (None,), "rows": (truth.size, features)}
 
     def _untrained(self) -> Any:
         given = {key: _with_estimators(key, value) for key, value in self.parameters.items()}
@@ -92,12 +92,13 @@ class Sklearn(ScoringClassifier):
                 "choose another estimator."
             ) from error
 
-    def _decide(self, values: Array) -> tuple[Array, Array]:
+    def answer(self, values: Array) -> tuple[Array, Array]:
+        values = scaled(values, self.scaling)
         # Not always the highest score: some classifiers move their threshold.
         named = self._model.predict(values)[:, None] == np.array(self.classes)
-        return named.argmax(axis=1), self._scores(values)
+        return named.argmax(axis=1) + 1, self.scores(values)
 
-    def _scores(self, values: Array) -> Array:
+    def scores(self, values: Array) -> Array:
         model = self._model
         if hasattr(model, "predict_proba"):
             scores = model.predict_proba(values)

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, between, fitted, require_fitted
-from pacore_plugins.classifiers.scoring import ScoringClassifier, damaged, steady_training
+from pacore_plugins.classifiers.scikit_trained import ScikitTrained, damaged, steady_training
 from pacore_plugins.feature_layout import require_state
 
 _KERNEL_BLOCK_VALUES = 2**16
@@ -16,7 +16,7 @@ _MAX_ITERATIONS = 2_000_000
 
 
 @attrs.frozen(kw_only=True)
-class Svm(ScoringClassifier):
+class Svm(ScikitTrained):
     """A support vector machine, by default with a cubic polynomial kernel.
 
     With two classes, a score is the signed margin, and the decision falls at 0. With more, every
@@ -51,7 +51,7 @@ class Svm(ScoringClassifier):
     offsets: Array | None = fitted()
     fitted_gamma: float | None = fitted()
 
-    def _learn(self, values: Array, truth: Array, classes: tuple[str, ...]) -> dict[str, Any]:
+    def train(self, values: Array, truth: Array, classes: tuple[str, ...]) -> dict[str, Any]:
         from sklearn.svm import SVC
 
         variance = float(values.var(axis=0).sum()) or 1
@@ -78,20 +78,19 @@ class Svm(ScoringClassifier):
             "fitted_gamma": gamma,
         }
 
-    def _check_state(self, features: int) -> None:
-        classes = len(self.classes)
+    def state_shapes(self, features: int, classes: int) -> dict[str, tuple[int | None, ...]]:
         require_state(self, counts=(classes,), offsets=(math.comb(classes, 2),), fitted_gamma=())
         counts = require_fitted(self.counts)
         if counts.dtype.kind == "f" or counts.min() < 0:
             raise damaged("counts")
         total = int(counts.sum())
-        require_state(self, vectors=(total, features), weights=(total, classes - 1))
+        return {"vectors": (total, features), "weights": (total, classes - 1)}
 
     @property
-    def _block_rows(self) -> int:
+    def block_rows(self) -> int:
         return max(32, min(1024, _KERNEL_BLOCK_VALUES // int(require_fitted(self.counts).max())))
 
-    def _scores(self, values: Array) -> Array:
+    def scores(self, values: Array) -> Array:
         vectors, weights = require_fitted(self.vectors), require_fitted(self.weights)
         spans = pairwise([0, *np.cumsum(require_fitted(self.counts))])
         # [class, rival, row]
