@@ -19,8 +19,10 @@ from pacore import (
     gather,
     require_fitted,
 )
+from pacore_plugins.feature_layout import require_state
 from pacore_plugins.spectra import clusters
 from pacore_plugins.spectra.clusters import Centres
+from pacore_plugins.spectra.marked import is_labelled
 
 _CLUSTERS_WITHOUT_LABELS = 2
 
@@ -54,11 +56,10 @@ class Kmeans(Classifier):
     def __attrs_post_init__(self) -> None:
         if self.start == "classes" and self.k is not None:
             raise InputError('start = "classes" makes a cluster for each class. Leave k out.')
-        if self.centres is not None and (
-            np.shape(self.numbers) != (len(self.centres.values),)  # type: ignore[arg-type]
-            or not np.isin(require_fitted(self.numbers), range(len(self.classes) + 1)).all()
-        ):
-            raise InputError("The clusters do not match their classes. Fit the model again.")
+        if self.centres is not None:
+            require_state(self, numbers=(len(self.centres.values),))
+            if not np.isin(require_fitted(self.numbers), range(len(self.classes) + 1)).all():
+                raise InputError("The model is damaged: a cluster has no class. Train it again.")
 
     @property
     def per_pixel(self) -> bool:
@@ -66,7 +67,7 @@ class Kmeans(Classifier):
 
     def fit(self, examples: Iterable[Example]) -> Self:
         rows = gather(clusters.without_blanks(examples), max_rows=self.max_rows)
-        if self.start == "random" and not any(map(_is_labelled, examples)):
+        if self.start == "random" and not any(map(is_labelled, examples)):
             count = self.k or _CLUSTERS_WITHOUT_LABELS
             return attrs.evolve(
                 self,
@@ -88,22 +89,14 @@ class Kmeans(Classifier):
         return np.array([each.mean(axis=0, dtype=np.float64) for each in members])
 
     def __call__(self, features: Features) -> Labels:
-        centres = require_fitted(self.centres).matching(features)
-        numbers = require_fitted(self.numbers).astype(np.min_scalar_type(len(self.classes)))
+        centres, numbers = require_fitted(self.centres), require_fitted(self.numbers)
         belongs = numbers[:, None] == np.arange(1, len(self.classes) + 1)
-        values = np.empty(len(features.values), numbers.dtype)
+        lookup = np.append(numbers, 0)  # A blank row's cluster is -1.
+        values = np.empty(len(features.values), np.min_scalar_type(len(self.classes)))
         scores = np.empty((len(values), len(self.classes)), np.float32)
-        with np.errstate(invalid="ignore"):
-            for block, squared in clusters.squared_distances(features.values, centres):
-                values[block] = numbers[squared.argmin(axis=1)]
-                scores[block] = clusters.closeness(squared) @ belongs
-        blank = ~clusters.answerable(features)
-        values[blank], scores[blank] = 0, np.nan
+        for block, cluster, shares in clusters.closeness(features, centres):
+            values[block], scores[block] = lookup[cluster], shares @ belongs
         return Labels(values=values, classes=self.classes, scores=scores, rows=features.rows)
-
-
-def _is_labelled(example: Example) -> bool:
-    return isinstance(example.truth, Labels) and bool(example.truth.values.any())
 
 
 def _name(centres: Centres, marked: TrainingSet) -> Array:

@@ -1,29 +1,70 @@
-"""Carries what was learned on one set of bands over to another."""
+"""Carries spectra from one set of bands over to another."""
 
 import numpy as np
 
 from pacore import Array, InputError, band_weights, note
 
+_SAME_NM = 1e-3
+#: The share of a library's range that the data must cover.
+_LEAST_OVERLAP = 0.8
 
-def on_bands(
-    spectra: Array, have_nm: Array | None, want_nm: Array | None, count: int, what: str
-) -> Array:
-    """`spectra[..., band]` at `want_nm`, which are `count` bands. `what` names them in messages."""
+
+def weights_between(
+    have_nm: Array | None, want_nm: Array | None, counts: tuple[int, int], what: str
+) -> Array | None:
+    """The matrix `[want, have]`, or none if the bands are the same. `what` is being resampled."""
     if have_nm is None or want_nm is None:
-        if spectra.shape[-1] != count:
+        if counts[0] != counts[1]:
             raise InputError(
-                f"{what} has {spectra.shape[-1]} bands and the data have {count}. Set "
-                "wavelengths_nm in [data], for both, so that the bands can be matched."
+                f"{what} has {counts[0]} bands, where {counts[1]} are needed. State the "
+                "wavelengths of both (wavelengths_nm in [data]), so that they can be matched."
             )
-        if have_nm is not None or want_nm is not None:
-            note(f"{what} or the data state no wavelengths, so their bands were matched in order.")
-        return spectra
-    if np.array_equal(have_nm, want_nm):
-        return spectra
+        return None
+    if have_nm.shape == want_nm.shape and np.allclose(have_nm, want_nm, rtol=0, atol=_SAME_NM):
+        return None
     weights = band_weights(have_nm, want_nm)
-    note(f"{what} was resampled from {_span(have_nm)} to {_span(want_nm)}.")
-    resampled: Array = spectra @ weights.T
+    if not np.isin(weights.round(3), (0, 1)).all():
+        note(f"{what} was resampled from {_span(have_nm)} to {_span(want_nm)}.")
+    return weights
+
+
+def resample(spectra: Array, weights: Array | None) -> Array:
+    """`spectra[..., have]` as `[..., want]`. A blank in a band that is not needed does no harm."""
+    if weights is None:
+        return spectra
+    used = weights.any(axis=0)
+    with np.errstate(invalid="ignore"):
+        resampled: Array = spectra[..., used] @ weights[:, used].T
     return resampled
+
+
+def common_bands(
+    data: Array, data_nm: Array | None, library: Array, library_nm: Array | None
+) -> tuple[Array, Array]:
+    """Both sets of spectra `[row, band]` on the same bands.
+
+    The library's own bands come first, because its cut-offs are angles over those.
+    """
+    counts = data.shape[1], library.shape[1]
+    try:
+        weights = weights_between(data_nm, library_nm, counts, "The cube")
+    except InputError:
+        if data_nm is None or library_nm is None:
+            raise
+        inside = (data_nm > library_nm.min() - _SAME_NM) & (data_nm < library_nm.max() + _SAME_NM)
+        if inside.sum() < 3 or np.ptp(data_nm[inside]) < _LEAST_OVERLAP * np.ptp(library_nm):
+            raise
+        weights = band_weights(library_nm, data_nm[inside])
+        note(
+            f"The library was resampled from {_span(library_nm)} to the cube's "
+            f"{_span(data_nm[inside])}. Angles change with the bands, so check any cut-offs."
+        )
+        return data[:, inside], resample(library, weights)
+    if (data_nm is None) != (library_nm is None):
+        note("The cube or the library states no wavelengths, so their bands were paired in order.")
+    elif weights is not None and counts[0] > counts[1] and data_nm is not None:
+        note(f"Of the cube's {_span(data_nm)}, only those that the library needs were used.")
+    return resample(data, weights), library
 
 
 def _span(wavelengths_nm: Array) -> str:

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, Example, Features, InputError, TrainingSet
-from pacore_plugins.spectra.bands import on_bands
+from pacore_plugins.feature_layout import FeatureLayout, require_state
 
 _BLOCK_VALUES = 1 << 18
 
@@ -17,13 +17,10 @@ class Centres:
 
     #: `[cluster, feature]`
     values: Array
-    names: tuple[str, ...]
-    wavelengths_nm: Array | None
+    layout: FeatureLayout
 
     def __attrs_post_init__(self) -> None:
-        bands = len(self.names if self.wavelengths_nm is None else self.wavelengths_nm)
-        if self.values.shape[1:] != (bands,) or len(self.names) != bands or not self.values.size:
-            raise InputError("The cluster centres do not match their features. Fit them again.")
+        require_state(self, values=(None, len(self.layout)))
 
     @classmethod
     def find(cls, rows: TrainingSet, start: int | Array, seed: int) -> "Centres":
@@ -44,26 +41,7 @@ class Centres:
         with threadpool_limits(1):
             found = KMeans(count, init=init, n_init=tries, tol=0, random_state=seed).fit(values)
         by_size = np.argsort(-np.bincount(found.labels_, minlength=count), kind="stable")
-        centres = found.cluster_centers_[by_size]
-        return cls(values=centres, names=rows.names, wavelengths_nm=rows.wavelengths_nm)
-
-    def matching(self, features: Features) -> Array:
-        """The centres on these features' bands."""
-        if self.wavelengths_nm is None and features.wavelengths_nm is None:
-            if features.names != self.names:
-                raise InputError(
-                    f"it learned from {_listed(self.names)} and got {_listed(features.names)}. "
-                    "Use data like those that it learned from, or fit it again."
-                )
-            return self.values
-        count = len(features.names)
-        return on_bands(
-            self.values, self.wavelengths_nm, features.wavelengths_nm, count, "The clustering"
-        )
-
-
-def _listed(names: tuple[str, ...]) -> str:
-    return f"{len(names)} features ({names[0]} to {names[-1]})"
+        return cls(values=found.cluster_centers_[by_size], layout=FeatureLayout.of(rows))
 
 
 def squared_distances(values: Array, centres: Array) -> Iterator[tuple[slice, Array]]:
@@ -81,24 +59,31 @@ def nearest(values: Array, centres: Array) -> Array:
     return np.concatenate([each.argmin(axis=1) for _, each in squared_distances(values, centres)])
 
 
-def closeness(squared: Array) -> Array:
-    """Shares that sum to 1 and fall with the squared distance, as in fuzzy c-means."""
-    squared = np.maximum(squared, np.finfo(float).tiny)
-    weights = squared.min(axis=1, keepdims=True) / squared
-    shares: Array = weights / weights.sum(axis=1, keepdims=True)
-    return shares
+def closeness(features: Features, centres: Centres) -> Iterator[tuple[slice, Array, Array]]:
+    """Blocks of rows, with each one's nearest cluster and `[row, cluster]` closeness.
+
+    Closeness falls with the squared distance and sums to 1, as in fuzzy c-means. A blank row is
+    nearest to -1, and NaN throughout.
+    """
+    values = centres.layout.values(features)
+    for block, squared in squared_distances(values, centres.values):
+        usable = _answerable(values[block], features)
+        squared = np.where(usable[:, None], np.maximum(squared, np.finfo(float).tiny), np.nan)
+        weights = squared.min(axis=1, keepdims=True) / squared
+        shares = weights / weights.sum(axis=1, keepdims=True)
+        yield block, np.where(usable, squared.argmin(axis=1), -1), shares
 
 
-def answerable(features: Features) -> Array:
+def _answerable(values: Array, features: Features) -> Array:
     """The rows that are finite and, if they are pixels, not zero throughout."""
-    finite: Array = np.isfinite(features.values).all(axis=1)
-    return finite if features.rows.shape is None else finite & features.values.any(axis=1)
+    finite = np.asarray(np.isfinite(values).all(axis=1))
+    return finite if features.rows.shape is None else finite & values.any(axis=1)
 
 
 def without_blanks(examples: Iterable[Example]) -> Iterator[Example]:
     for example in examples:
         features, truth = example.inputs["features"], example.truth
-        keep = answerable(features)
+        keep = _answerable(features.values, features)
         if not keep.all():
             features, truth = features.select(keep), truth and truth.select(keep)
         yield attrs.evolve(example, inputs={"features": features}, truth=truth)

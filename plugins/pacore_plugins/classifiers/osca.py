@@ -1,0 +1,95 @@
+"""Spectral angles with a cut-off of its own for each endmember."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Self
+
+import attrs
+
+from pacore import Array, Example, InputError, Labels, between, fitted, note, suggest
+from pacore_plugins.classifiers.sam import AngleClassifier
+from pacore_plugins.spectra.cutoffs import FILL_ANGLES_RAD, find_cutoffs
+from pacore_plugins.spectra.library import Library, name_key
+from pacore_plugins.spectra.marked import require_library
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+#: Below the noise of any camera, so next to no pixel would pass.
+_NARROW_RAD = 0.005
+
+
+@attrs.frozen(kw_only=True)
+class Osca(AngleClassifier):
+    """Spectral angles that answer only when no other tissue comes as close.
+
+    Each endmember's cut-off, its orthogonalized spectral correlation angle, is the least angle
+    from it to any pixel of a reference that holds none of its tissue: the training cubes whose
+    `reference_for` column names the tissue (or is `*`), or else the other tissues' marked pixels.
+    A pixel takes the class of least angle among those under their own cut-off, and else none.
+
+    Reconstructed from Hwang et al., Journal of Biomedical Optics 29(9), 2024.
+    """
+
+    #: The share of a reference's pixels that may lie under the cut-off. At 0, one stray sets it.
+    quantile: float = attrs.field(default=0.0, validator=between(0, 0.5))
+    #: Cut-offs that replace the learned ones, by tissue or endmember: `{ blood = 0.2 }`.
+    cutoffs_rad: dict[str, float] = attrs.field(factory=dict)
+
+    #: `[endmember, angle]`: the share of its reference within each of 0, 0.005, ... 0.4 radians.
+    fill: Array | None = fitted()
+
+    def __attrs_post_init__(self) -> None:
+        for name, cutoff_rad in self.cutoffs_rad.items():
+            if not 0 <= cutoff_rad <= math.pi:
+                raise InputError(f"cutoffs_rad.{name} is {cutoff_rad:g}, expected 0 to π radians.")
+        if self.known is not None:
+            self.cutoffs(self.known)
+            shape = len(self.known.endmembers), len(FILL_ANGLES_RAD)
+            if self.fill is not None and self.fill.shape != shape:
+                raise InputError("The model is damaged: its curves do not fit. Train it again.")
+
+    def fit(self, examples: Iterable[Example]) -> Self:
+        if not self.learns:
+            return self
+        library = require_library(examples, per_group=self.per_group)
+        cutoffs_rad, fill = find_cutoffs(library, examples, self.quantile)
+        learned = attrs.evolve(self, known=library.with_cutoffs(cutoffs_rad), fill=fill)
+        _note_narrow_cutoffs(learned.in_use)
+        return learned
+
+    def cutoffs(self, known: Library) -> list[float | None]:
+        names = {name for each in known.endmembers for name in (each.name, each.tissue)}
+        for name in self.cutoffs_rad:
+            if name_key(name) not in map(name_key, names):
+                raise InputError(f"cutoffs_rad names {name!r}, unknown. {suggest(name, names)}")
+        given = {name_key(name): cutoff for name, cutoff in self.cutoffs_rad.items()}
+        found = [
+            given.get(name_key(each.name), given.get(name_key(each.tissue), each.cutoff_rad))
+            for each in known.endmembers
+        ]
+        if None in found:
+            remedy = (
+                "Mark a second tissue, add a cube with a `reference_for` column,"
+                if self.learns
+                else "Fill in the library's `cutoff_rad` column, use `sam`,"
+            )
+            name = known.endmembers[found.index(None)].name
+            raise InputError(f"{name!r} has no cut-off. {remedy} or set cutoffs_rad.")
+        return found
+
+    def figures(self, output: Labels) -> Iterator["Figure"]:
+        from pacore_plugins.spectra import figures
+
+        yield figures.endmembers(self.in_use)
+        if self.fill is not None:
+            yield figures.fill_factors(self.in_use, self.fill)
+
+
+def _note_narrow_cutoffs(library: Library) -> None:
+    for each in library.endmembers:
+        if (each.cutoff_rad or 0) < _NARROW_RAD:
+            note(
+                f"The cut-off of {each.name} is only {each.cutoff_rad:.2g} rad, because its "
+                "reference holds a pixel just like it. Check the marked regions, or set quantile."
+            )

@@ -1,0 +1,79 @@
+"""The spectral angle mapper."""
+
+import math
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import attrs
+
+from pacore import Classifier, Example, Features, Labels, between, fitted, require_fitted
+from pacore_plugins.spectra.library import Library
+from pacore_plugins.spectra.library_file import FROM_FILES, Files
+from pacore_plugins.spectra.marked import require_library
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@attrs.frozen(kw_only=True)
+class AngleClassifier(Classifier):
+    """Names each pixel from a library of endmembers, which is learned or read from files."""
+
+    #: A library file, or several to merge. With one, nothing is learned.
+    library: Files = None
+    #: Learn an endmember for each tissue in each specimen (or other group), not one for all.
+    per_group: bool = False
+    #: Also give scores, which `auc` needs: how much nearer a class is than the best other.
+    scores: bool = False
+
+    known: Library | None = fitted(default=FROM_FILES)
+
+    @property
+    def per_pixel(self) -> bool:
+        return True
+
+    @property
+    def learns(self) -> bool:
+        return not self.library
+
+    def cutoffs(self, known: Library) -> list[float | None]:
+        """The cut-off to use for each endmember, in radians."""
+        raise NotImplementedError
+
+    @cached_property
+    def in_use(self) -> Library:
+        """The library with the cut-offs that this stage applies."""
+        known = require_fitted(self.known)
+        return known.with_cutoffs(self.cutoffs(known))
+
+    def __call__(self, features: Features) -> Labels:
+        return self.in_use.classify(features, with_scores=self.scores)
+
+    def figures(self, output: Labels) -> Iterator["Figure"]:
+        from pacore_plugins.spectra import figures
+
+        yield figures.endmembers(self.in_use)
+
+
+@attrs.frozen(kw_only=True)
+class Sam(AngleClassifier):
+    """Spectral angle mapper: each pixel takes the class whose spectrum points the same way.
+
+    An endmember is the mean spectrum of a class's marked pixels, and the least angle
+    arccos(x·μ / |x||μ|) wins, so brightness does not matter. Pixels that are zero or blank are
+    none. Cut-offs in a library file are for `osca`, and are not used here.
+
+    Kruse et al., Remote Sensing of Environment 44, 1993.
+    """
+
+    #: A pixel that is this far or further from every endmember is none.
+    cutoff_rad: float | None = attrs.field(default=None, validator=between(0, math.pi))
+
+    def fit(self, examples: Iterable[Example]) -> Self:
+        if not self.learns:
+            return self
+        return attrs.evolve(self, known=require_library(examples, per_group=self.per_group))
+
+    def cutoffs(self, known: Library) -> list[float | None]:
+        return [self.cutoff_rad] * len(known.endmembers)

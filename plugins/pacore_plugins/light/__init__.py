@@ -1,0 +1,1 @@
+"""Light in turbid media: Mie scattering by beads, and photon Monte Carlo."""
