@@ -1,0 +1,67 @@
+"""How the training images were taken. New ones must be alike."""
+
+from collections.abc import Sequence
+from statistics import median
+from typing import Self
+
+import attrs
+import numpy as np
+
+from pacore import Array, InputError, between
+from pacore_plugins.feature_extractors.ovarian_pair import Pair
+from pacore_plugins.ovary.window import SAMPLES, SIDE_MM
+
+#: Beyond this ratio of pixel sizes, the fine detail that the features measure is not the same.
+_PIXEL_RATIO = 2.5
+_WAVELENGTH_TOLERANCE_NM = 5
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Setting:
+    modality: str = attrs.field(
+        validator=attrs.validators.in_(("both", "photoacoustic", "ultrasound"))
+    )
+    #: None if no mask showed it.
+    side_mm: float | None = attrs.field(validator=between(1e-9, 1e9))
+    pixel_mm: float
+    wavelengths_nm: Array | None
+
+    @classmethod
+    def of(cls, pair: Pair, modality: str, side_mm: float | None) -> Self:
+        lit = pair.photoacoustic
+        wavelengths_nm = None if lit is None else lit.wavelengths_nm
+        return cls(
+            modality=modality,
+            side_mm=side_mm,
+            pixel_mm=pair.pixel_mm,
+            wavelengths_nm=wavelengths_nm,
+        )
+
+    @classmethod
+    def common(cls, settings: Sequence[Self]) -> Self:
+        """One case with both images is enough to ask both of the rest."""
+        sides_mm = [setting.side_mm for setting in settings if setting.side_mm]
+        return attrs.evolve(
+            max(settings, key=lambda setting: setting.modality == "both"),
+            side_mm=median(sides_mm or [SIDE_MM]),
+            pixel_mm=median(setting.pixel_mm for setting in settings),
+        )
+
+    def require_like(self, pair: Pair) -> None:
+        # Pixels finer than a crop's own samples all give the same features.
+        finest_mm = (self.side_mm or SIDE_MM) / SAMPLES
+        ratio = max(pair.pixel_mm, finest_mm) / max(self.pixel_mm, finest_mm)
+        if not 1 / _PIXEL_RATIO <= ratio <= _PIXEL_RATIO:
+            raise InputError(
+                f"it learned from pixels of {self.pixel_mm:.3g} mm, and these are "
+                f"{pair.pixel_mm:.3g} mm, which shows other detail. Check pixel_mm, or train on "
+                "images like this one."
+            )
+        have_nm = None if pair.photoacoustic is None else pair.photoacoustic.wavelengths_nm
+        if have_nm is None or self.wavelengths_nm is None:
+            return
+        if np.abs(have_nm - self.wavelengths_nm[0]).min() > _WAVELENGTH_TOLERANCE_NM:
+            raise InputError(
+                f"it learned at {self.wavelengths_nm.tolist()} nm, and this scan is at "
+                f"{have_nm.tolist()} nm. Train it again at that wavelength."
+            )
