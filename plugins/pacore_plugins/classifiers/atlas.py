@@ -20,7 +20,8 @@ class Atlas(Supervised):
     """Names each row by the vote of the nearest training rows; none if they are all too far.
 
     Scores are the shares of the vote. Each class learns its own reach: the distance within which
-    99% of its rows find one of its rows from another group, but no less than the class's spread.
+    99% of its rows find one of its rows from another group. The reach is at least half the
+    class's spread, and a fifth of the way to the next class.
 
     Gonzalez, Graham and Bell, Frontiers in Photonics 2, 716656, 2021.
     """
@@ -54,9 +55,11 @@ class Atlas(Supervised):
 
     def learn(self, training: TrainingSet) -> dict[str, Any]:
         members = [training.truth == index for index in range(len(training.classes))]
-        reaches = np.array([_reach(training.values[m], training.groups[m]) for m in members])
-        # A class of identical rows has no spread, and takes a little of the whole atlas's.
-        reaches = np.where(reaches > 0, reaches, _spread(training.values) / 10)
+        own = [_reach(training.values[rows], training.groups[rows]) for rows in members]
+        # Training groups may all be alike by chance; the gap between classes is a scale that lasts.
+        means = np.array([training.values[rows].mean(axis=0, dtype=np.float64) for rows in members])
+        to_next_class = Search(means).nearest(means, 2)[0][:, 1]
+        reaches = np.maximum(own, to_next_class / 5)
         return {"points": training.values, "owners": training.truth, "reaches": reaches}
 
     @cached_property
@@ -90,7 +93,7 @@ def _reach(points: Array, groups: Array) -> float:
         probes = points[folds == fold]
         probes = probes[:: -(-len(probes) // _PROBES)].astype(np.float64)
         gaps.append(Search(points[folds != fold]).nearest(probes, 1)[0])
-    return max(float(np.quantile(np.concatenate(gaps), _QUANTILE)), _spread(points))
+    return max(float(np.quantile(np.concatenate(gaps), _QUANTILE)), _spread(points) / 2)
 
 
 def _spread(points: Array) -> float:

@@ -29,7 +29,7 @@ class Pca(Preprocessor):
     """
 
     #: How many directions to keep.
-    components: int = attrs.field(default=4, validator=between(1, 10_000))
+    components: int = attrs.field(default=8, validator=between(1, 10_000))
 
     layout: FeatureLayout | None = fitted()
     #: `[feature]`
