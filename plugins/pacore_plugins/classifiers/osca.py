@@ -33,6 +33,9 @@ class Osca(AngleClassifier):
 
     #: The share of a reference's pixels that may lie under the cut-off. At 0, one stray sets it.
     quantile: float = attrs.field(default=0.0, validator=between(0, 0.5))
+    #: Use the reference cubes. Without them, each tissue is held against all the others that are
+    #: marked, which gives narrower cut-offs and more pixels that are none.
+    reference_cubes: bool = True
     #: Cut-offs that replace the learned ones, by tissue or endmember: `{ blood = 0.2 }`.
     cutoffs_rad: dict[str, float] = attrs.field(factory=dict)
 
@@ -53,7 +56,9 @@ class Osca(AngleClassifier):
         if not self.learns:
             return self
         library = require_library(examples, per_group=self.per_group)
-        cutoffs_rad, fill = find_cutoffs(library, examples, self.quantile)
+        cutoffs_rad, fill = find_cutoffs(
+            library, examples, self.quantile, cubes=self.reference_cubes
+        )
         learned = attrs.evolve(self, known=library.with_cutoffs(cutoffs_rad), fill=fill)
         _note_narrow_cutoffs(learned.in_use)
         return learned

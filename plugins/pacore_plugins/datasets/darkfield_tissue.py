@@ -102,7 +102,8 @@ def anatomy(
     epithelium = 0.14 - np.min(lobules, axis=0) + 0.02 * field(0.06)
     centre = size_mm * (random.uniform(0.3, 0.7), 0.5 - side * random.uniform(0.05, 0.2))
     mass = random.uniform(0.3, 0.45) - from_point(centre) + 0.07 * field(0.13) + 0.02 * field(0.04)
-    vessel = 0.035 - np.abs(z - size_mm[0] * random.uniform(0.15, 0.85) + 0.16 * field(0.45))
+    course_mm = size_mm[0] * random.uniform(0.2, 0.8) + 0.16 * noise(random, np.zeros(1), x_mm, 0.4)
+    vessel = 0.035 - np.abs(z - course_mm) + 0.005 * field(0.1)
 
     shares = np.zeros((5, len(z_mm), len(x_mm)), np.float32)
     shares[0] = 1

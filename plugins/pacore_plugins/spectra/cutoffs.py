@@ -42,14 +42,14 @@ class _Tally:
 
 
 def find_cutoffs(
-    library: Library, examples: Iterable[Example], quantile: float
+    library: Library, examples: Iterable[Example], quantile: float, *, cubes: bool
 ) -> tuple[list[float | None], Array]:
     """Each endmember's cut-off, none if it has no reference, and its fill factor curve."""
     keys = [name_key(each.tissue) for each in library.endmembers]
     named: set[str] = set()
     rows = 0
     for example in examples:
-        named |= _named(example, library)
+        named |= _named(example, library) if cubes else set()
         rows += len(example.inputs["features"].values)
 
     tallies = [_Tally(keep=int(quantile * rows) + 1) for _ in keys]
@@ -84,7 +84,7 @@ def _serves(example: Example, key: str, named: set[str], library: Library) -> bo
     """Whether the case is a reference for this tissue. Marked regions serve where no cube does."""
     if not marked.is_reference(example):
         return not named & {key, _THE_REST}
-    return (key if key in named else _THE_REST) in _named(example, library)
+    return bool(named) and (key if key in named else _THE_REST) in _named(example, library)
 
 
 def _angles(example: Example, library: Library) -> Iterator[tuple[Array, Array]]:

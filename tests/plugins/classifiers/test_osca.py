@@ -69,3 +69,7 @@ def test_missing_and_senseless_cutoffs_are_refused():
         cutoffs(MARKED, cutoffs_rad={"fatt": 0.1})
     with pytest.raises(pacore.InputError, match="radians"):
         pacore.create("osca", cutoffs_rad={"fat": 10})
+
+
+def test_reference_cubes_can_be_passed_over():
+    assert cutoffs(MARKED, reference("*", 0.5), reference_cubes=False) == pytest.approx([0.6, 0.6])
