@@ -181,8 +181,8 @@ class Ovarian(FeatureExtractor):
                         yield self._photoacoustic_crop(image, frame, window)
 
     def _photoacoustic_crop(self, image: Image, frame: int, window: Window) -> Array:
-        display = Display.of(image, frame, self.range_db, "image")
-        return window.crop(display, image.require_grid(), self.wavelet)
+        display, grid = Display.of(image, frame, self.range_db, "image"), image.require_grid()
+        return window.aligned(display, grid).crop(display, grid, self.wavelet)
 
     def _measure(
         self, pair: Pair, frame: int, window: Window, wanted: set[str]

@@ -24,15 +24,11 @@ def known_wavelet(_stage: Any, _field: Any, name: str) -> None:
         raise InputError(f"wavelet is {name!r}. {suggest(name, known)}")
 
 
-def approximation(values: Array, wavelet: str) -> Array:
-    """The single-level wavelet approximation along the first axis, on the values' own scale."""
-    halved: Array = pywt.dwt(values, wavelet, axis=0)[0] / math.sqrt(2)
-    return halved
-
-
 @lru_cache(maxsize=4)
 def _halving(wavelet: str) -> Array:
-    return approximation(np.eye(SAMPLES), wavelet).astype(np.float32)
+    """The single-level wavelet approximation as a matrix, on the values' own scale."""
+    matrix: Array = pywt.dwt(np.eye(SAMPLES, dtype=np.float32), wavelet, axis=0)[0] / math.sqrt(2)
+    return matrix
 
 
 def crop_size(wavelet: str) -> int:
@@ -41,11 +37,24 @@ def crop_size(wavelet: str) -> int:
 
 def profiles(levels: Array, grid: Grid, wavelet: str) -> list[Profile]:
     """The Radon transforms of the picture's wavelet approximation, along z and along x."""
+    taps = np.array(pywt.Wavelet(wavelet).dec_lo) / math.sqrt(2)
+
+    def smooth(values: Array) -> Array:
+        # Both phases are kept, or a shift by one pixel would change the fit.
+        return np.convolve(np.pad(values, len(taps) // 2, "edge"), taps, "valid")
+
     # Summing first gives the same projections, from far fewer coefficients.
     return [
-        Profile.fit(approximation(centres_mm, wavelet), approximation(levels.sum(axis), wavelet))
+        Profile.fit(smooth(centres_mm), smooth(levels.sum(axis)))
         for centres_mm, axis in ((grid.z_mm, 1), (grid.x_mm, 0))
     ]
+
+
+def centroid_mm(weights: Array, z_mm: Array, x_mm: Array) -> Array | None:
+    """(z, x), or none if all of `weights[z, x]` is 0."""
+    along_z, along_x = weights.sum(axis=1), weights.sum(axis=0)
+    total = along_z.sum()
+    return np.array([along_z @ z_mm, along_x @ x_mm]) / total if total else None
 
 
 def edges_mm(grid: Grid) -> Array:
@@ -102,6 +111,22 @@ class Window:
         inside = np.zeros(grid.shape, bool)
         inside[_slices(start, start + size.round())] = True
         return inside
+
+    def aligned(self, display: Display, grid: Grid) -> Self:
+        """Moved by under half a crop's sample, so that the samples lie alike on any lesion.
+
+        Otherwise a lesion that moves by part of a sample changes the filters' peaks by a fifth.
+        """
+        corner, size = self._box(grid)
+        z, x = _slices(np.floor(corner + 0.5), np.floor(corner + size + 0.5))
+        anchor_mm = centroid_mm(
+            np.square(display.levels(z, x), dtype=float), grid.z_mm[z], grid.x_mm[x]
+        )
+        if anchor_mm is None:
+            return self
+        sample_mm = 2 * self.side_mm / SAMPLES
+        whole_mm = np.round((self.centre_mm - anchor_mm) / sample_mm) * sample_mm
+        return attrs.evolve(self, centre_mm=anchor_mm + whole_mm)
 
     def crop(self, display: Display, grid: Grid, wavelet: str, *, mirror: bool = False) -> Array:
         """Its wavelet approximation. Beyond the image it is dark, or mirrored to keep a texture."""

@@ -6,7 +6,14 @@ import numpy as np
 from pacore import Array, Grid, Image, Mask, Segmenter, between, note
 from pacore_plugins.ovary.display import PHOTOACOUSTIC_RANGE_DB, Display
 from pacore_plugins.ovary.radon import Profile
-from pacore_plugins.ovary.window import SIDE_MM, Window, known_wavelet, profiles, require_room
+from pacore_plugins.ovary.window import (
+    SIDE_MM,
+    Window,
+    centroid_mm,
+    known_wavelet,
+    profiles,
+    require_room,
+)
 
 #: A projection is flat if the dimmest of its strips has this share of the brightest.
 _FLAT_SHARE = 0.75
@@ -42,7 +49,7 @@ class RadonWindow(Segmenter):
             if outlines is None:
                 centre_mm = self._brightest_mm(image, frame, grid)
             else:
-                centre_mm = _centroid_mm(outlines[frame], grid)
+                centre_mm = centroid_mm(outlines[frame], grid.z_mm, grid.x_mm)
             if centre_mm is not None:
                 windows[frame] = Window(centre_mm=centre_mm, side_mm=self.size_mm).mask(grid)
         return Mask(values=windows, grid=grid)
@@ -63,10 +70,3 @@ class RadonWindow(Segmenter):
             return False
         strips = [strip.mean() for strip in np.array_split(profile.heights, _STRIPS)]
         return bool(min(strips) > _FLAT_SHARE * max(strips))
-
-
-def _centroid_mm(outline: Array, grid: Grid) -> Array | None:
-    if not outline.any():
-        return None
-    axes = ((grid.z_mm, 1), (grid.x_mm, 0))
-    return np.array([np.average(centres, weights=outline.sum(axis)) for centres, axis in axes])

@@ -1,12 +1,12 @@
 """The ovarian features, written plainly with scikit-image and SciPy.
 
-It expects pixels of 15/128 mm, so that a window needs no resampling.
+It expects pixels of 15/128 mm, so that a window is 128 of them across.
 """
 
 import numpy as np
 import pywt
-from scipy import optimize, stats
-from skimage.transform import radon
+from scipy import ndimage, optimize, stats
+from skimage.transform import EuclideanTransform, radon, warp
 
 PIXEL_MM = 15 / 128
 POWERS = (1, 1 / 3, 0.01)
@@ -35,18 +35,25 @@ def fit_gaussian(projection):
 
 def window(photoacoustic):
     """The first row and column."""
-    small = approximate(compress(photoacoustic, 15))
-    sinogram = radon(small, [0, 90], circle=False)
+    shown = compress(photoacoustic, 15)
+    sinogram = radon(pywt.swt2(shown, "haar", 1)[0][0], [0, 90], circle=False)
     middle = len(sinogram) // 2
     across, up = (fit_gaussian(projection)[0] - middle for projection in sinogram.T)
-    centre = np.array(small.shape) // 2 + [-up, across]
-    return np.floor(2 * centre + 1 - 64 + 0.5).astype(int)
+    centre = np.array(shown.shape) // 2 + [-up, across]
+    return np.floor(centre + 1 - 64 + 0.5).astype(int)
 
 
-def crop(envelope, corner, range_db, padding="constant"):
-    top, left = corner + 128
+def cut(envelope, corner, range_db, padding="constant"):
     padded = np.pad(compress(envelope, range_db), 128, padding)
-    return approximate(padded[top : top + 128, left : left + 128])
+    shift = EuclideanTransform(translation=corner[::-1] + 128)
+    return warp(padded, shift, output_shape=(128, 128), order=3, clip=False)
+
+
+def crop(photoacoustic, corner):
+    """On samples that pass through the centroid of the window's energy."""
+    anchor = np.array(ndimage.center_of_mass(cut(photoacoustic, corner, 15) ** 2)) - 63.5
+    corner = corner + anchor - 2 * np.round(anchor / 2)
+    return np.maximum(approximate(cut(photoacoustic, corner, 15)), 0)
 
 
 def powered(picture, power):
@@ -55,7 +62,7 @@ def powered(picture, power):
 
 
 def filters(malignant):
-    crops = [crop(picture, window(picture), 15) for picture in malignant]
+    crops = [crop(picture, window(picture)) for picture in malignant]
     made = []
     for power in POWERS:
         spectra = np.array([powered(each, power) for each in crops])
@@ -78,7 +85,7 @@ def bands(picture):
 
 def features(photoacoustic, ultrasound, composites):
     corner = window(photoacoustic)
-    lit, echo = crop(photoacoustic, corner, 15), crop(ultrasound, corner, 40, "symmetric")
+    lit, echo = crop(photoacoustic, corner), approximate(cut(ultrasound, corner, 40, "symmetric"))
     found = []
     for power, composite in zip(POWERS, composites, strict=True):
         output = np.abs(np.fft.ifft2(composite * powered(lit, power)))
