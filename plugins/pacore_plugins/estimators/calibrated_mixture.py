@@ -1,0 +1,161 @@
+"""A mixture estimator that is fitted to known mixtures."""
+
+from collections.abc import Iterable
+from typing import Self
+
+import attrs
+import numpy as np
+
+from pacore import (
+    Array,
+    Estimates,
+    Estimator,
+    Example,
+    Features,
+    InputError,
+    TrainingSet,
+    between,
+    fitted,
+    gather,
+    note,
+    require_fitted,
+    require_memory,
+)
+from pacore_plugins.estimators.mixing_regression import Basis, Curve
+from pacore_plugins.feature_layout import FeatureLayout, require_state
+
+_RIDGES = (1e-3, 1e-4, 1e-5)
+_FOLDS = 5
+_MAX_ROWS = 8000
+_BLOCK_ROWS = 4096
+#: The estimates at which the interval's width is stored, and how far each looks to its sides.
+_KNOTS = np.linspace(0, 1, 21)
+_KNOT_REACH = 0.15
+
+
+@attrs.frozen(kw_only=True)
+class CalibratedMixture(Estimator):
+    """The share of one material in a mixture, with an interval, fitted to known mixtures.
+
+    Pressures add, so a normalised amplitude spectrum follows each material's share of the signal.
+    Kernel ridge regression estimates that share, and a fitted mixing curve turns it into a
+    fraction. Features in dB below a peak, as from `acoustic-spectra`, are made amplitudes first.
+
+    Each training group is also estimated by a fit without it. Those errors choose the ridge and
+    set the interval, which therefore allows for what differs between groups, and for nothing else.
+    It needs three or more levels of `value`; train on several trials.
+    """
+
+    #: The share of pixels in new groups whose interval should hold the truth.
+    coverage: float = attrs.field(default=0.9, validator=between(0.5, 0.99))
+
+    layout: FeatureLayout | None = fitted()
+    in_db: bool = fitted(default=False)
+    #: The values that the fractions 0 and 1 stand for.
+    span: Array | None = fitted()
+    basis: Basis | None = fitted()
+    curve: Curve | None = fitted()
+    #: Half the interval's width, for evenly spaced estimates.
+    margins: Array | None = fitted()
+
+    def __attrs_post_init__(self) -> None:
+        if self.layout is not None:
+            require_state(self, span=(2,), margins=_KNOTS.shape)
+            require_state(self.basis, means=(len(self.layout),))
+            require_state(self.curve, coefficients=(len(require_fitted(self.basis)),))
+
+    @property
+    def per_pixel(self) -> bool:
+        return True
+
+    def fit(self, examples: Iterable[Example]) -> Self:
+        training = gather(examples, Estimates, max_rows=_MAX_ROWS)
+        span = _span(training.truth)
+        fractions = (training.truth - span[0]) / np.ptp(span)
+        count = len(training.names)
+        require_memory(32.0 * count**2, f"A regression on {count:,} features")
+        # A sample counts once, however large its mask.
+        _, sample, sizes = np.unique(
+            training.groups + 1j * fractions, return_inverse=True, return_counts=True
+        )
+        weights = 1 / (sizes[sample] * len(sizes))
+
+        in_db = bool(training.values.max() <= 0)
+        values = _linear(training.values, in_db)
+        basis = Basis.of(values, weights)
+        terms, folds = basis(values), _folds(training)
+        held_out = [_held_out(terms, fractions, weights, folds, ridge) for ridge in _RIDGES]
+        best = int(np.argmin(np.abs(held_out - fractions) @ weights))
+        # As in conformal prediction, a small calibration set needs a higher quantile.
+        quantile = min(1, self.coverage * (1 + 1 / len(sizes)))
+        return attrs.evolve(
+            self,
+            layout=FeatureLayout.of(training),
+            in_db=in_db,
+            span=span,
+            basis=basis,
+            curve=Curve.of(terms, fractions, weights, _RIDGES[best]),
+            margins=_margins(held_out[best], fractions, weights, quantile),
+        )
+
+    def __call__(self, features: Features) -> Estimates:
+        values = require_fitted(self.layout).values(features)
+        basis, curve = require_fitted(self.basis), require_fitted(self.curve)
+        fractions = np.full((len(values), 1), np.nan)
+        known = np.flatnonzero(np.isfinite(values).all(axis=1))
+        for block in np.array_split(known, 1 + len(known) // _BLOCK_ROWS):
+            fractions[block, 0] = curve(basis(_linear(values[block], self.in_db)))
+        margins = np.interp(fractions, _KNOTS, require_fitted(self.margins))
+        span = require_fitted(self.span)
+        low, middle, high = (
+            np.interp(fractions + side * margins, (0, 1), span) for side in (-1, 0, 1)
+        )
+        name = "fraction" if span.tolist() == [0, 1] else "value"
+        return Estimates(values=middle, low=low, high=high, names=(name,), rows=features.rows)
+
+
+def _span(truth: Array) -> Array:
+    levels = np.unique(truth)
+    if len(levels) < 3:
+        raise InputError(
+            "it needs three or more levels of `value` to learn from, and the training pixels have "
+            f"only {' and '.join(f'{level:g}' for level in levels)}. Add known mixtures, or use "
+            "the recipe mixture-paper, which needs only the two pure samples."
+        )
+    return np.array([0.0, 1.0]) if levels[0] >= 0 and levels[-1] <= 1 else levels[[0, -1]]
+
+
+def _linear(values: Array, in_db: bool) -> Array:
+    return 10 ** (np.minimum(values, 0, dtype=float) / 20) if in_db else values.astype(float)
+
+
+def _folds(training: TrainingSet) -> Array:
+    """A number for each row. Whole groups are held out, or whole levels if there is one group."""
+    units = training.groups
+    if np.ptp(units) == 0:
+        note("All training scans are in one group, so the intervals may be too narrow for others.")
+        units = training.truth
+    folds: Array = np.unique(units, return_inverse=True)[1] % _FOLDS
+    return folds
+
+
+def _held_out(terms: Array, fractions: Array, weights: Array, folds: Array, ridge: float) -> Array:
+    """Each row's estimate from a fit without its fold."""
+    estimates = np.empty(len(terms))
+    for fold in np.unique(folds):
+        kept = folds != fold
+        estimates[~kept] = Curve.of(terms[kept], fractions[kept], weights[kept], ridge)(
+            terms[~kept]
+        )
+    return estimates
+
+
+def _margins(estimates: Array, fractions: Array, weights: Array, quantile: float) -> Array:
+    """The typical error near each knot, scaled until it covers `quantile` of the errors."""
+    errors = np.abs(estimates - fractions)
+    nearness = weights * np.exp(-0.5 * np.square((_KNOTS[:, None] - estimates) / _KNOT_REACH))
+    # Partly the overall error, since a pure sample at the end of the scale seems to have none.
+    typical = nearness @ errors / nearness.sum(axis=1) + 0.25 * weights @ errors + 1e-12
+    ratios = errors / np.interp(estimates, _KNOTS, typical)
+    margins: Array = typical * np.quantile(ratios, quantile, weights=weights, method="inverted_cdf")
+    return margins
