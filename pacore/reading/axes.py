@@ -22,8 +22,9 @@ def named_layout(
     may also be a single line or spectrum.
     """
     axes = tuple("wavelength" if axis == "transmit" else axis for axis in axes)
-    complete = any(set(full[2:]) <= set(axes) <= set(full) for full in (CHANNEL_AXES, IMAGE_AXES))
-    if len(set(axes)) < len(axes) or not complete:
+    names = set(axes)
+    complete = {"time"} <= names <= set(CHANNEL_AXES) or {"z", "x"} <= names <= set(IMAGE_AXES)
+    if len(names) < len(axes) or not complete:
         raise InputError(
             f"axes is {list(axes)}. Name each once: element and time for channel data, or z and x "
             "for an image, with frame and wavelength where the array has them."
@@ -31,30 +32,51 @@ def named_layout(
     if len(shape) == len(axes):
         return axes
     if len(shape) > len(axes):
-        spare = [i for i, size in enumerate(shape) if size == 1][: len(shape) - len(axes)]
-        names = iter(axes)
-        if len(shape) - len(spare) == len(axes):
-            return tuple(None if i in spare else next(names) for i in range(len(shape)))
+        fits = _with_spare_axes(shape, axes, sizes)
     else:
         droppable = {"frame", "wavelength"} | ({"z", "x"} if companion else set())
+        if len(shape) == 1:
+            droppable.add("element")
         fits = [
             kept
             for kept in combinations(axes, len(shape))
-            if set(axes) - set(kept) <= droppable and _agrees(shape, kept, sizes)
+            if names - set(kept) <= droppable and _agrees(shape, kept, sizes)
         ]
         if companion:  # Keep as much of the picture as the shape allows.
             fits = sorted(fits, key=lambda kept: ("x" not in kept, "z" not in kept))[:1]
-        if len(fits) == 1:
-            return fits[0]
+    # It makes no difference what an axis of length 1 is called.
+    meanings = {tuple(axis for axis, n in zip(fit, shape, strict=True) if n > 1) for fit in fits}
+    if len(meanings) == 1:
+        return fits[0]
     raise InputError(
         f"axes names {len(axes)} axes, {list(axes)}, but the array has the shape {shape}. "
         "List one name for each axis."
     )
 
 
+def _with_spare_axes(
+    shape: tuple[int, ...], axes: tuple[str, ...], sizes: Mapping[str, int]
+) -> list[Layout]:
+    """The best ways to pass over axes of length 1. A record or a picture rarely has one."""
+    fits: list[Layout] = []
+    for places in combinations(range(len(shape)), len(axes)):
+        names = dict(zip(places, axes, strict=True))
+        if all(size == 1 or place in names for place, size in enumerate(shape)):
+            fits.append(tuple(names.get(place) for place in range(len(shape))))
+
+    def oddity(fit: Layout) -> tuple[bool, int]:
+        thin = {axis for axis, size in zip(fit, shape, strict=True) if size == 1}
+        return not _agrees(shape, fit, sizes), len(thin & {"element", "time", "z", "x"})
+
+    least = min(map(oddity, fits), default=None)
+    return [fit for fit in fits if oddity(fit) == least]
+
+
 def inferred_layout(shape: tuple[int, ...], sizes: Mapping[str, int], *, channels: bool) -> Layout:
     """The one order that agrees with `sizes`. A picture's z comes before its x."""
     long = [i for i, size in enumerate(shape) if size > 1] if len(shape) > 2 else range(len(shape))
+    if channels and sum(size > 1 for size in shape) == 1 and max(sizes.values(), default=1) == 1:
+        return tuple("time" if size > 1 else None for size in shape)  # A single trace.
     needed = ["element", "time"] if channels else ["z", "x"]
     if sizes.get("wavelength", 1) > 1:
         needed.append("wavelength")
@@ -76,6 +98,6 @@ def inferred_layout(shape: tuple[int, ...], sizes: Mapping[str, int], *, channel
     return tuple(names.get(i) for i in range(len(shape)))
 
 
-def _agrees(shape: tuple[int, ...], axes: tuple[str, ...], sizes: Mapping[str, int]) -> bool:
+def _agrees(shape: tuple[int, ...], axes: Layout, sizes: Mapping[str, int]) -> bool:
     actual = dict(zip(axes, shape, strict=True))
     return all(actual.get(axis, 1) == size for axis, size in sizes.items())

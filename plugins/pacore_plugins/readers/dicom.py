@@ -39,7 +39,7 @@ class Dicom(Reader):
         # pydicom warns of every slip in a header, and real scanners make many.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             header = _header(path)
-            frames, pixel_mm = int(header.get("NumberOfFrames") or 1), _pixel_mm(header)
+        frames, pixel_mm = int(header.get("NumberOfFrames") or 1), _pixel_mm(header)
         is_ultrasound = header.get("Modality") in ("US", "IVUS")
         in_colour = (
             header.SamplesPerPixel == 3 or header.PhotometricInterpretation == "PALETTE COLOR"

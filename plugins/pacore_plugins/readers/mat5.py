@@ -5,6 +5,7 @@ file is whole without loading them, so the headers are read here.
 """
 
 import struct
+import warnings
 import zlib
 from pathlib import Path
 from typing import Any
@@ -115,22 +116,16 @@ def _element(head: bytes, start: int, order: str) -> tuple[int, slice, int]:
     return kind, slice(start + 8, start + 8 + length), start + 8 + length + -length % 8
 
 
-def fields(path: Path, *structs: str) -> dict[str, Array]:
-    """Every field of these structs, by its dotted name. Arrays of structs are left closed."""
-    import warnings
+def fields(path: Path, *structs: str, as_in_matlab: bool = False) -> dict[str, Array]:
+    """Every field of these structs, by its dotted name. Arrays of structs are left closed.
 
+    Whole numbers come in the small type that they were stored in. `as_in_matlab` restores their
+    own, but SciPy then drops the imaginary part of any complex field.
+    """
     from scipy.io import loadmat
 
-    def load(**options: bool) -> dict[str, Array]:
-        return _flattened(loadmat(path, variable_names=structs, **options))
-
-    # `mat_dtype` restores MATLAB's types, but drops imaginary parts with a warning.
-    with warnings.catch_warnings(record=True) as complaints:
-        warnings.simplefilter("always")
-        found = load(mat_dtype=True)
-    if complaints:
-        found |= {name: value for name, value in load().items() if value.dtype.kind == "c"}
-    return found
+    with warnings.catch_warnings(action="ignore", category=np.exceptions.ComplexWarning):
+        return _flattened(loadmat(path, variable_names=structs, mat_dtype=as_in_matlab))
 
 
 def _flattened(members: dict[str, Any]) -> dict[str, Array]:

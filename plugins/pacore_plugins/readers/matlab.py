@@ -42,7 +42,11 @@ def _from_mat5(path: Path, variable: str | None) -> storage.Stored:
         fields = mat5.fields(path, *named or structs) if structs else {}
         shapes |= {name: one.shape for name, one in fields.items() if one.dtype.kind in "biufc"}
     name = storage.choose(shapes, variable)
-    return fields[name] if name in fields else found[name].stored()
+    if name not in fields:
+        return found[name].stored()
+    if fields[name].dtype.kind in "iu":
+        return mat5.fields(path, name.partition(".")[0], as_in_matlab=True)[name]
+    return fields[name]
 
 
 def _is_nested(variable: str | None, top: dict[str, storage.Shape]) -> bool:

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from pacore import Metadata, Reader, Scan, into_plane
-from pacore_plugins.readers import hdf5
+from pacore_plugins.readers import hdf5, storage
 
 _VALUES = "raw_data"
 
@@ -31,7 +31,7 @@ class Patato(Reader):
     def __call__(self, path: Path, given: Metadata) -> Scan:
         with hdf5.opened(path) as file:
             if given.variable and given.variable.strip("/") != _VALUES:
-                return Scan(values=hdf5.stored(path, file, given.variable))
+                return _stored_image(path, file, given.variable)
             values = hdf5.stored(path, file, _VALUES)
             positions_m = hdf5.numbers(file, "GEOMETRY")
             stated = [hdf5.member(file, _VALUES).attrs, file.attrs]
@@ -44,6 +44,21 @@ class Patato(Reader):
                 pulse_energy=hdf5.numbers(file, "OverallCorrectionFactor"),
             )
         return Scan(values=values, metadata=metadata)
+
+
+def _stored_image(path: Path, file: Any, name: str) -> Scan:
+    """PATATO's results are `[frame, wavelength or absorber, slice, y, x]`."""
+    values = hdf5.stored(path, file, name)
+    if len(values.shape) != 5 or values.shape[2] != 1:
+        return Scan(values=values)
+    plane = storage.Deferred(
+        (*values.shape[:2], *values.shape[3:]),
+        values.dtype,
+        lambda index: np.array(values[(*index[:2], slice(None), *index[2:])][:, :, 0]),
+    )
+    wavelengths_nm = hdf5.numbers(file, "wavelengths") if "recons/" in name else None
+    metadata = Metadata(axes=("frame", "wavelength", "z", "x"), wavelengths_nm=wavelengths_nm)
+    return Scan(values=plane, metadata=metadata)
 
 
 def _attribute(places: list[Any], name: str) -> float | None:

@@ -73,6 +73,8 @@ def _load(path: Path) -> Array:
 
 
 def _pixels(path: Path, picture: Any) -> Array:
+    if picture.mode == "1":  # Pillow stores true as 255, which is no sound boolean.
+        return np.array(picture.convert("L")) > 0
     if picture.mode == "P":
         indices = np.array(picture)
         grey = colour.through_palette(indices, np.uint8(picture.getpalette()).reshape(-1, 3))

@@ -29,7 +29,7 @@ class Tiff(Reader):
             values, letters = tiff_storage.stored(path, tiff)
             metadata = tiff_metadata.stated(tiff)
             # Microscopes say what each axis is. ImageJ calls the pages of any stack slices.
-            from_microscope = tiff.is_ome or tiff.is_lsm
+            from_microscope = tiff.series[0].kind in ("ome", "lsm", "mmstack")
             known = metadata.under(given)
             if known.wavelengths_nm is None and not from_microscope:
                 values, letters = _as_shown(values, letters, tiff.pages.first)

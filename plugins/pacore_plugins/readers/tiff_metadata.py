@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from pacore import Array, Metadata
+from pacore import Array, Metadata, note
 from pacore_plugins.readers import units
 
 #: What programs write for a screen or a printer when they know no size.
@@ -82,6 +82,9 @@ def _ome(tiff: Any) -> Metadata:
     )
     if not (channels and np.all(emitted_nm)):
         emitted_nm = units.from_names([channel.get("Name", "") for channel in channels])
+    if tiff.series[0].kind != "ome":
+        note("An OME-TIFF file describes planes that it does not hold. Only its own were read.")
+        emitted_nm = None
     height_nm, width_nm = (length_nm(pixels, f"PhysicalSize{axis}", "um") for axis in "YX")
     return Metadata(wavelengths_nm=emitted_nm, pixel_mm=units.pixel_mm(height_nm, width_nm, "nm"))
 

@@ -1,0 +1,155 @@
+"""Each reader on a small and a large file, beside the bare library call that loads the same values.
+
+`pacore.read` passes a large memory map on unread, so here every value is brought into memory.
+"""
+
+import gzip
+import tempfile
+import warnings
+from pathlib import Path
+
+import h5py
+import numpy as np
+import PIL.Image
+import pydicom
+import scipy.io
+import tifffile
+
+import pacore
+from pacore_plugins.readers.ipasc_writer import write_ipasc
+from tests.speed.harness import Timing, best_of
+
+#: One frame of 128 elements, and a hundred; or as many bytes of bands.
+SHAPES = {"0.5 MB": (1, 128, 2048), "52 MB": (100, 128, 2048)}
+STACK = {"axes": ["frame", "z", "x"]}
+
+
+def hdf5_values(name):
+    def load(path):
+        with h5py.File(path) as file:
+            return file[name][()]
+
+    return "h5py", load
+
+
+def ipasc(folder, values):
+    positions_mm = pacore.linear_array(values.shape[1], 0.3)
+    data = pacore.ChannelData(
+        values=values[:, None], element_positions_mm=positions_mm, sampling_rate_hz=40e6
+    )
+    write_ipasc(folder / "a.hdf5", data)
+    return "a.hdf5", {}, hdf5_values("binary_time_series_data")
+
+
+def patato(folder, values):
+    with h5py.File(folder / "a.hdf5", "w") as file:
+        file["raw_data"] = values[:, None]
+        file["GEOMETRY"] = pacore.linear_array(values.shape[1], 0.3) / 1e3
+        file.attrs["fs"] = 40e6
+    return "a.hdf5", {}, hdf5_values("raw_data")
+
+
+def alpinion(folder, values):
+    frames = {
+        f"AdcData_frame{number:03}": frame.reshape(4, 32, -1).transpose(1, 2, 0)
+        for number, frame in enumerate(values)
+    }
+    scipy.io.savemat(folder / "a.mat", {"SampleNum": values.shape[2], **frames})
+    system = {"Transducer": {"elementPitchCm": 0.03}, "Parameters": {"sampleFreqMHz": 40}}
+    scipy.io.savemat(folder / "Sequence.mat", {"System": system})
+    return "a.mat", {}, ("SciPy", scipy.io.loadmat)
+
+
+def matlab(folder, values, compress=False):
+    scipy.io.savemat(folder / "a.mat", {"RF": values}, do_compression=compress)
+    return "a.mat", STACK, ("SciPy", scipy.io.loadmat)
+
+
+def hdf5(folder, values):
+    with h5py.File(folder / "a.h5", "w") as file:
+        file.create_dataset("RF", data=values, compression="gzip", compression_opts=1)
+    return "a.h5", STACK, hdf5_values("RF")
+
+
+def npy(folder, values):
+    np.save(folder / "a.npy", values)
+    return "a.npy", STACK, ("NumPy", np.load)
+
+
+def npz(folder, values):
+    np.savez_compressed(folder / "a.npz", RF=values)
+    return "a.npz", STACK, ("NumPy", lambda path: np.load(path)["RF"])
+
+
+def envi(folder, values, compress=False):
+    bands, lines, samples = values.shape
+    (folder / "a.hdr").write_text(
+        f"ENVI\nbands = {bands}\nlines = {lines}\nsamples = {samples}\ndata type = 12\n"
+        f"interleave = bsq\nfile compression = {compress:d}\n"
+    )
+    (folder / "a.raw").write_bytes(gzip.compress(values, 1) if compress else values)
+    if compress:
+        return "a.raw", {}, ("gzip", lambda path: gzip.decompress(path.read_bytes()))
+    return "a.raw", {}, ("NumPy", lambda path: np.fromfile(path, np.uint16))
+
+
+def tiff(folder, values, compression=None):
+    tifffile.imwrite(folder / "a.tif", values, compression=compression)
+    return "a.tif", {}, ("tifffile", tifffile.imread)
+
+
+def band_folder(folder, values):
+    for number, band in enumerate(values):
+        tifffile.imwrite(folder / f"{400 + 5 * number}nm.tif", band)
+    return "", {}, ("tifffile", lambda path: np.stack([*map(tifffile.imread, path.iterdir())]))
+
+
+def picture(folder, values, mode="L"):
+    grey = PIL.Image.fromarray(values.astype(np.uint8).reshape(-1, 2048))
+    grey.convert(mode).save(folder / "a.png", compress_level=1)
+    return "a.png", {}, ("Pillow", lambda path: np.array(PIL.Image.open(path)))
+
+
+def dicom(folder, values):
+    image = pydicom.Dataset()
+    image.SOPClassUID, image.Modality = pydicom.uid.UltrasoundImageStorage, "US"
+    image.set_pixel_data(values, "MONOCHROME2", 16)
+    image.save_as(folder / "a.dcm", enforce_file_format=True)
+    return "a.dcm", {}, ("pydicom", lambda path: pydicom.dcmread(path).pixel_array)
+
+
+WRITERS = {
+    "ipasc": ipasc,
+    "patato": patato,
+    "alpinion": alpinion,
+    "matlab v6": matlab,
+    "matlab v7": lambda *where: matlab(*where, compress=True),
+    "HDF5, gzip": hdf5,
+    ".npy": npy,
+    ".npz, compressed": npz,
+    "envi": envi,
+    "envi, gzip": lambda *where: envi(*where, compress=True),
+    "tiff": tiff,
+    "tiff, LZW": lambda *where: tiff(*where, compression="lzw"),
+    "band-folder": band_folder,
+    "PNG, grey": picture,
+    "PNG, grey as RGB": lambda *where: picture(*where, mode="RGB"),
+    "dicom": dicom,
+}
+
+
+def timing(work, write, values):
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        name, keys, (peer, load) = write(Path(folder), values)
+        path = Path(folder, name)
+        assert pacore.read(path, **keys).values.sum(dtype=np.int64) == values.sum(dtype=np.int64)
+        repeats = 7 if len(values) == 1 else 2
+        seconds = best_of(lambda: np.require(pacore.read(path, **keys).values, None, "W"), repeats)
+        return Timing(work, seconds, peer, best_of(lambda: load(path), repeats))
+
+
+def measure():
+    for size, shape in SHAPES.items():
+        values = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint16)
+        for name, write in WRITERS.items():
+            yield timing(f"read {name}, {size}", write, values)
