@@ -87,7 +87,7 @@ def envi(folder, values, compress=False):
         f"ENVI\nbands = {bands}\nlines = {lines}\nsamples = {samples}\ndata type = 12\n"
         f"interleave = bsq\nfile compression = {compress:d}\n"
     )
-    (folder / "a.raw").write_bytes(gzip.compress(values, 1) if compress else values)
+    (folder / "a.raw").write_bytes(gzip.compress(values.tobytes(), 1) if compress else values)
     if compress:
         return "a.raw", {}, ("gzip", lambda path: gzip.decompress(path.read_bytes()))
     return "a.raw", {}, ("NumPy", lambda path: np.fromfile(path, np.uint16))

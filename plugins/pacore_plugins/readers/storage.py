@@ -91,9 +91,12 @@ def choose(shapes: Mapping[str, Shape], variable: str | None) -> str:
             )
         return variable
     ranks = {name: min(2, sum(size > 1 for size in shape)) for name, shape in shapes.items()}
-    arrays = [name for name, rank in ranks.items() if rank == max(1, *ranks.values())]
+    highest = max([1, *ranks.values()])
+    arrays = [name for name, rank in ranks.items() if rank == highest]
     if not arrays:
-        raise InputError("holds no array of numbers. Save the scan as a plain array.")
+        raise InputError(
+            "holds no array of numbers. Save the scan as a plain array, not in a cell or table."
+        )
     if len(arrays) > 1:
         listed = ", ".join(f"{name} ({describe(shapes[name])})" for name in arrays[:12])
         raise InputError(
