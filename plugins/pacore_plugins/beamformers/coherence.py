@@ -8,46 +8,34 @@ import attrs
 import numpy as np
 
 from pacore import Array, ChannelData, Grid, InputError, require_memory
-from pacore_plugins.beamformers.coherence_kernel import LAGS_AT_ONCE, PEAK, correlate
+from pacore_plugins.beamformers.coherence_kernel import AT_ONCE, correlate
 from pacore_plugins.beamformers.delays import Delays, Scratch, Span
 from pacore_plugins.beamformers.lanes import WIDTH
-from pacore_plugins.beamformers.sampling import Sampling, centred
+from pacore_plugins.beamformers.sampling import Sampling, centred, rescale
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class Kernels:
-    """The axial kernel of each row of an image: the rows `first` up to `stop` of `z_mm`."""
+    """Each image row's axial kernel: `length` rows of `z_mm`, from `row * step - overhang` on."""
 
     z_mm: Array
-    first: Array
-    stop: Array
-    #: Rows of `z_mm` in a whole kernel, and from one image row to the next.
     length: int
     step: int
+    overhang: int
 
     @classmethod
     def about(cls, z_mm: Array, kernel_mm: float, sample_mm: float) -> Self:
         """Kernels that are sampled at least as finely as the data."""
-        rows, gaps_mm = np.arange(z_mm.size), np.diff(z_mm)
+        gaps_mm = np.diff(z_mm)
         if gaps_mm.size and np.ptp(gaps_mm) < 1e-3 * sample_mm:
             step = max(1, math.ceil(gaps_mm.mean() / sample_mm - 0.05))
-            length, count = _nearest_odd(kernel_mm * step / gaps_mm.mean()), rows[-1] * step + 1
+            length, count = _nearest_odd(kernel_mm * step / gaps_mm.mean()), gaps_mm.size * step + 1
             if step <= length <= count:  # The kernels touch, so they can share their rows.
-                return cls(
-                    z_mm=np.linspace(z_mm[0], z_mm[-1], count),
-                    first=np.maximum(rows * step - length // 2, 0),
-                    stop=np.minimum(rows * step + length // 2 + 1, count),
-                    length=length,
-                    step=step,
-                )
+                shared_mm = np.linspace(z_mm[0], z_mm[-1], count)
+                return cls(z_mm=shared_mm, length=length, step=step, overhang=length // 2)
         length = _nearest_odd(kernel_mm / sample_mm)
-        return cls(
-            z_mm=np.add.outer(z_mm, (np.arange(length) - length // 2) * sample_mm).ravel(),
-            first=rows * length,
-            stop=(rows + 1) * length,
-            length=length,
-            step=length,
-        )
+        apart_mm = np.add.outer(z_mm, (np.arange(length) - length // 2) * sample_mm).ravel()
+        return cls(z_mm=apart_mm, length=length, step=length, overhang=0)
 
 
 def _nearest_odd(count: float) -> int:
@@ -63,9 +51,8 @@ def sample_depth_mm(data: ChannelData, sampling: Sampling) -> float:
 def coherent_signal(sampling: Sampling, shots: Array) -> list[Array]:
     """The RF of each transmit, scaled so that its squares stay within single precision."""
     signals = [np.ascontiguousarray(sampling.unfolded(shot).real) for shot in shots]
-    peak = float(max(max(traces.max(), -traces.min()) for traces in signals))
+    rescale(signals)
     for traces in signals:
-        np.ldexp(traces, math.frexp(PEAK)[1] - math.frexp(peak)[1], out=traces)
         # An offset would look perfectly coherent. Smaller means are left, as they may be signal.
         power = np.vecdot(traces, traces) / traces.shape[1]
         offset = traces.mean(axis=1) ** 2 > 0.1 * power
@@ -74,44 +61,66 @@ def coherent_signal(sampling: Sampling, shots: Array) -> list[Array]:
 
 
 class Coherence:
-    """The coherence at lags 1 to `max_lag` on a grid."""
+    """The coherence at each lag from 1 on, times its weight, on a grid."""
 
     def __init__(
-        self, data: ChannelData, grid: Grid, sampling: Sampling, max_lag: int, kernel_mm: float
+        self,
+        data: ChannelData,
+        grid: Grid,
+        sampling: Sampling,
+        weights: Array,
+        kernel_mm: float,
+        thinning: int = 1,
     ) -> None:
-        elements = data.values.shape[2]
+        elements, max_lag = data.values.shape[2], weights.size
         if max_lag >= elements:
             raise InputError(
                 f"max_lag is {max_lag}, and the array has {elements} elements. Set a smaller lag."
             )
-        self.kernels = Kernels.about(grid.z_mm, kernel_mm, sample_depth_mm(data, sampling))
+        self.kernels = Kernels.about(
+            grid.z_mm, kernel_mm, thinning * sample_depth_mm(data, sampling)
+        )
         self.delays = Delays(data, grid.x_mm, self.kernels.z_mm, sampling=sampling)
         self.shape = grid.shape
-        self.pairs = elements - np.arange(1, max_lag + 1, dtype=np.float32)
+        self.max_lag = max_lag
+        self.group = math.ceil(self.kernels.length / self.kernels.step)
+        per_pair = weights / (elements - np.arange(1, max_lag + 1))
+        self.weights = np.append(per_pair, np.zeros(-max_lag % AT_ONCE)).astype(np.float32)
         require_memory(20.0 * WIDTH * self.delays.slots * self.kernels.length, "kernel_mm")
 
-    def spans(self, rows: range, columns: Sequence[int] = ()) -> list[Span]:
-        """Tiles that cover these rows, in the strips that start at `columns` or in all."""
-        gap, length = self.kernels.step * rows.step, self.kernels.length
-        group = math.ceil(length / gap)
-        count = group * max(4, self.delays.tile_rows() // (group * gap))
+    def spans(self, rows: range | None = None, columns: Sequence[int] = ()) -> list[Span]:
+        """Tiles that cover these rows, or all, in the strips that start at `columns`, or all."""
+        rows, step = range(self.shape[0]) if rows is None else rows, self.kernels.step
+        count = self.group * max(4, self.delays.tile_rows() // (self.group * step))
         parts = (rows[start : start + count] for start in range(0, len(rows), count))
         return [
-            (column, slice(part.start, part.stop, part.step))
+            (column, slice(part.start, part.stop))
             for part in parts
             for column in columns or range(0, self.shape[1], WIDTH)
         ]
 
-    def lags(self, records: Sequence[Array], span: Span, scratch: Scratch) -> Array:
-        """The sum over pairs `[row, lag, lane]`; dividing by `pairs` gives the coherence."""
+    def measure(
+        self, records: Sequence[Array], span: Span, scratch: Scratch, *, by_lag: bool = False
+    ) -> Array:
+        """The sum over lags `[row, lane]`, or else `[row, lane, lag]`."""
         column, rows = span
-        first, stop = self.kernels.first[rows], self.kernels.stop[rows]
-        slots, group = self.delays.slots + LAGS_AT_ONCE, min(first.size, self.kernels.length)
-        tile = scratch("tile", slots, stop[-1] - first[0])
-        tile[-LAGS_AT_ONCE:] = 0
-        self.delays.fill(tile[:-LAGS_AT_ONCE], records, column, first[0])
-        totals = scratch("totals", first.size, -(-self.pairs.size // LAGS_AT_ONCE) * LAGS_AT_ONCE)
-        totals.fill(0)
-        scales, upper = scratch("scales", slots, group), scratch("upper", group, LAGS_AT_ONCE)
-        correlate(tile, first - first[0], stop - first[0], scales, upper, totals)
-        return totals[:, : self.pairs.size]
+        kernels, slots = self.kernels, self.delays.slots + AT_ONCE
+        count, step = rows.stop - rows.start, kernels.step
+        top = rows.start * kernels.step - kernels.overhang
+        tile = scratch("tile", (count - 1) * step + kernels.length, slots)
+        above, below = max(0, -top), kernels.z_mm.size - top
+        tile[:above] = tile[below:] = 0
+        self.delays.fill(tile[above:below], records, column, top + above)
+
+        group = min(count, self.group)
+        totals = scratch("totals", count, self.weights.size if by_lag else 1)
+        correlate(
+            tile.reshape(len(tile), -1),
+            kernels.length,
+            step,
+            scratch("scales", group, slots).reshape(group, -1),
+            self.weights,
+            scratch("upper", group, AT_ONCE).ravel(),
+            totals.reshape(count, -1),
+        )
+        return totals[:, : self.max_lag].transpose(0, 2, 1) if by_lag else totals[:, 0]

@@ -2,93 +2,108 @@
 
 A window's sum is never made by subtraction, which rounding ruins behind a bright source. Windows
 that share a row form a group, and each is a sum up to that row plus a sum onward from it.
+
+Arrays here have their slots and lanes on one axis, so that neighbours lie at constant offsets.
 """
 
 from typing import Any
 
 from pacore import Array, kernel
-from pacore_plugins.beamformers.lanes import if_less, load, splat, sqrt, store
+from pacore_plugins.beamformers.lanes import WIDTH, if_less, load, splat, sqrt, store
+from pacore_plugins.beamformers.sampling import SILENT
 
-#: Lags go this many at a time, to keep their sums in registers. A tile needs that many spare slots.
-LAGS_AT_ONCE = 5
-#: The energy below which a channel is silent, once the record's peak is `PEAK`.
-SILENT, PEAK = 1e-30, 2.0**30
+#: Lags go this many at a time, to keep their sums in registers. A tile needs that many empty slots.
+AT_ONCE = 5
 
 
 @kernel(inline="always")
-def _plus_products(sums: Any, tile: Array, slot: int, other: int, row: int) -> Any:
-    signal = load(tile, (slot, row, 0))
+def _plus_products(sums: Any, tile: Array, row: int, own: int, other: int) -> Any:
+    signal = load(tile, (row, own))
     return (
-        sums[0] + signal * load(tile, (other, row, 0)),
-        sums[1] + signal * load(tile, (other + 1, row, 0)),
-        sums[2] + signal * load(tile, (other + 2, row, 0)),
-        sums[3] + signal * load(tile, (other + 3, row, 0)),
-        sums[4] + signal * load(tile, (other + 4, row, 0)),
+        sums[0] + signal * load(tile, (row, other)),
+        sums[1] + signal * load(tile, (row, other + WIDTH)),
+        sums[2] + signal * load(tile, (row, other + 2 * WIDTH)),
+        sums[3] + signal * load(tile, (row, other + 3 * WIDTH)),
+        sums[4] + signal * load(tile, (row, other + 4 * WIDTH)),
     )
 
 
 @kernel()
-def _find_scales(tile: Array, first: Array, stop: Array, scales: Array) -> None:
-    """One over each slot's root energy in each window of a group."""
-    for slot in range(len(tile)):
-        energy, row = splat(0), stop[0]
-        for window in range(first.size - 1, -1, -1):
-            while row > first[window]:
-                row -= 1
-                energy += load(tile, (slot, row, 0)) * load(tile, (slot, row, 0))
-            store(scales, (slot, window, 0), energy)
-        energy, row = splat(0), stop[0]
-        for window in range(first.size):
-            while row < stop[window]:
-                energy += load(tile, (slot, row, 0)) * load(tile, (slot, row, 0))
-                row += 1
-            whole = energy + load(scales, (slot, window, 0))
-            store(scales, (slot, window, 0), if_less(SILENT, whole, 1 / sqrt(whole), 0))
+def _find_scales(tile: Array, length: int, step: int, scales: Array) -> None:
+    """One over each slot's root energy, in each window of a group."""
+    last = (len(scales) - 1) * step
+    for own in range(0, tile.shape[1], WIDTH):
+        energy, window = splat(0), len(scales) - 1
+        for row in range(length - 1, -1, -1):
+            energy += load(tile, (row, own)) * load(tile, (row, own))
+            if row == window * step:
+                store(scales, (window, own), energy)
+                window -= 1
+        energy, window = splat(0), 0
+        for row in range(length - 1, length + last):
+            if row >= length:
+                energy += load(tile, (row, own)) * load(tile, (row, own))
+            if row == window * step + length - 1:
+                whole = energy + load(scales, (window, own))
+                store(scales, (window, own), if_less(SILENT, whole, 1 / sqrt(whole), 0))
+                window += 1
 
 
 @kernel()
 def _add_lags(
-    tile: Array, first: Array, stop: Array, scales: Array, lag: int, upper: Array, totals: Array
+    tile: Array, length: int, step: int, scales: Array, weights: Array, upper: Array, totals: Array
 ) -> None:
-    """Add up the correlations of all pairs at five lags, in each window of a group."""
-    zero = splat(0)
-    for slot in range(len(tile) - LAGS_AT_ONCE - lag):
-        other = slot + lag
-        sums, row = (zero, zero, zero, zero, zero), stop[0]
-        for window in range(first.size - 1, -1, -1):
-            while row > first[window]:
-                row -= 1
-                sums = _plus_products(sums, tile, slot, other, row)
-            for index in range(LAGS_AT_ONCE):
-                store(upper, (window, index, 0), sums[index])
-        sums, row = (zero, zero, zero, zero, zero), stop[0]
-        for window in range(first.size):
-            while row < stop[window]:
-                sums = _plus_products(sums, tile, slot, other, row)
-                row += 1
-            own = load(scales, (slot, window, 0))
-            for index in range(LAGS_AT_ONCE):
-                whole = sums[index] + load(upper, (window, index, 0))
-                share = whole * own * load(scales, (other + index, window, 0))
-                at = (window, lag - 1 + index, 0)
-                store(totals, at, load(totals, at) + share)
+    """Add the weighted correlations of all pairs to the totals of a group of windows."""
+    zero, count, apart = splat(0), len(scales), totals.shape[1] > WIDTH
+    for lag in range(0, weights.size, AT_ONCE):
+        weight = (
+            weights[lag],
+            weights[lag + 1],
+            weights[lag + 2],
+            weights[lag + 3],
+            weights[lag + 4],
+        )
+        for own in range(0, tile.shape[1] - (AT_ONCE + lag + 1) * WIDTH, WIDTH):
+            other = own + (lag + 1) * WIDTH
+            sums, window, due = (zero, zero, zero, zero, zero), count - 1, (count - 1) * step
+            for row in range(length - 1, -1, -1):
+                sums = _plus_products(sums, tile, row, own, other)
+                if row == due:
+                    for index in range(AT_ONCE):
+                        store(upper, ((window * AT_ONCE + index) * WIDTH,), sums[index])
+                    window, due = window - 1, due - step
+            sums, window, due = (zero, zero, zero, zero, zero), 0, length
+            for row in range(length, length + (count - 1) * step + 1):
+                if row == due:
+                    scale, together = load(scales, (window, own)), zero
+                    for index in range(AT_ONCE):
+                        whole = sums[index] + load(upper, ((window * AT_ONCE + index) * WIDTH,))
+                        share = whole * (
+                            weight[index] * load(scales, (window, other + index * WIDTH))
+                        )
+                        together += share
+                        if apart:
+                            at = (window, (lag + index) * WIDTH)
+                            store(totals, at, load(totals, at) + share * scale)
+                    if not apart:
+                        store(totals, (window, 0), load(totals, (window, 0)) + together * scale)
+                    window, due = window + 1, due + step
+                    if window == count:
+                        break
+                sums = _plus_products(sums, tile, row, own, other)
 
 
 @kernel()
 def correlate(
-    tile: Array, first: Array, stop: Array, scales: Array, upper: Array, totals: Array
+    tile: Array, length: int, step: int, scales: Array, weights: Array, upper: Array, totals: Array
 ) -> None:
-    """Set `totals[window, lag - 1, lane]` to the sum of the correlations of all pairs at that lag.
+    """Sum the correlations of all pairs, weighted by lag, in windows that are `step` rows apart.
 
-    A window covers the rows from `first` up to `stop`; both rise. `scales` and `upper` are scratch.
+    `totals[window]` has lanes for each lag, or one set for their sum. `scales` and `upper` are
+    scratch, for one group.
     """
-    begin = 0
-    while begin < first.size:
-        end = begin + 1
-        while end < first.size and first[end] < stop[begin] and end - begin < len(upper):
-            end += 1
-        group = slice(begin, end)
-        _find_scales(tile, first[group], stop[group], scales)
-        for lag in range(1, totals.shape[1] + 1, LAGS_AT_ONCE):
-            _add_lags(tile, first[group], stop[group], scales, lag, upper, totals[group])
-        begin = end
+    totals[:] = 0
+    for first in range(0, len(totals), len(scales)):
+        rows, group = tile[first * step :], scales[: len(totals) - first]
+        _find_scales(rows, length, step, group)
+        _add_lags(rows, length, step, group, weights, upper, totals[first:])

@@ -1,11 +1,14 @@
 """Delay and sum."""
 
+import math
+from functools import partial
 from typing import Literal
 
 import attrs
 import numpy as np
 
-from pacore import Array, Beamformer, ChannelData, Grid, Image, between
+from pacore import Array, Beamformer, ChannelData, Grid, Image, between, in_parallel
+from pacore_plugins.beamformers.delay_kernels import sum_many, transpose_into
 from pacore_plugins.beamformers.delays import (
     Delays,
     Scratch,
@@ -13,11 +16,15 @@ from pacore_plugins.beamformers.delays import (
     blank_images,
     each_image,
     paint,
+    parts_of,
     rf_image,
 )
+from pacore_plugins.beamformers.lanes import WIDTH, aligned_zeros
 from pacore_plugins.beamformers.sampling import Sampling
 
 _EDGE_WEIGHTS = {"none": 1.0, "hann": 0.0, "hamming": 0.08}
+_STACK_BYTES = 75_000_000
+_WORTH_STACKING = 4
 
 
 @attrs.frozen(kw_only=True)
@@ -45,29 +52,71 @@ class Das(Beamformer):
         delays = Delays(
             data, grid.x_mm, grid.z_mm, sampling=sampling, f_number=self.f_number, edge_weight=edge
         )
-        for shots, image in each_image(data, images):
-            signals = [self._apodized(sampling.unfolded(shot)) for shot in shots]
-            for part in (np.real, np.imag)[: 1 + sampling.gives_complex]:
-                delay_and_sum(delays, [part(signal) for signal in signals], part(image))
+        window = None
+        if self.apodization != "none" and self.f_number is None:
+            places = (np.arange(data.values.shape[2], dtype="f4") + 0.5) / data.values.shape[2]
+            window = edge + (1 - edge) * np.sin(np.pi * places[:, None]) ** 2
+        _Summing(delays, sampling, window).form(data, images)
         return rf_image(data, images, grid)
 
-    def _apodized(self, traces: Array) -> Array:
-        if self.apodization != "none" and self.f_number is None:
-            edge, count = _EDGE_WEIGHTS[self.apodization], len(traces)
-            traces *= (
-                edge + (1 - edge) * np.sin(np.pi * (np.arange(count)[:, None] + 0.5) / count) ** 2
-            )
-        return traces
 
+@attrs.frozen(eq=False)
+class _Summing:
+    delays: Delays
+    sampling: Sampling
+    #: `[element, 1]`
+    window: Array | None
 
-def delay_and_sum(delays: Delays, signals: list[Array], image: Array) -> None:
-    """Set `image[z, x]` to the sum of real `signals[transmit][element, time]`, delayed."""
-    records = [delays.lay_out(traces) for traces in signals]
+    def form(self, data: ChannelData, images: Array) -> None:
+        shots = [transmits for transmits, _ in each_image(data, images)]
+        images = images.reshape(-1, *images.shape[2:])
+        elements, samples = data.values.shape[2:]
+        shape = (elements, (samples - 1) * self.sampling.factor + 3, WIDTH)
+        delays, done, parts = self.delays, 0, images.itemsize // 4
+        shares_gathers = len(delays.waves) == 1 and not (delays.on_lattice or delays.aperture[0])
+        stack = None
+        if shares_gathers and 4 * math.prod(shape) < _STACK_BYTES:
+            while (len(shots) - done) * parts >= _WORTH_STACKING:
+                stack = aligned_zeros(*shape) if stack is None else stack
+                batch = slice(done, done + WIDTH // parts)
+                self._together([shot for (shot,) in shots[batch]], stack, images[batch])
+                done = batch.stop
+        for transmits, image in zip(shots[done:], images[done:], strict=True):
+            self._alone(transmits, image)
 
-    def form(span: Span, scratch: Scratch) -> Array:
-        column, rows = span
-        tile = scratch("tile", 1, rows.stop - rows.start)
-        delays.fill(tile, records, column, rows.start)
-        return np.asarray(tile[0])
+    def _alone(self, transmits: Array, image: Array) -> None:
+        def form(records: list[Array], span: Span, scratch: Scratch) -> Array:
+            column, rows = span
+            tile = scratch("tile", rows.stop - rows.start, 1)
+            self.delays.fill(tile, records, column, rows.start)
+            return tile[:, 0]
 
-    paint(image, delays.spans(256), form)
+        signals = (self.sampling.unfolded(shot) for shot in transmits)
+        if self.window is not None:
+            signals = (signal * self.window for signal in signals)
+        for part, records in zip(parts_of(image), self.delays.lay_out(signals), strict=True):
+            paint(part, self.delays.spans(256), partial(form, records))
+
+    def _together(self, shots: list[Array], stack: Array, images: Array) -> None:
+        """Form an image from each shot, with the shots in the lanes."""
+        delays = self.delays
+
+        def interleave(start: int, stop: int) -> None:
+            for first in range(start, stop, 8):
+                block = slice(first, min(first + 8, stop))
+                signals = self.sampling.unfolded(np.stack([shot[block] for shot in shots], axis=1))
+                if self.window is not None:
+                    signals *= self.window[block, None]
+                for traces, lanes in zip(signals, stack[block].view(images.dtype), strict=True):
+                    transpose_into(traces, lanes, 0)
+
+        def form(span: Span, scratch: Scratch) -> Array:
+            column, rows = span
+            sums = scratch("sums", rows.stop - rows.start, WIDTH)
+            sums.fill(0)
+            x, z = delays.x[column:], delays.z[rows]
+            sum_many(stack, delays.elements, delays.waves[0], x, z, sums.ravel())
+            return sums.view(images.dtype)[..., : len(images)]
+
+        in_parallel(interleave, len(stack))
+        paint(np.moveaxis(images, 0, -1), delays.spans(24), form)

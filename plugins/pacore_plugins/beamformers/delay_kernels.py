@@ -1,6 +1,6 @@
 """The kernels that delay signals. Lengths are in samples, and `WIDTH` pixels go at a time.
 
-Each kernel adds to `tile[slot, row, lane]`: one element to a slot, or all of them to a tile that
+Each kernel adds to `tile[row, slot, lane]`: one element to a slot, or all of them to a tile that
 has a single slot. A trace ends in two zeros, which pixels outside the record read.
 """
 
@@ -32,6 +32,19 @@ def _in_record(position: Any, samples: int) -> Any:
 
 
 @kernel(inline="always")
+def _locate(
+    element: Array, wave: Array, x: Array, z: Array, samples: int, wholes: Array, parts: Array
+) -> None:
+    """The sample, whole and fraction, at which an element hears each pixel `[row, lane]`."""
+    dx, depth, slope = load(x, (0,)) - element[0], element[2], wave[2]
+    aside, leaves = dx * dx + element[1] * element[1], wave[0] + wave[1] * load(x, (0,))
+    for row in range(z.size):
+        dz = splat(z[row] - depth)
+        position = leaves + slope * splat(z[row]) + sqrt(aside + dz * dz)
+        store(parts, (row, 0), split(wholes, (row, 0), _in_record(position, samples)))
+
+
+@kernel(inline="always")
 def _window(across: Any, ahead: Any, aperture: Array) -> Any:
     """A raised cosine over the aperture; `aperture` is 2 × the f-number, and the edge's weight."""
     reach = absolute(across) * aperture[0] / (absolute(ahead) + SLACK)
@@ -52,27 +65,22 @@ def delay_anywhere(
     samples = traces.shape[1] - 2
     wholes = np.empty((z.size, WIDTH), np.int32)
     parts = np.empty((z.size, WIDTH), np.float32)
-    leaves = wave[0] + wave[1] * load(x, (0,))
-    slope, windowed = wave[2], aperture[0] > 0
+    windowed = aperture[0] > 0
     for element in range(len(traces)):
-        slot = min(element, len(tile) - 1)
-        dx, dy, depth = (
-            load(x, (0,)) - elements[element, 0],
-            elements[element, 1],
-            elements[element, 2],
-        )
-        aside = dx * dx + dy * dy
-        for row in range(z.size):
-            dz = splat(z[row] - depth)
-            position = leaves + slope * splat(z[row]) + sqrt(aside + dz * dz)
-            store(parts, (row, 0), split(wholes, (row, 0), _in_record(position, samples)))
+        slot = min(element, tile.shape[1] - 1)
+        _locate(elements[element], wave, x, z, samples, wholes, parts)
+        dx = load(x, (0,)) - elements[element, 0]
         for row in range(z.size):
             before, after = neighbours(traces, (element, 0), wholes, (row, 0))
             value = before + load(parts, (row, 0)) * (after - before)
             if windowed:
-                tx, tz, rise = elements[element, 3], elements[element, 4], z[row] - depth
+                tx, tz, rise = (
+                    elements[element, 3],
+                    elements[element, 4],
+                    z[row] - elements[element, 2],
+                )
                 value *= _window(dx * tx + rise * tz, rise * tx - dx * tz, aperture)
-            store(tile, (slot, row, 0), load(tile, (slot, row, 0)) + value)
+            store(tile, (row, slot, 0), load(tile, (row, slot, 0)) + value)
 
 
 @kernel()
@@ -84,11 +92,11 @@ def delay_on_lattice(
     One delay then serves all lanes, each with its own element, so nothing is gathered:
     lane k of slot s reads `by_time[:, s + k]`, and `elements[s]` is where lane 0's element lies.
     """
-    samples, rows = len(by_time) - 2, tile.shape[1]
+    samples, rows = len(by_time) - 2, len(tile)
     wholes = np.empty(rows + WIDTH, np.int32)
     parts = np.empty(rows + WIDTH, np.float32)
     for element in range(len(elements)):
-        slot = min(element, len(tile) - 1)
+        slot = min(element, tile.shape[1] - 1)
         aside = (x - elements[element, 0]) ** 2 + elements[element, 1] ** 2
         for row in range(0, rows, WIDTH):
             dz = load(z, (row,)) - elements[element, 2]
@@ -97,37 +105,27 @@ def delay_on_lattice(
         for row in range(rows):
             before = load(by_time, (wholes[row], element))
             value = before + parts[row] * (load(by_time, (wholes[row] + 1, element)) - before)
-            store(tile, (slot, row, 0), load(tile, (slot, row, 0)) + value)
+            store(tile, (row, slot, 0), load(tile, (row, slot, 0)) + value)
 
 
 @kernel()
 def sum_many(stack: Array, elements: Array, wave: Array, x: Array, z: Array, sums: Array) -> None:
-    """Delay and sum `stack[element, time, record]` into `sums[row, column, record]`.
+    """Delay and sum `stack[element, time, record]` into `sums[row, column, record]`, flattened.
 
     The records lie in the lanes, so each delay is computed once for all of them.
     """
     samples = stack.shape[1] - 2
     wholes = np.empty((z.size, WIDTH), np.int32)
     parts = np.empty((z.size, WIDTH), np.float32)
-    leaves, slope = wave[0] + wave[1] * load(x, (0,)), wave[2]
     for element in range(len(stack)):
-        dx, dy, depth = (
-            load(x, (0,)) - elements[element, 0],
-            elements[element, 1],
-            elements[element, 2],
-        )
-        aside = dx * dx + dy * dy
-        for row in range(z.size):
-            dz = splat(z[row] - depth)
-            position = leaves + slope * splat(z[row]) + sqrt(aside + dz * dz)
-            store(parts, (row, 0), split(wholes, (row, 0), _in_record(position, samples)))
+        _locate(elements[element], wave, x, z, samples, wholes, parts)
+        records = stack[element].ravel()
         for row in range(z.size):
             for column in range(WIDTH):
-                sample = wholes[row, column]
-                before = load(stack, (element, sample, 0))
-                after = load(stack, (element, sample + 1, 0))
-                value = before + parts[row, column] * (after - before)
-                store(sums, (row, column, 0), load(sums, (row, column, 0)) + value)
+                at, pixel = wholes[row, column] * WIDTH, (row * WIDTH + column) * WIDTH
+                before = load(records, (at,))
+                value = before + parts[row, column] * (load(records, (at + WIDTH,)) - before)
+                store(sums, (pixel,), load(sums, (pixel,)) + value)
 
 
 @kernel()

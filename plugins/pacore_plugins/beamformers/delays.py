@@ -1,6 +1,7 @@
 """The delayed signals that feed every beamformer, a cache-sized tile at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -17,7 +18,7 @@ from pacore_plugins.beamformers.sampling import Sampling
 #: A tile's first column, and its rows.
 Span: TypeAlias = tuple[int, slice]
 
-_TILE_BYTES = 700_000
+_TILE_BYTES = 1_400_000
 
 
 def blank_images(data: ChannelData, grid: Grid, *, is_complex: bool = False) -> Array:
@@ -33,6 +34,11 @@ def each_image(data: ChannelData, images: Array) -> Iterator[tuple[Array, Array]
     for frame, wavelength in np.ndindex(images.shape[:2]):
         shots = slice(None) if data.is_pulse_echo else slice(wavelength, wavelength + 1)
         yield data.values[frame, shots], images[frame, wavelength]
+
+
+def parts_of(values: Array) -> tuple[Array, ...]:
+    """Views of the real part, and of the imaginary one if there is one."""
+    return (values.real, values.imag) if values.dtype.kind == "c" else (values,)
 
 
 def is_straight(positions_mm: Array) -> bool:
@@ -59,7 +65,7 @@ def _padded(centres: Array) -> Array:
 class Delays:
     """An array's geometry and a set of pixels, in samples, as the kernels take them.
 
-    A tile is `[slot, row, lane]`, with a column in each lane. Neighbouring slots hold neighbouring
+    A tile is `[row, slot, lane]`, with a column in each lane. Neighbouring slots hold neighbouring
     elements. Unless `by_element` is set, some slots may be empty, and not the same in each lane.
     """
 
@@ -93,13 +99,17 @@ class Delays:
         self.on_lattice = not (by_element or f_number or slopes[:, 0].any()) and _match(places, x)
         if self.on_lattice:
             places = places[0] + np.outer(np.arange(1 - WIDTH, len(places)), places[1] - places[0])
-        elif f_number:
+        else:
             places = np.column_stack([places, tangents(data.element_positions_mm)])
         self.elements = places.astype(np.float32)
         self.slots = len(places)
 
-    def lay_out(self, traces: Array) -> Array:
-        """Real `[element, time]` in the form that `fill` reads."""
+    def lay_out(self, signals: Iterable[Array]) -> list[list[Array]]:
+        """Each transmit's `[element, time]` as `fill` reads it: `[part][transmit]`."""
+        by_transmit = [[self._record(part) for part in parts_of(signal)] for signal in signals]
+        return [list(records) for records in zip(*by_transmit, strict=True)]
+
+    def _record(self, traces: Array) -> Array:
         elements, samples = traces.shape
         if self.on_lattice:
             record = np.zeros((samples + 2, elements + 2 * (WIDTH - 1)), np.float32)
@@ -116,7 +126,7 @@ class Delays:
             if self.on_lattice:
                 delay_on_lattice(record, self.elements, wave, self.x[column], self.z[row:], tile)
             else:
-                x, z = self.x[column:], self.z[row : row + tile.shape[1]]
+                x, z = self.x[column:], self.z[row : row + len(tile)]
                 delay_anywhere(record, self.elements, wave, self.aperture, x, z, tile)
 
     def tile_rows(self, planes: int = 1) -> int:
@@ -149,20 +159,23 @@ class Scratch:
     def __init__(self) -> None:
         self._memory: dict[str, Array] = {}
 
-    def __call__(self, name: str, first: int, second: int) -> Array:
-        """An array `[first, second, lane]` of unspecified values."""
-        size = first * second * WIDTH
+    def __call__(self, name: str, *shape: int) -> Array:
+        """An array `[*shape, lane]` of unspecified values."""
+        size = math.prod(shape) * WIDTH
         if name not in self._memory or size > self._memory[name].size:
             self._memory[name] = aligned_zeros(size)
-        return self._memory[name][:size].reshape(first, second, WIDTH)
+        return self._memory[name][:size].reshape(*shape, WIDTH)
 
 
 def paint(images: Array, spans: Sequence[Span], form: Callable[[Span, Scratch], Array]) -> None:
     """On all cores, set each span of `images[z, x, ...]` to `form(...)[row, lane, ...]`."""
 
-    def work(start: int, stop: int) -> None:
+    # Threads take turns at the spans, so a busy core or an uneven list holds nobody up.
+    waiting = iter(spans)
+
+    def work(_start: int, _stop: int) -> None:
         scratch = Scratch()
-        for column, rows in spans[start:stop]:
+        for column, rows in waiting:
             part = images[rows, column : column + WIDTH]
             part[...] = form((column, rows), scratch)[:, : part.shape[1]]
 

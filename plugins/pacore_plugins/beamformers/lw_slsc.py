@@ -66,27 +66,25 @@ class LwSlsc(Beamformer):
 
     def __call__(self, data: ChannelData, grid: Grid) -> Image:
         sampling, images = Sampling.of(data), blank_images(data, grid)
-        wanted = Coherence(data, grid, sampling, self.max_lag, self.kernel_mm)
+        wanted = Coherence(data, grid, sampling, np.ones(self.max_lag), self.kernel_mm)
         pitch_mm = np.median(np.linalg.norm(np.diff(data.element_positions_mm, axis=0), axis=1))
         down = Patches.over(grid.z_mm, sample_depth_mm(data, sampling), self.patch_mm[0])
         across = Patches.over(grid.x_mm, min(pitch_mm, self.patch_mm[1] / 2), self.patch_mm[1])
         native_grid = Grid(x_mm=across.native_mm, z_mm=down.native_mm)
-        native = Coherence(data, native_grid, sampling, self.max_lag, self.kernel_mm)
+        native = Coherence(data, native_grid, sampling, np.ones(self.max_lag), self.kernel_mm)
 
         def form(records: list[Array], weights: Array, span: Span, scratch: Scratch) -> Array:
             column, rows = span
-            local = down.blend(weights[..., column : column + WIDTH], grid.z_mm[rows], 0)
-            lags = wanted.lags(records, span, scratch)[..., : local.shape[2]]
-            return np.asarray(np.einsum("zmx,zmx->zx", local, lags))
+            local = down.blend(weights[:, column : column + WIDTH], grid.z_mm[rows], 0)
+            lags = wanted.measure(records, span, scratch, by_lag=True)
+            return np.asarray(np.einsum("zxm,zxm->zx", local, lags[:, : local.shape[1]]))
 
         for shots, image in each_image(data, images):
             signals = coherent_signal(sampling, shots)
-            weights = self._weights(
-                native, [native.delays.lay_out(s) for s in signals], down, across
-            )
-            weights = across.blend(weights.transpose(0, 2, 1), grid.x_mm, 2) / wanted.pairs[:, None]
-            records = [wanted.delays.lay_out(rf) for rf in signals]
-            paint(image, wanted.spans(range(len(image))), partial(form, records, weights))
+            weights = self._weights(native, native.delays.lay_out(signals)[0], down, across)
+            weights = across.blend(weights, grid.x_mm, 1)
+            (records,) = wanted.delays.lay_out(signals)
+            paint(image, wanted.spans(), partial(form, records, weights))
         return data.image(images.clip(-1, 1, out=images), grid, "coherence")
 
     def _weights(
@@ -95,11 +93,7 @@ class LwSlsc(Beamformer):
         """`[patch down, patch across, lag]`."""
         weights = np.empty((down.starts.size, across.starts.size, self.max_lag))
         lags = np.empty((*native.shape, self.max_lag), np.float32)
-
-        def form(span: Span, scratch: Scratch) -> Array:
-            return native.lags(records, span, scratch).transpose(0, 2, 1) / native.pairs
-
-        paint(lags, native.spans(range(len(lags))), form)
+        paint(lags, native.spans(), partial(native.measure, records, by_lag=True))
         difference = np.diff(np.eye(self.max_lag), axis=0)
         penalty = self.alpha**2 * difference.T @ difference + 1e-9 * np.eye(self.max_lag)
 

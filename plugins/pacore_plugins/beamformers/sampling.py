@@ -11,6 +11,8 @@ from pacore import Array, ChannelData, InputError, thread_count
 
 #: Linear interpolation is then right to 2%.
 _SAMPLES_PER_CYCLE = 16
+#: The energy below which signals that went through `rescale` count as silence.
+SILENT = 1e-30
 
 
 def as_floats(values: Array) -> Array:
@@ -29,6 +31,15 @@ def centred(traces: Array) -> Array:
     traces -= traces[..., -1:].copy()
     traces -= traces.mean(axis=-1, keepdims=True)
     return traces
+
+
+def rescale(signals: list[Array]) -> int:
+    """Scale by a power of two, in place, so that squares fit single precision; return the power."""
+    floats = [signal.view(np.float32) for signal in signals]
+    exponent = 30 - math.frexp(max(max(part.max(), -part.min()) for part in floats))[1]
+    for part in floats:
+        np.ldexp(part, exponent, out=part)
+    return exponent
 
 
 def cosine_spectrum(traces: Array) -> Array:
@@ -120,6 +131,10 @@ class Sampling:
             gives_complex=is_complex or folded,
         )
 
+    def as_complex(self) -> Self:
+        """The same, but `unfolded` makes real RF analytic too."""
+        return attrs.evolve(self, gives_complex=True)
+
     @property
     def zone(self) -> int:
         """How often the band has folded at multiples of half the rate: 0 for ordinary RF."""
@@ -146,7 +161,7 @@ class Sampling:
     def unfolded(self, values: Array) -> Array:
         """RF, or its analytic signal, at `factor` times the stored rate."""
         if self.factor == 1 and not self.carrier_hz:
-            return as_floats(values)
+            return self.analytic(values) if self.gives_complex else as_floats(values)
         from scipy import fft
 
         samples, factor = values.shape[-1], self.factor
@@ -157,7 +172,7 @@ class Sampling:
         )
         count = (samples - 1) * factor + 1
         signal = fine[..., factor // 2 :][..., :count] * self._tone(self.centre_hz, count, factor)
-        return np.asarray(signal if self.gives_complex else signal.real)
+        return np.ascontiguousarray(signal if self.gives_complex else signal.real)
 
     def _tone(self, frequency_hz: float, count: int, factor: int) -> Array:
         times_s = self.start_time_s + np.arange(count) / (factor * self.rate_hz)

@@ -7,7 +7,8 @@ import numpy as np
 
 from pacore import Array, Beamformer, ChannelData, Grid, Image, between
 from pacore_plugins.beamformers.coherence import Coherence, coherent_signal
-from pacore_plugins.beamformers.delays import Scratch, Span, blank_images, each_image, paint
+from pacore_plugins.beamformers.delays import Span, blank_images, each_image, paint
+from pacore_plugins.beamformers.lanes import WIDTH
 from pacore_plugins.beamformers.sampling import Sampling
 
 
@@ -33,17 +34,39 @@ class Slsc(Beamformer):
 
     def __call__(self, data: ChannelData, grid: Grid) -> Image:
         sampling, images = Sampling.of(data), blank_images(data, grid)
-        coherence = Coherence(data, grid, sampling, self.max_lag, self.kernel_mm)
-        weights = (self.lag_weights() / self.lag_weights().sum() / coherence.pairs).astype("f4")
-
-        def form(records: list[Array], span: Span, scratch: Scratch) -> Array:
-            return np.asarray(weights @ coherence.lags(records, span, scratch))
-
+        weights = self.lag_weights() / self.lag_weights().sum()
+        exact = Coherence(data, grid, sampling, weights, self.kernel_mm)
+        gap = exact.kernels.length // exact.kernels.step
+        if self.refine_above is not None and gap > 1:
+            # Kernels that lie end to end miss no source, and five rows of each are enough to see it.
+            sparse = attrs.evolve(grid, z_mm=grid.z_mm[::gap])
+            thinning = min(3, max(1, exact.kernels.length // 5))
+            rough = Coherence(data, sparse, sampling, weights, self.kernel_mm, thinning)
         for shots, image in each_image(data, images):
-            records = [coherence.delays.lay_out(rf) for rf in coherent_signal(sampling, shots)]
-            spans = coherence.spans(range(len(image)))
-            paint(image, spans, partial(form, records))
+            (records,) = exact.delays.lay_out(coherent_signal(sampling, shots))
+            if self.refine_above is not None and gap > 1:
+                coarse = np.empty(rough.shape, np.float32)
+                paint(coarse, rough.spans(), partial(rough.measure, records))
+                coarse.take((np.arange(len(image)) + gap // 2) // gap, 0, image, "clip")
+                spans = _spans_around(coarse > self.refine_above, gap, exact)
+            else:
+                spans = exact.spans()
+            paint(image, spans, partial(exact.measure, records))
         return data.image(images.clip(-1, 1, out=images), grid, "coherence")
+
+
+def _spans_around(high: Array, gap: int, coherence: Coherence) -> list[Span]:
+    """Tiles that reach from each `high` sample, of every `gap`-th row, to its neighbours."""
+    rows, strips = range(coherence.shape[0]), range(0, high.shape[1], WIDTH)
+    wanted = np.logical_or.reduceat(high, strips, axis=1)
+    wanted[:-1] |= wanted[1:]
+    wanted[-1] = True  # No sample follows to speak for the last rows.
+    spans = []
+    for column, intervals in zip(strips, wanted.T, strict=True):
+        edges = gap * np.flatnonzero(np.diff(intervals, prepend=False, append=False))
+        for start, stop in edges.reshape(-1, 2):
+            spans += coherence.spans(rows[start:stop], [column])
+    return spans
 
 
 @attrs.frozen(kw_only=True)

@@ -1,0 +1,70 @@
+"""Universal back-projection."""
+
+from functools import partial
+
+import attrs
+import numpy as np
+
+from pacore import Array, Beamformer, ChannelData, Grid, Image, kernel
+from pacore_plugins.beamformers.delays import (
+    Delays,
+    Scratch,
+    Span,
+    blank_images,
+    each_image,
+    paint,
+    parts_of,
+    rf_image,
+)
+from pacore_plugins.beamformers.lanes import absolute, if_less, load, splat, sqrt, store
+from pacore_plugins.beamformers.sampling import Sampling
+
+
+@attrs.frozen(kw_only=True)
+class Backprojection(Beamformer):
+    """Universal back-projection, which estimates the initial pressure.
+
+    A pixel is the mean of the delayed `2p - 2t ∂p/∂t`, weighted by the solid angle under which it
+    sees each element. Elements are taken to be equal in size and to face across the array.
+
+    Xu and Wang, Phys. Rev. E 71, 016706, 2005.
+    """
+
+    def __call__(self, data: ChannelData, grid: Grid) -> Image:
+        sampling = Sampling.of(data)
+        images = blank_images(data, grid, is_complex=sampling.gives_complex)
+        delays = Delays(data, grid.x_mm, grid.z_mm, sampling=sampling, by_element=True)
+
+        def form(records: list[Array], span: Span, scratch: Scratch) -> Array:
+            column, rows = span
+            tile = scratch("tile", rows.stop - rows.start, delays.slots)
+            delays.fill(tile, records, column, rows.start)
+            result = scratch("result", rows.stop - rows.start)
+            _by_solid_angle(tile, delays.elements, delays.x[column:], delays.z[rows], result)
+            return result
+
+        for shots, image in each_image(data, images):
+            terms = (_projected(sampling.unfolded(shot), sampling) for shot in shots)
+            for part, records in zip(parts_of(image), delays.lay_out(terms), strict=True):
+                paint(part, delays.spans(delays.tile_rows()), partial(form, records))
+        return rf_image(data, images, grid)
+
+
+def _projected(pressure: Array, sampling: Sampling) -> Array:
+    first = sampling.start_time_s * sampling.rate_hz * sampling.factor
+    times = (first + np.arange(pressure.shape[1])).astype(np.float32)
+    return np.asarray(2 * (pressure - times * np.gradient(pressure, axis=1)))
+
+
+@kernel()
+def _by_solid_angle(tile: Array, elements: Array, x: Array, z: Array, result: Array) -> None:
+    for row in range(z.size):
+        total = weights = splat(0)
+        for slot in range(len(elements)):
+            dx, dz = load(x, (0,)) - elements[slot, 0], splat(z[row] - elements[slot, 2])
+            # An element is no point: a pixel on its face counts as a tenth of a sample away.
+            square = dx * dx + dz * dz + (elements[slot, 1] ** 2 + 0.01)
+            ahead = absolute(dz * elements[slot, 3] - dx * elements[slot, 4])
+            weight = ahead / (square * sqrt(square))
+            total, weights = total + weight * load(tile, (row, slot, 0)), weights + weight
+        store(result, (row, 0), if_less(0, weights, total / weights, 0))

@@ -1,0 +1,135 @@
+"""Reconstruction in the Fourier domain."""
+
+import math
+
+import attrs
+import numpy as np
+
+from pacore import (
+    Array,
+    Beamformer,
+    ChannelData,
+    Grid,
+    Image,
+    InputError,
+    require_memory,
+    thread_count,
+)
+from pacore_plugins.beamformers.delays import blank_images, each_image, rf_image
+from pacore_plugins.beamformers.sampling import Sampling
+
+#: Padding in time, which makes spectra smooth enough to interpolate.
+_OVERSAMPLING = 4
+_BLOCK = 128
+
+
+@attrs.frozen(kw_only=True)
+class Fk(Beamformer):
+    """Fourier (f-k) reconstruction, for a straight array of evenly spaced elements.
+
+    The record's spectrum over position and time is mapped onto the image's spectrum over x and z,
+    which is then summed at the pixels. For photoacoustic data it estimates the initial pressure.
+
+    Köstli et al., Phys. Med. Biol. 46(7), 2001; Garcia et al., IEEE TUFFC 60(9), 2013.
+    """
+
+    def __call__(self, data: ChannelData, grid: Grid) -> Image:
+        sampling = Sampling.of(data)
+        order = np.argsort(data.element_positions_mm[:, 0])
+        images = blank_images(data, grid, is_complex=sampling.gives_complex)
+        migration = _Migration(data, data.element_positions_mm[order], grid, sampling)
+        angles = (
+            [None] if data.transmit_angles_deg is None else np.radians(data.transmit_angles_deg)
+        )
+        for shots, image in each_image(data, images):
+            spectrum = sum(
+                migration.spectrum(sampling.unfolded(shot[order]).real, angle)
+                for shot, angle in zip(shots, angles, strict=True)
+            )
+            migration.sum_into(image, np.asarray(spectrum))
+        return rf_image(data, images, grid)
+
+
+def _turned(phase: Array) -> Array:
+    """`exp(i phase)` in single precision, however large the phase."""
+    turns = phase / (2 * np.pi)
+    angle = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
+    return np.asarray(np.cos(angle) + 1j * np.sin(angle))
+
+
+class _Migration:
+    """Stolt's mapping. Times are given as paths in mm, and wavenumbers in radians per mm."""
+
+    def __init__(self, data: ChannelData, positions_mm: Array, grid: Grid, sampling: Sampling):
+        from scipy import fft
+
+        count, self.origin_mm = len(positions_mm), positions_mm[0]
+        pitch_mm = np.ptp(positions_mm[:, 0]) / max(1, count - 1)
+        expected_mm = self.origin_mm * [1, 0, 1] + np.outer(range(count), [pitch_mm, 0, 0])
+        if np.abs(positions_mm - expected_mm).max() >= 0.05 * pitch_mm:
+            raise InputError(
+                "it needs a straight array of evenly spaced elements along x. Use backprojection."
+            )
+        speed_mm_s = 1e3 * data.sound_speed_m_s
+        self.elements_mm = positions_mm[:, 0] - self.origin_mm[0]
+        self.step_mm = speed_mm_s / (sampling.rate_hz * sampling.factor)
+        self.start_mm = speed_mm_s * data.start_time_s
+        self.x_mm, self.z_mm = grid.x_mm - self.origin_mm[0], grid.z_mm - self.origin_mm[2]
+
+        # Sums of waves repeat: the periods must hold all that the record can have heard.
+        end_s = data.start_time_s + (data.values.shape[-1] - 1) / sampling.rate_hz
+        reach_mm, width_mm = max(end_s * data.depth_speed_mm_s, self.step_mm), self.elements_mm[-1]
+        self.columns = np.abs(self.x_mm - width_mm / 2) <= width_mm / 2 + reach_mm
+        self.rows = np.flatnonzero((self.z_mm >= 0) & (self.z_mm <= reach_mm + 1e-6))
+        span_mm = np.ptp([0, width_mm, *self.x_mm[self.columns]]) + reach_mm
+        self.kx = 2 * np.pi * fft.fftfreq(fft.next_fast_len(int(span_mm / pitch_mm) + 1), pitch_mm)
+        self.kz_step = 2 * np.pi / (1.5 * reach_mm)
+        top_hz = sampling.centre_hz * (sampling.factor > 1) + sampling.rate_hz / 2
+        rows = math.ceil(2 * np.pi * top_hz / data.depth_speed_mm_s / self.kz_step)
+        require_memory(24.0 * rows * self.kx.size, "The image's spectrum")
+        self.kz = self.kz_step * (np.arange(rows) + 0.5)
+
+    def spectrum(self, traces: Array, angle: float | None) -> Array:
+        """The image's spectrum `[kx, kz]`, from one laser pulse or plane wave."""
+        from scipy import fft
+
+        samples = traces.shape[1]
+        length, middle = fft.next_fast_len(_OVERSAMPLING * samples, real=True), samples // 2
+        # Interpolating a spectrum fades the record away from time 0, so centre it and undo the rest.
+        fading = np.sinc((np.arange(samples) - middle) / length).astype(np.float32) ** 2
+        by_time = fft.rfft(traces / fading, length, workers=thread_count())
+        k_step = 2 * np.pi / (length * self.step_mm)
+        sine, cosine = (0, 0) if angle is None else (math.sin(angle), math.cos(angle))
+        shifts_mm = middle * self.step_mm + sine * self.elements_mm
+        by_time *= _turned(np.outer(shifts_mm, k_step * np.arange(by_time.shape[1])))
+        measured = fft.fft(by_time, self.kx.size, axis=0, workers=thread_count())
+        middle_mm = self.start_mm + middle * self.step_mm - self.origin_mm @ [sine, 0, cosine]
+
+        result = np.empty((self.kx.size, self.kz.size), np.complex64)
+        for first in range(0, self.kx.size, _BLOCK):
+            block = slice(first, first + _BLOCK)
+            k, slope = _wavenumbers(self.kx[block, None], self.kz, angle)
+            place = k / k_step
+            before = np.minimum(place, measured.shape[1] - 2).astype(int)
+            low, high = (np.take_along_axis(measured[block], before + n, 1) for n in (0, 1))
+            weight = np.where(place < measured.shape[1] - 1, slope, 0) * _turned(-k * middle_mm)
+            result[block] = weight * (low + (place - before) * (high - low))
+        # Twice for the negative frequencies, and twice for the sound that went the other way.
+        return result * np.float32(4 * self.kz_step * self.step_mm / (2 * np.pi * self.kx.size))
+
+    def sum_into(self, image: Array, spectrum: Array) -> None:
+        by_depth = spectrum.T @ _turned(np.outer(self.kx, self.x_mm)) * self.columns
+        for first in range(0, self.rows.size, _BLOCK):
+            rows = self.rows[first : first + _BLOCK]
+            values = _turned(np.outer(self.z_mm[rows], self.kz)) @ by_depth
+            image[rows] = values if image.dtype.kind == "c" else values.real
+
+
+def _wavenumbers(kx: Array, kz: Array, angle: float | None) -> tuple[Array, Array]:
+    """The sound's wavenumber k for each of the image's, and dk/dkz, which is 0 where unheard."""
+    if angle is None:
+        k = np.hypot(kx, kz)
+        return k, kz / k
+    along = np.maximum(kx * math.sin(angle) + kz * math.cos(angle), 1e-9)
+    k = (kx**2 + kz**2) / (2 * along)
+    return k, np.maximum(kz - k * math.cos(angle), 0) / along
