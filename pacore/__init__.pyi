@@ -1,4 +1,5 @@
 from . import plots as plots
+from .benchmark.runner import bench as bench
 from .compute import in_parallel as in_parallel
 from .compute import kernel as kernel
 from .compute import thread_count as thread_count
@@ -7,6 +8,7 @@ from .data.channels import ChannelData as ChannelData
 from .data.checks import Array as Array
 from .data.checks import between as between
 from .data.checks import require_memory as require_memory
+from .data.geometry import array_shape as array_shape
 from .data.geometry import default_grid as default_grid
 from .data.geometry import into_plane as into_plane
 from .data.geometry import linear_array as linear_array
@@ -17,12 +19,17 @@ from .data.rows import Estimates as Estimates
 from .data.rows import Features as Features
 from .data.rows import Labels as Labels
 from .data.rows import Rows as Rows
+from .demos import demo as demo
 from .devices import device as device
 from .devices import using_device as using_device
 from .errors import InputError as InputError
+from .errors import OutputError as OutputError
 from .errors import suggest as suggest
 from .hooks import hookimpl as hookimpl
+from .model import Model as Model
+from .model import load as load
 from .notes import note as note
+from .pipeline.step import Step as Step
 from .reading.case import Case as Case
 from .reading.case import Rectangle as Rectangle
 from .reading.scan import Metadata as Metadata
@@ -33,6 +40,12 @@ from .reading.table import read_table as read_table
 from .reading.table import read_text as read_text
 from .reading.table import write_table as write_table
 from .registry import create as create
+from .report.section import Section as Section
+from .results.result import MethodResult as MethodResult
+from .results.result import Result as Result
+from .running import apply as apply
+from .running import run as run
+from .scoring.scores import Score as Score
 from .stages import Beamformer as Beamformer
 from .stages import Classifier as Classifier
 from .stages import Dataset as Dataset

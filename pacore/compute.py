@@ -35,8 +35,10 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
 
 def thread_count() -> int:
     """The cores that this process may use, or `PACORE_THREADS` if that is set."""
-    if limit := os.environ.get("PACORE_THREADS"):
-        return max(1, int(limit))
+    return max(1, int(os.environ.get("PACORE_THREADS") or available_cores()))
+
+
+def available_cores() -> int:
     process = psutil.Process()
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
 

@@ -1,12 +1,17 @@
 """The error for a mistake in the user's input, and the means to word it."""
 
 import difflib
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 
 class InputError(ValueError):
     """A mistake that the user can mend. Its message says where, what and how."""
+
+
+class OutputError(Exception):
+    """Results cannot be written. It ends the whole run, not just one case."""
 
 
 @contextmanager
@@ -31,4 +36,19 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 def explain(error: BaseException) -> str:
     """One line for the user; an unforeseen error keeps its type, for the bug report."""
-    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    foreseen = isinstance(error, InputError | OutputError)
+    return str(error) if foreseen else f"{type(error).__name__}: {error}"
+
+
+@contextmanager
+def writing(folder: object) -> Iterator[None]:
+    """Turn a full disk or a folder that is not writable into one clear error."""
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        cause = "the disk is full" if full else f"cannot be written ({error.strerror or error})"
+        raise OutputError(
+            f"{folder}: {cause}. Free some space, close its files, or choose another --out or "
+            "--cache. Earlier results are unchanged."
+        ) from None

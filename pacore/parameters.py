@@ -46,6 +46,11 @@ def parameters(cls: type) -> dict[str, "attrs.Attribute[Any]"]:
     return {f.name: f for f in attrs.fields(cls) if f.init and not f.metadata.get("fitted")}
 
 
+def fitted_fields(cls: type) -> list[str]:
+    """The fields that `fit` fills in."""
+    return [field.name for field in attrs.fields(cls) if field.metadata.get("fitted")]
+
+
 def members(annotation: Any) -> tuple[Any, ...]:
     """The alternatives of a union, or the annotation alone."""
     is_union = get_origin(annotation) in (Union, types.UnionType)

@@ -1,7 +1,9 @@
 """Finds plugins by entry point, and imports each only when it is used."""
 
+import hashlib
 import re
 import sys
+import uuid
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -14,6 +16,7 @@ import entrypoints
 from pacore.errors import InputError, explain, located, suggest
 from pacore.parameters import build
 from pacore.stages import KINDS, Plugin
+from pacore.state import files_digest
 
 HOOK_GROUP = "pacore"
 
@@ -27,7 +30,7 @@ class Entry:
     kind: str
     distribution: str
     version: str
-    _load: Callable[[], Any] = attrs.field(eq=False)
+    _load: Callable[[], Any]
 
     @property
     def qualified_name(self) -> str:
@@ -115,17 +118,20 @@ def create(name: str, /, **parameters: Any) -> Any:
 def add_plugin_file(path: str | Path) -> None:
     """Run a Python file, and offer its plugins and hooks: the class `MyMethod` as `my-method`."""
     path = Path(path).resolve()
-    if path in _from_files:
-        return
     try:
-        module = _run_file(path)
+        source = path.read_bytes()
+        version = hashlib.sha256(source).hexdigest()[:12]
+        if path in _from_files and _from_files[path][0].version == version:
+            return
+        module = _run(source, path, f"_pacore_file_{version}")
     except (Exception, SystemExit) as error:
         raise InputError(
             f"{path}: cannot be imported ({explain(error)}). Mend the file."
         ) from error
+    owner = path.stem.replace("_", "-")
 
     def entry(name: str, kind: str, value: Any) -> Entry:
-        return Entry(name=name, kind=kind, distribution=path.stem, version="", load=lambda: value)
+        return Entry(name=name, kind=kind, distribution=owner, version=version, load=lambda: value)
 
     _from_files[path] = [entry(path.stem, "hooks", module)] + [
         entry(re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", name).lower(), kind, value)
@@ -139,13 +145,26 @@ def plugin_files() -> list[Path]:
     return list(_from_files)
 
 
-def _run_file(path: Path) -> ModuleType:
+def _run(source: bytes, path: Path, name: str) -> ModuleType:
     # Compiled from the text, since cached bytecode can miss an edit made within a second.
-    module = ModuleType(f"_pacore_file_{len(_from_files)}_{path.stem}")
+    module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    exec(compile(source, path, "exec"), vars(module))
     return module
+
+
+@cache
+def source_digest(module_name: str) -> str:
+    """A key for the code and tables of the package that a module belongs to."""
+    package = sys.modules[module_name.partition(".")[0]]
+    files = [
+        path for folder in getattr(package, "__path__", ()) for path in Path(folder).rglob("*")
+    ]
+    files = [path for path in files if path.suffix in (".py", ".csv", ".json") and path.is_file()]
+    if not files and Path(single := getattr(package, "__file__", None) or "").is_file():
+        files = [Path(single)]
+    # Code that has no file, as in a notebook, could have changed since any earlier run.
+    return files_digest(sorted(files)) if files else uuid.uuid4().hex
 
 
 def _kind_of(cls: Any) -> str | None:

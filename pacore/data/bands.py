@@ -1,8 +1,10 @@
 """Matching one list of wavelengths to another."""
 
+import attrs
 import numpy as np
 
 from pacore.data.checks import Array
+from pacore.data.image import Image
 from pacore.errors import InputError
 
 SAME_BAND_NM = 0.5
@@ -50,4 +52,24 @@ def mismatch(have_nm: Array | None, want_nm: Array) -> InputError:
     return InputError(
         f"The wavelengths do not match. Needed: {listed(want_nm)}. Available: {listed(have_nm)}. "
         "Use data with those wavelengths, or set wavelengths_nm or select_nm in [data]."
+    )
+
+
+def resample(image: Image, weights: Array, wavelengths_nm: Array | None) -> Image:
+    """The image on other bands, by `band_weights`. A clipped or missing count blanks its pixel."""
+    values = image.values.astype(np.result_type(image.values, np.float32))
+    if image.saturation is not None:
+        values[image.values >= image.saturation] = np.nan
+    if image.no_data is not None:
+        values[image.values == image.no_data] = np.nan
+    frames, _, depth, width = values.shape
+    mixed = weights.astype(values.dtype) @ values.reshape(frames, -1, depth * width)
+    return attrs.evolve(
+        image,
+        values=mixed.reshape(frames, -1, depth, width),
+        wavelengths_nm=wavelengths_nm,
+        exposure_ms=None if image.exposure_ms is None else weights @ image.exposure_ms,
+        pulse_energy=None if image.pulse_energy is None else image.pulse_energy @ weights.T,
+        saturation=None,
+        no_data=None,
     )

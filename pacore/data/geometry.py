@@ -1,5 +1,7 @@
 """Transducer arrays, and the grid that suits each."""
 
+from typing import Literal
+
 import numpy as np
 
 from pacore.data.channels import ChannelData
@@ -36,6 +38,19 @@ def into_plane(positions_mm: Array, normal: int | None = None) -> Array:
     return turned_mm
 
 
+def array_shape(positions_mm: Array) -> Literal["linear", "convex", "ring", "arc"]:
+    x_mm, _, z_mm = positions_mm.T
+    if np.ptp(z_mm) <= 0.01 * np.ptp(x_mm):
+        return "linear"
+    centre_x_mm, centre_z_mm, radius_mm = _circle(x_mm, z_mm)
+    # A convex probe has its face at the origin and its centre of curvature behind it.
+    if centre_z_mm < min(z_mm.min(), -radius_mm / 2):
+        return "convex"
+    angles = np.sort(np.arctan2(z_mm - centre_z_mm, x_mm - centre_x_mm))
+    gaps = np.diff(angles, append=angles[0] + 2 * np.pi)
+    return "ring" if gaps.max() < 3 * np.median(gaps) else "arc"
+
+
 def default_grid(data: ChannelData) -> Grid:
     """For a linear array, a column per element and a row per sample.
 
@@ -46,12 +61,12 @@ def default_grid(data: ChannelData) -> Grid:
     depths_mm = times_s[times_s >= 0] * data.depth_speed_mm_s
     if depths_mm.size == 0:
         raise InputError("The record ends before time 0. Check start_time_s.")
-    if np.ptp(z_mm) <= 0.01 * np.ptp(x_mm):
+    shape = array_shape(data.element_positions_mm)
+    if shape == "linear":
         return Grid(x_mm=np.unique(x_mm), z_mm=z_mm.mean() + depths_mm)
 
     centre_x_mm, centre_z_mm, radius_mm = _circle(x_mm, z_mm)
-    # A convex probe has its face at the origin and its centre of curvature behind it.
-    if centre_z_mm < min(z_mm.min(), -radius_mm / 2):
+    if shape == "convex":
         spread = 1 + depths_mm[-1] / radius_mm
         left_mm, right_mm = centre_x_mm + spread * (np.sort(x_mm)[[0, -1]] - centre_x_mm)
         return Grid(

@@ -71,6 +71,8 @@ class Image:
     )
     #: Rows per second of the acoustic signal, for spectra of RF.
     axial_rate_hz: float | None = attrs.field(default=None, validator=checks.between(1, 1e12))
+    #: Whether real RF can be analysed along z: not from a ring, nor on rows too coarse for it.
+    axial_rf: bool = True
     #: `[frame, wavelength]`, in any unit. The values are not divided by it.
     pulse_energy: Array | None = attrs.field(default=None, converter=checks.optional_floats)
     #: `[wavelength]`: the camera's exposure for each band.

@@ -45,6 +45,12 @@ class Case:
     metadata: Metadata = attrs.field(factory=Metadata)
     #: Further columns, such as patient, trial or split.
     columns: Mapping[str, str] = attrs.field(factory=dict)
+    #: Set by the core: what made the data of a case that is not in a file.
+    provenance: str = ""
+
+    @property
+    def has_truth(self) -> bool:
+        return not (self.label is None and self.value is None and self.truth is None)
 
     @property
     def row(self) -> dict[str, str]:

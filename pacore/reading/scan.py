@@ -43,6 +43,7 @@ class Metadata:
     pixel_mm: float | tuple[float, float] | None = None
     grid: Grid | None = None
     axial_rate_hz: float | None = None
+    axial_rf: bool | None = None
     exposure_ms: Array | float | None = None
     saturation: float | None = None
     no_data: float | None = None

@@ -11,18 +11,17 @@ import numpy as np
 from pacore.data import bands
 from pacore.data.channels import DEFAULT_SOUND_SPEED_M_S, ChannelData
 from pacore.data.checks import Array, floats, optional_floats, require_memory
-from pacore.data.geometry import into_plane, linear_array
+from pacore.data.geometry import linear_array
 from pacore.data.grid import Grid
 from pacore.data.image import Image
 from pacore.errors import InputError, located
 from pacore.notes import note
-from pacore.parameters import build
 from pacore.reading import axes, blocks
 from pacore.reading.blocks import Block
 from pacore.reading.case import Origin
+from pacore.reading.keys import metadata_from
 from pacore.reading.opening import open_scan, reading
 from pacore.reading.scan import Metadata, Scan
-from pacore.reading.table import read_table
 
 _MAP_ABOVE_BYTES = 64_000_000
 _CHANNEL_KEYS = {"sampling_rate_hz", "pitch_mm", "element_positions_mm", "transmit_angles_deg"}
@@ -51,12 +50,8 @@ class Source:
         name = str(origin) if isinstance(origin, Path) else "the scan"
         scan = open_scan(origin, defaults.under(given))
         metadata = defaults.under(scan.metadata).under(given)
-        if isinstance(metadata.element_positions_mm, Path):
-            positions_mm = _read_positions(metadata.element_positions_mm)
-            metadata = attrs.evolve(metadata, element_positions_mm=positions_mm)
-        own_axes = scan.metadata.axes
-        if own_axes and len(metadata.axes or ()) != len(scan.values.shape):
-            metadata = attrs.evolve(metadata, axes=own_axes)  # The user's are for other files.
+        # A file that knows its axes is right; the user's are for the other files of a study.
+        metadata = attrs.evolve(metadata, axes=scan.metadata.axes or metadata.axes)
         with located(name):
             layout = _layout(scan.values.shape, metadata, companion_of)
         for key, value in given.stated().items():
@@ -140,7 +135,7 @@ class Source:
         stored = self.scan.values
         slices = {"frame": block.frames, "wavelength": span, "z": block.z, "x": block.x}
         index = tuple(slices.get(axis or "", slice(None)) for axis in self.layout)
-        if mapped and isinstance(stored, np.memmap):
+        if mapped and isinstance(stored, np.memmap) and stored.dtype.isnative:
             values = stored[index]
         else:
             sizes = (len(range(size)[part]) for size, part in zip(stored.shape, index, strict=True))
@@ -202,24 +197,13 @@ def _layout(shape: tuple[int, ...], metadata: Metadata, companion_of: Source | N
     return axes.inferred_layout(shape, sizes, channels=channels)
 
 
-def _read_positions(path: Path) -> Array:
-    """A table of x and z, or of x, y and z."""
-    table = read_table(path)
-    by_name = {key.removesuffix("_mm"): key for key in table.headings}
-    columns = [by_name[axis] for axis in "xyz" if axis in by_name] or list(table.headings)
-    if len(columns) not in (2, 3) or not table.rows:
-        raise InputError(f"{path}: expected a row for each element, with x_mm, y_mm and z_mm.")
-    positions_mm = np.array([[row.number(column) for column in columns] for row in table.rows])
-    return np.insert(positions_mm, 1, 0, axis=1) if len(columns) == 2 else into_plane(positions_mm)
-
-
 def read(path: str | Path, **keys: Any) -> Any:
     """A file's `ChannelData` or `Image`. The keywords are the keys of `[data]`.
 
     A large array is memory-mapped where its format allows.
     """
     with located(path):
-        given = build(Metadata, keys)
+        given = metadata_from(keys)
     source = Source.open(Path(path), given)
     header = source.header()
     mapped = header.values.nbytes > _MAP_ABOVE_BYTES

@@ -1,0 +1,1 @@
+"""Methods compared head-to-head."""

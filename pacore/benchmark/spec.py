@@ -1,0 +1,152 @@
+"""A benchmark's TOML: its methods, expanded into one pipeline for each setting."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Self
+
+import attrs
+
+from pacore.benchmark import sweeps
+from pacore.data.checks import between
+from pacore.engine.store import Store
+from pacore.errors import InputError, located
+from pacore.job import first_plan
+from pacore.parameters import build, convert
+from pacore.pipeline import documents
+from pacore.pipeline.documents import Document
+from pacore.pipeline.settings import Evaluate, ReportSettings, same
+from pacore.pipeline.spec import Inputs, Pipeline, section
+from pacore.reading.case import Case
+from pacore.reading.table import column_key
+
+
+@attrs.frozen(kw_only=True)
+class Method:
+    """`[[method]]`"""
+
+    name: str
+    #: A recipe or a TOML file. Or the steps are given in place, as `[[method.step]]`.
+    pipeline: Any = None
+    step: list[dict[str, Any]] | None = None
+    set: dict[str, Any] = attrs.field(factory=dict)
+    sweep: dict[str, Any] = attrs.field(factory=dict)
+    choose: bool = False
+    #: The companion file without which the method does not apply.
+    when: Literal["ultrasound", "white", "dark", "mask"] | None = None
+
+    def document(self) -> Document:
+        if isinstance(self.pipeline, str) == (self.step is not None):
+            raise InputError("expected either pipeline, a recipe or TOML file, or [[method.step]].")
+        return {"step": self.step} if self.step else documents.load(documents.find(self.pipeline))
+
+
+@attrs.frozen(kw_only=True)
+class FollowupSettings:
+    """`[followup]`: cases under other conditions, which only test each method's best settings."""
+
+    column: str = "condition"
+    #: The cases with this value, or with none, make up the main comparison.
+    baseline: str | float = "baseline"
+    best: int = attrs.field(default=3, validator=between(1, 100))
+
+    def condition(self, case: Case) -> str | None:
+        """None for a case of the main comparison."""
+        cell = case.row.get(column_key(self.column), "")
+        return None if not cell or same(cell, self.baseline) else cell
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Variant:
+    """A method at one setting."""
+
+    method: Method
+    settings: Mapping[str, Any]
+    pipeline: Pipeline
+    #: The key of its cases in `Benchmark.cases`; a sweep over a simulator's parameter has several.
+    data: object
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Benchmark:
+    inputs: Inputs
+    evaluate: Evaluate
+    report: ReportSettings
+    followup: FollowupSettings | None
+    variants: list[Variant] = attrs.field(factory=list)
+    cases: dict[object, list[Case]] = attrs.field(factory=dict)
+
+    @classmethod
+    def parse(cls, document: Document, changes: Mapping[str, Any]) -> Self:
+        """A change to a step applies to every method that has it; `method.NAME` is a table."""
+        changes = documents.flattened(changes)
+        for_methods = {
+            k.removeprefix("method."): changes.pop(k)
+            for k in list(changes)
+            if k.startswith("method.")
+        }
+        for_steps = {
+            k: v for k, v in changes.items() if k.partition(".")[0] not in documents.TABLES
+        }
+        for_tables = {key: value for key, value in changes.items() if key not in for_steps}
+        document = documents.with_changes(document, for_tables)
+        if "step" in document:
+            raise InputError("this is a pipeline. Use `pacore run`, or name it in a [[method]].")
+        shared = ("grid", "train", "evaluate")
+        documents.require_known(document, ["method", "data", *shared, "report", "followup", "demo"])
+        benchmark = cls(
+            inputs=Inputs.parse(document.get("data", {})),
+            evaluate=section(document, "evaluate", Evaluate),
+            report=section(document, "report", ReportSettings),
+            followup=section(document, "followup", FollowupSettings)
+            if "followup" in document
+            else None,
+        )
+        if not benchmark.evaluate.metrics:
+            raise InputError('[evaluate]: list the metrics to compare by, as in metrics = ["mae"].')
+        names, unused = set(), set(for_steps)
+        for number, table in enumerate(documents.tables(document, "method"), 1):
+            table = {"name": table.get("pipeline", f"method {number}")} | table
+            with located(f"method {table['name']!r}"):
+                change = convert("the change", for_methods.pop(table["name"], {}), dict[str, Any])
+                method = build(Method, table | change)
+                if method.name in names:
+                    raise InputError("another method has the same name. Rename one.")
+                names.add(method.name)
+                own = documents.with_data(method.document(), document.get("data", {}))
+                own |= {name: own.get(name, {}) | document.get(name, {}) for name in shared}
+                steps = {documents.step_name(step) for step in documents.tables(own, "step")}
+                mine = {k: v for k, v in for_steps.items() if k.partition(".")[0] in steps}
+                unused -= mine.keys()
+                benchmark._add(
+                    method, documents.with_changes(own, documents.flattened(method.set) | mine)
+                )
+        for address in (*unused, *for_methods):
+            raise InputError(f"cannot set {address!r}: there is no such step or method. Check it.")
+        cases = [case for each in benchmark.cases.values() for case in each]
+        # Without a baseline, the column means something else in this manifest.
+        return (
+            attrs.evolve(benchmark, followup=None)
+            if all(map(benchmark.condition, cases))
+            else benchmark
+        )
+
+    def _add(self, method: Method, document: Document) -> None:
+        def variant(settings: Mapping[str, Any]) -> Variant:
+            changed = documents.with_changes(document, settings)
+            pipeline, inputs = Pipeline.parse(method.name, changed), Inputs.parse(changed["data"])
+            if (key := inputs.key) not in self.cases:
+                self.cases[key] = inputs.cases()
+            return Variant(method=method, settings=settings, pipeline=pipeline, data=key)
+
+        def wavelengths_nm() -> Sequence[float]:
+            plain = variant({})
+            found = first_plan(plain.pipeline, self.cases[plain.data], Store()).wavelengths_nm
+            if found is None:
+                raise InputError(
+                    "the scans do not state their wavelengths. Set wavelengths_nm in [data]."
+                )
+            return [float(f"{nm:.6g}") for nm in found]
+
+        self.variants.extend(map(variant, sweeps.settings(method.sweep, wavelengths_nm)))
+
+    def condition(self, case: Case) -> str | None:
+        return self.followup.condition(case) if self.followup else None

@@ -1,0 +1,107 @@
+"""The tasks of a benchmark: fit inside each fold, and judge what was held out."""
+
+from collections.abc import Mapping, Sequence
+
+import attrs
+import numpy as np
+
+from pacore.engine.applying import Failure, Outcome, apply_case
+from pacore.engine.fitting import fit
+from pacore.engine.store import Store
+from pacore.errors import OutputError
+from pacore.job import first_plan
+from pacore.pipeline.spec import Pipeline
+from pacore.reading.case import Case
+from pacore.results.result import MethodResult
+from pacore.scoring.evidence import NotApplicableError, require_scorable
+from pacore.scoring.folds import Fold, cross_validation
+from pacore.scoring.scores import Judged, first_score, score
+
+
+@attrs.frozen
+class Trial:
+    """A row to fill in: its `folds` say what to fit, and what to test."""
+
+    row: MethodResult
+    #: Whether each fold also scores the setting on its training cases alone, to choose by.
+    rehearse: bool = False
+    #: The companion file that the cases must have.
+    needs: str | None = None
+
+
+@attrs.frozen
+class Verdict:
+    """A row without its pipelines and cases, which the caller has already."""
+
+    fields: dict[str, object]
+    #: For each fold, higher is better.
+    rehearsals: Sequence[float] = ()
+
+
+def run_trial(groups: Mapping[str, str], trial: Trial, store: Store) -> Verdict:
+    row = trial.row
+    try:
+        if trial.needs and not any(trial.needs in case.companions for case in row.cases):
+            raise NotApplicableError(f"The cases have no {trial.needs} file.")
+        require_scorable(first_plan(row.pipeline, row.cases, store))
+        row = _cross_validated(row, groups, store)
+        rehearsals = [
+            _rehearse(pipeline, fold.train, groups, store)
+            for fold, pipeline in row.folds
+            if trial.rehearse
+        ]
+    except OutputError:
+        raise
+    except Exception as error:
+        return Verdict(
+            {"failure": Failure.of(error), "applies": not isinstance(error, NotApplicableError)}
+        )
+    names = ("scored", "predicted", "failures", "seconds")
+    return Verdict({name: getattr(row, name) for name in names}, rehearsals)
+
+
+def _cross_validated(row: MethodResult, groups: Mapping[str, str], store: Store) -> MethodResult:
+    evaluate = row.pipeline.evaluate
+    sides: dict[str, list[tuple[Case, Outcome]]] = {"test": [], "train": []}
+    for fold, pipeline in row.folds:
+        fitted = fit(pipeline, fold.train, groups, store)
+        sides["test"] += _applied(fitted, fold.test, store)
+        if evaluate.training_scores:
+            sides["train"] += _applied(fitted, [c for c in fold.train if c.has_truth], store)
+    outcomes = [outcome for _, outcome in sides["test"]]
+    if all(outcome.failure for outcome in outcomes):
+        raise next(outcome.failure for outcome in outcomes if outcome.failure).error()
+    scored = [
+        each
+        for split, side in sides.items()
+        for each in score(_judged(side), groups, evaluate, split)
+    ]
+    if not scored:
+        raise NotApplicableError("The cases have no truth of the kind that its output needs.")
+    return attrs.evolve(row.with_outcomes(outcomes), scored=scored)
+
+
+def _rehearse(
+    pipeline: Pipeline, cases: Sequence[Case], groups: Mapping[str, str], store: Store
+) -> float:
+    """The first metric, cross-validated within the training cases where they have two groups."""
+    folds = cross_validation(cases, groups, pipeline.evaluate.folds)
+    if len(folds) < 2:
+        folds = [Fold(cases, [case for case in cases if case.has_truth])]
+    tested = []
+    for fold in folds:
+        try:
+            tested += _applied(fit(pipeline, fold.train, groups, store), fold.test, store)
+        except OutputError:
+            raise
+        except Exception:  # A setting that cannot be fitted here is not chosen.
+            return np.nan
+    return first_score(_judged(tested), groups, pipeline.evaluate)
+
+
+def _applied(fitted: Pipeline, cases: Sequence[Case], store: Store) -> list[tuple[Case, Outcome]]:
+    return [(case, apply_case(fitted, None, case, store)) for case in cases]
+
+
+def _judged(tested: Sequence[tuple[Case, Outcome]]) -> Judged:
+    return [(case, outcome.evidence) for case, outcome in tested if outcome.evidence]

@@ -1,0 +1,88 @@
+"""`pacore inspect`: what a scan holds, and what it lacks."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pacore.data.bands import listed
+from pacore.data.channels import ChannelData
+from pacore.data.checks import Array, floats
+from pacore.data.geometry import array_shape
+from pacore.errors import InputError, located
+from pacore.notes import collecting_notes
+from pacore.pipeline.documents import parse_data_keys
+from pacore.reading.keys import metadata_from
+from pacore.reading.opening import open_scan
+from pacore.reading.scan import Metadata
+from pacore.reading.source import Source
+from pacore.state import plain
+
+_SHOWN_ELSEWHERE = ("axes", "element_positions_mm", "grid", "pulse_energy", "select_nm", "axial_rf")
+
+
+def describe_scan(path: Path, given: Metadata) -> dict[str, Any]:
+    with collecting_notes() as notes:
+        scan = open_scan(path, given)
+        metadata = scan.metadata.under(given)
+        facts: dict[str, Any] = {
+            "file": path,
+            "type": None,
+            "shape": scan.values.shape,
+            "axes": None,
+        }
+        facts |= {"dtype": scan.values.dtype.name, "wavelengths_nm": None, "geometry": None}
+        facts |= {k: v for k, v in metadata.stated().items() if k not in _SHOWN_ELSEWHERE}
+        missing, problems = ["axes"], []
+        try:
+            source = Source.open(path, given)
+            missing = source.missing
+            facts |= {"type": source.type.__name__, "shape": source.shape, "axes": source.axes}
+            facts["wavelengths_nm"] = source.wavelengths_nm
+            if source.type is ChannelData:
+                missing += ["sound_speed_m_s"] if metadata.sound_speed_m_s is None else []
+            elif metadata.grid is None and metadata.pixel_mm is None:
+                missing.append("pixel_mm")
+            header = source.header()
+            if isinstance(header, ChannelData):
+                facts["geometry"] = _geometry(header.element_positions_mm)
+            elif header.grid:
+                facts["pixel_mm"] = header.grid.pixel_mm
+        except InputError as error:
+            problems.append(str(error).removeprefix(f"{path}: "))
+    return facts | {"missing": missing, "problems": problems, "notes": notes}
+
+
+def _geometry(positions_mm: Array) -> dict[str, Any]:
+    steps_mm = np.linalg.norm(np.diff(positions_mm, axis=0), axis=1)
+    return {
+        "kind": array_shape(positions_mm),
+        "elements": len(positions_mm),
+        "pitch_mm": round(float(np.median(steps_mm)), 6) if len(steps_mm) else None,
+        "x_mm": np.percentile(positions_mm[:, 0], [0, 100]).round(6),
+        "z_mm": np.percentile(positions_mm[:, 2], [0, 100]).round(6),
+    }
+
+
+def show_scan(path: Path, changes: Sequence[str], *, as_json: bool) -> None:
+    with located("--set"):
+        given = metadata_from(parse_data_keys(changes))
+    facts = plain(describe_scan(path, given))
+    if as_json:
+        print(json.dumps(facts, indent=2))
+        return
+    if facts["wavelengths_nm"]:
+        facts["wavelengths_nm"] = listed(floats(facts["wavelengths_nm"]))
+    for key, value in facts.items():
+        if value not in (None, []):
+            print(f"{key:<20} {_in_words(value)}")
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{key} {_in_words(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_in_words, value))
+    return f"{value:.10g}" if isinstance(value, float) else str(value)

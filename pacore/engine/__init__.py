@@ -1,0 +1,1 @@
+"""Runs and fits a pipeline's steps, doing no work twice."""

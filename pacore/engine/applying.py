@@ -1,0 +1,125 @@
+"""Applies a fitted pipeline to one case, and keeps what scoring needs."""
+
+import traceback
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from pacore import hooks
+from pacore.engine.flow import Flow
+from pacore.engine.plan import Plan
+from pacore.engine.store import Store
+from pacore.errors import InputError, OutputError, explain, writing
+from pacore.notes import note, totalled
+from pacore.pipeline.spec import Pipeline
+from pacore.reading.case import Case
+from pacore.results.case_file import CaseFile
+from pacore.scoring.evidence import Evidence
+
+
+@attrs.frozen
+class Failure:
+    """An error in a form that can cross from a worker."""
+
+    message: str
+    #: None for a mistake in the input.
+    traceback: str | None = None
+
+    @classmethod
+    def of(cls, error: Exception) -> "Failure":
+        foreseen = isinstance(error, InputError)
+        return cls(explain(error), None if foreseen else "".join(traceback.format_exception(error)))
+
+    def error(self) -> Exception:
+        return InputError(self.message) if self.traceback is None else RuntimeError(self.traceback)
+
+
+@attrs.define
+class Outcome:
+    """What came of one case."""
+
+    id: str
+    failure: Failure | None = None
+    #: None if the scan did not open, which is no method's fault.
+    evidence: Evidence | None = None
+    #: For each step, the seconds per frame of each block, and whether it was a first call.
+    timings: dict[str, list[tuple[float, bool]]] = attrs.field(factory=lambda: defaultdict(list))
+
+
+@contextmanager
+def _reporting(case: Case, outcome: Outcome) -> Iterator[None]:
+    hooks.call("pacore_case_start", case=case)
+    try:
+        yield
+    except OutputError:
+        raise
+    except Exception as error:
+        outcome.failure = Failure.of(error)
+    hooks.call("pacore_case_end", case=case, error=outcome.failure and outcome.failure.message)
+
+
+def apply_case(pipeline: Pipeline, folder: Path | None, case: Case, store: Store) -> Outcome:
+    """With a `folder`, the saved steps are written to `<folder>/<id>.h5`."""
+    outcome = Outcome(case.id)
+    with _reporting(case, outcome), ExitStack() as stack:
+        plan = Plan.make(pipeline, case, store)
+        # Until the case is through, it counts as unanswered.
+        outcome.evidence = Evidence.of_failure(plan)
+        evidence = Evidence.start(plan)
+        saved = [
+            name for name in plan.wiring.inputs if pipeline.step(name).save or name == plan.last
+        ]
+        file = folder and stack.enter_context(CaseFile.create(folder / f"{case.id}.h5", plan))
+        notes: list[str] = []
+        for block in plan.blocks():
+            flow = Flow(plan, block)
+            evidence.add(flow)
+            for name in saved if file else ():
+                output = flow[name]
+                with writing(folder):
+                    file.write(name, output, block)  # type: ignore[union-attr]
+            notes += _record_history(flow, {plan.scored, *(saved if file else ())}, outcome)
+        for text in totalled(notes, case.id):
+            note(text)
+        outcome.evidence = evidence.finished()
+    return outcome
+
+
+def _record_history(flow: Flow, names: set[str], outcome: Outcome) -> Iterable[str]:
+    """Add the block's timings to the outcome, and return its notes."""
+    plan = flow.plan
+    products = [flow.product(name) for name in sorted(names)]
+    seconds: dict[str, Any] = {k: v for product in products for k, v in product.seconds.items()}
+    cold = {timer for product in products for timer in product.cold}
+    share = len(range(plan.scan.shape[2])[flow.block.z]) / plan.scan.shape[2]
+    frames = share * len(range(plan.scan.shape[0])[flow.block.frames])
+    for step in plan.pipeline.steps:
+        if step.timer in seconds:
+            outcome.timings[step.name].append((seconds[step.timer] / frames, step.timer in cold))
+    return {text: None for product in products for text in product.notes}
+
+
+def prepare_case(pipelines: list[Pipeline], case: Case, store: Store) -> None:
+    """Put into the cache what comes before any learning, so that every fold can share it."""
+    for pipeline in pipelines:
+        try:
+            plan = Plan.make(pipeline, case, store)
+            learners = {step.name for step in pipeline.steps if step.stage.learns}
+            shared = [
+                step.name
+                for step in pipeline.steps
+                if step.name in plan.wiring.needed_for(plan.scored)
+                and not (step.stage.cheap or learners & plan.wiring.needed_for(step.name))
+            ]
+            for block in plan.blocks():
+                flow = Flow(plan, block)
+                for name in shared:
+                    flow.store(name)
+        except OutputError:
+            raise
+        except Exception:  # It is reported when that case is applied.
+            continue

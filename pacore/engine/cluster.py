@@ -1,0 +1,110 @@
+"""Hands tasks to Dask distributed, which retries those of a worker that dies."""
+
+import logging
+import os
+import pickle
+import tempfile
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Self
+
+import attrs
+from threadpoolctl import threadpool_limits
+
+from pacore import registry
+from pacore.compute import available_cores
+from pacore.engine.workers import Done, Session
+from pacore.errors import InputError, explain
+
+_CONNECT_TIMEOUT_S = 10
+_WORKER_TIMEOUT_S = 3600
+
+
+@attrs.frozen
+class Cluster:
+    _client: Any
+
+    @classmethod
+    @contextmanager
+    def connect(cls, workers: int, scheduler: str | None) -> Iterator[Self]:
+        """Join `scheduler`, or else start so many workers on loopback."""
+        try:
+            import distributed
+        except ImportError:
+            raise InputError(
+                "--workers and --scheduler need Dask. Install pacore with the extra [cluster]."
+            ) from None
+        with ExitStack() as stack:
+            address = scheduler or stack.enter_context(
+                distributed.LocalCluster(
+                    n_workers=workers,
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    dashboard_address=None,
+                    worker_dashboard_address=None,
+                    scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                    memory_limit=0,
+                    local_directory=stack.enter_context(tempfile.TemporaryDirectory()),
+                    silence_logs=logging.CRITICAL,
+                )
+            )
+            try:
+                client = distributed.Client(
+                    address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False
+                )
+            except (OSError, ValueError) as error:
+                raise InputError(
+                    f"--scheduler {scheduler}: no Dask scheduler answers ({explain(error)}). "
+                    "Start one with `dask scheduler`, and give the address that it prints."
+                ) from None
+            stack.enter_context(client).wait_for_workers(1, timeout=_WORKER_TIMEOUT_S)
+            yield cls(client)
+
+    def map(self, session: Session, work: Any, items: Sequence[Any]) -> Iterator[Done]:
+        import cloudpickle
+
+        threads: Counter[str] = Counter()
+        for address, count in self._client.nthreads().items():
+            threads[_host(address)] += count
+        # As bytes, because only a worker that has run the plugin files can unpickle their classes.
+        shared = self._client.submit(bytes, cloudpickle.dumps(work), pure=False)
+        futures = deque(
+            self._client.map(
+                _execute,
+                [cloudpickle.dumps(item) for item in items],
+                session=session,
+                work=shared,
+                folder=Path.cwd(),
+                threads=dict(threads),
+                pure=False,
+            )
+        )
+        while futures:
+            yield pickle.loads(futures.popleft().result())
+
+
+def _host(address: str) -> str:
+    return address.rpartition(":")[0]
+
+
+def _execute(
+    item: bytes, session: Session, work: bytes, folder: Path, threads: Mapping[str, int]
+) -> bytes:
+    import cloudpickle
+    from distributed import get_worker
+
+    os.chdir(folder)  # Paths are as the user typed them.
+    cores = max(1, available_cores() // threads.get(_host(get_worker().address), 1))
+    os.environ["PACORE_THREADS"] = str(cores)
+    _limit_libraries(cores)
+    for path in session.plugins:
+        registry.add_plugin_file(path)
+    result: bytes = cloudpickle.dumps(session.execute(_unpickled(work), pickle.loads(item)))
+    return result
+
+
+_unpickled = lru_cache(maxsize=1)(pickle.loads)
+_limit_libraries = lru_cache(maxsize=1)(threadpool_limits)

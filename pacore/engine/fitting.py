@@ -1,0 +1,159 @@
+"""Fits the steps that learn, one after another, on training cases alone."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+from threadpoolctl import threadpool_limits
+
+from pacore.data.image import Image
+from pacore.data.rows import Estimates, Labels, Rows
+from pacore.devices import device
+from pacore.engine import truths
+from pacore.engine.files import content_key
+from pacore.engine.flow import Flow, feature_names, require_same_features
+from pacore.engine.plan import Plan
+from pacore.engine.store import Store
+from pacore.errors import InputError, OutputError, located
+from pacore.notes import collecting_notes, note
+from pacore.pipeline.spec import Pipeline
+from pacore.pipeline.step import Step
+from pacore.reading.case import Case
+from pacore.scoring.folds import deal
+from pacore.stages import Estimator
+from pacore.state import digest
+from pacore.training import Example
+
+_CROSS_FIT_FOLDS = 5
+
+
+@attrs.define
+class _Examples:
+    """A step's training examples, computed afresh each time that they are iterated."""
+
+    step: Step
+    #: Each case, with the pipeline that leads up to the step for that case.
+    cases: Sequence[tuple[Case, Pipeline]]
+    groups: Mapping[str, str]
+    classes: tuple[str, ...]
+    store: Store
+    feature_names: tuple[str, ...] | None = None
+
+    def __iter__(self) -> Iterator[Example]:
+        errors = []
+        for case, pipeline in self.cases:
+            try:
+                plan = Plan.make(pipeline, case, self.store)
+                if self.step.name in plan.wiring.inputs:
+                    for block in plan.blocks():
+                        yield self._example(Flow(plan, block))
+            except OutputError:
+                raise
+            except Exception as error:  # It is reported when that case is applied.
+                errors.append(error)
+        if len(errors) == len(self.cases):
+            raise errors[0]
+
+    def _example(self, flow: Flow) -> Example:
+        case, inputs = flow.plan.case, flow.inputs(self.step.name)
+        with located(flow.plan.scan.name):
+            require_same_features(self.feature_names, feature_names(inputs))
+        self.feature_names = feature_names(inputs)
+        rows = _rows(next(iter(inputs.values())), by_pixel=case.truth is not None)
+        labels = truths.true_labels(flow, rows)
+        both: list[Labels | Estimates | None] = [
+            labels and labels.renumbered(self.classes),
+            truths.case_values(case, rows),
+        ]
+        if isinstance(self.step.stage, Estimator):
+            both.reverse()
+        group = self.groups[case.id]
+        return Example(inputs=inputs, truth=both[0] or both[1], group=group, columns=case.row)
+
+
+def _rows(first_input: Any, *, by_pixel: bool) -> Rows:
+    if isinstance(first_input, Image) and by_pixel:
+        return Rows.of(first_input)
+    rows: Rows | None = getattr(first_input, "rows", None)
+    return Rows(frames=len(first_input.values)) if rows is None else rows
+
+
+def fit(
+    pipeline: Pipeline, cases: Sequence[Case], groups: Mapping[str, str], store: Store
+) -> Pipeline:
+    """The pipeline with its steps fitted. `groups` gives the group of each case's id."""
+    if not pipeline.learns:
+        return pipeline
+    admitted = [case for case in cases if pipeline.train.admits(case)]
+    if not admitted:
+        rule = f" meets [train] where = {pipeline.train.where}" if cases else " is left"
+        raise InputError(f"No training case{rule}. Add some to the manifest.")
+    plans = usable_plans(pipeline, admitted, store)
+    pipeline = attrs.evolve(pipeline, wavelengths_nm=plans[0].wavelengths_nm)
+    cases = [plan.case for plan in plans]
+    classes = truths.classes_of(cases, store)
+    lineage = digest(pipeline.grid, device(), [_case_key(plan, groups) for plan in plans])
+    feeding = dict.fromkeys((case.id for case in cases), pipeline)
+
+    def fitted(step: Step, on: Sequence[Case]) -> Step:
+        pairs = [(case, feeding[case.id]) for case in on]
+        key = digest(lineage, [case.id for case in on])
+        return _fit_step(_Examples(step, pairs, groups, classes, store), key)
+
+    for index, step in enumerate(pipeline.steps):
+        lineage = digest(lineage, step.key, step.name, step.inputs, step.when)
+        if not (step.stage.learns and any(step.name in plan.wiring.inputs for plan in plans)):
+            continue
+        whole = fitted(step, cases)
+        versions = dict.fromkeys(feeding, whole)
+        if step.stage.cross_fit and any(
+            later.stage.learns for later in pipeline.steps[index + 1 :]
+        ):
+            parts = deal(cases, groups, _CROSS_FIT_FOLDS)
+            with located(f"step {step.name!r} is fitted again without each group in turn"):
+                if len(parts) < 2:
+                    raise InputError("the training cases are all of one group. Add another.")
+                for part in parts:
+                    held_out = {case.id for case in part}
+                    without = fitted(step, [case for case in cases if case.id not in held_out])
+                    versions |= dict.fromkeys(held_out, without)
+        feeding = {name: feeding[name].with_step(versions[name]) for name in feeding}
+        pipeline = pipeline.with_step(whole)
+    return pipeline
+
+
+def usable_plans(pipeline: Pipeline, cases: Sequence[Case], store: Store) -> list[Plan]:
+    """The plans of the cases that open. If none does, the first error is raised."""
+    plans, errors = [], []
+    for case in cases:
+        try:
+            plans.append(Plan.make(pipeline, case, store))
+        except InputError as error:
+            errors.append(error)
+    if not plans:
+        raise errors[0]
+    return plans
+
+
+def _case_key(plan: Plan, groups: Mapping[str, str]) -> list[object]:
+    case = plan.case
+    truth = case.truth and content_key(case, "truth", case.truth, plan.files.store)
+    return [*plan.files.keys.values(), truth, repr((plan.bands, case.row, groups[case.id]))]
+
+
+def _fit_step(examples: _Examples, key: str) -> Step:
+    step, cache = examples.step, examples.store.cache
+    learned = cache and cache.get(key, type(step.stage))
+    if not learned:
+        # One thread, so that the sums, and with them the model, do not depend on the cores.
+        with located(f"step {step.name!r}"), collecting_notes() as notes, threadpool_limits(1):
+            stage = step.stage.fit(examples)
+            if not isinstance(stage, type(step.stage)):
+                raise InputError(f"{step.use}.fit must return a fitted copy, by attrs.evolve.")
+        learned = stage, examples.feature_names, notes
+        if cache:
+            cache.put(key, learned)
+    stage, names, notes = learned
+    for text in notes:
+        note(text)
+    return attrs.evolve(step, stage=stage, learned_on=names)

@@ -1,0 +1,136 @@
+"""Runs tasks in this process or on a Dask cluster. The tasks are the same either way."""
+
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import attrs
+
+from pacore import hooks, registry
+from pacore.data.checks import between
+from pacore.devices import using_device
+from pacore.engine.cache import Cache
+from pacore.engine.store import Store
+from pacore.notes import collecting_notes, note
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+_local = threading.local()
+
+
+@attrs.frozen(kw_only=True)
+class Options:
+    """How a run is carried out. None of these changes its numbers."""
+
+    #: Where finished work is kept: `cache` inside the output folder by default.
+    cache: str | Path | None = None
+    #: The most that the cache may hold; 0 turns it off.
+    cache_gb: float = attrs.field(default=10, validator=between(0, 1e6))
+    #: The processes of a local Dask cluster.
+    workers: int = attrs.field(default=1, validator=between(1, 4096))
+    #: The address of a Dask scheduler to use instead.
+    scheduler: str | None = None
+    device: str = "cpu"
+    #: Python files with plugins.
+    plugins: tuple[Path, ...] = ()
+
+
+@attrs.frozen(kw_only=True)
+class Session:
+    """What a task must know about its run, wherever it is carried out."""
+
+    id: str
+    cache: Path
+    cache_bytes: float
+    device: str
+    plugins: tuple[Path, ...]
+
+    def store(self) -> Store:
+        """This thread's store for this run."""
+        if getattr(_local, "id", None) != self.id:
+            _local.id, _local.store = self.id, Store(Cache(self.cache, self.cache_bytes), True)
+        store: Store = _local.store
+        return store
+
+    def execute(self, work: Callable[[Any, Store], Any], item: Any) -> "Done":
+        store = self.store()
+        assert store.cache is not None
+        with using_device(self.device), collecting_notes() as notes:
+            value = work(item, store)
+        done = Done(value, notes, store.cache.found, store.cache.made, store.new_hashes)
+        store.cache.found, store.cache.made, store.new_hashes = set(), set(), {}
+        return done
+
+
+@attrs.frozen
+class Done:
+    """A task's value, with what the run's record needs to know about it."""
+
+    value: Any
+    notes: list[str]
+    found: set[str]
+    made: set[str]
+    hashes: dict[Path, str]
+
+
+@attrs.define
+class Workers:
+    session: Session
+    _map: Callable[[Session, Any, Sequence[Any]], Iterator[Done]]
+    #: The SHA-256 of each input file.
+    hashes: dict[Path, str] = attrs.field(factory=dict)
+    _found: set[str] = attrs.field(factory=set)
+    _made: set[str] = attrs.field(factory=set)
+
+    @classmethod
+    @contextmanager
+    def start(cls, options: Options, out: Path) -> Iterator[Self]:
+        session = Session(
+            id=uuid.uuid4().hex,
+            cache=Path(options.cache or out / "cache").resolve(),
+            cache_bytes=options.cache_gb * 1e9,
+            device=options.device,
+            plugins=tuple(registry.plugin_files()),
+        )
+        with ExitStack() as stack:
+            if options.scheduler is None:  # A cluster's GPUs need not be on this machine.
+                stack.enter_context(using_device(options.device))
+            stack.callback(vars(_local).clear)
+            stack.callback(Cache(session.cache, session.cache_bytes).trim)
+            mapper: Any = _map_here
+            if options.scheduler is not None or options.workers > 1:
+                from pacore.engine.cluster import Cluster
+
+                mapper = stack.enter_context(
+                    Cluster.connect(options.workers, options.scheduler)
+                ).map
+            yield cls(session, mapper)
+
+    @property
+    def reused(self) -> int:
+        """How many results came from an earlier run."""
+        return len(self._found - self._made)
+
+    def map(
+        self, phase: str, work: Callable[[Item, Store], Value], items: Sequence[Item]
+    ) -> list[Value]:
+        """`work(item, store)` for each item, in order."""
+        values = []
+        hooks.call("pacore_progress", phase=phase, done=0, total=len(items))
+        for done in self._map(self.session, work, items):
+            values.append(done.value)
+            self._found |= done.found
+            self._made |= done.made
+            self.hashes |= done.hashes
+            for text in done.notes:
+                note(text)
+            hooks.call("pacore_progress", phase=phase, done=len(values), total=len(items))
+        return values
+
+
+def _map_here(session: Session, work: Any, items: Sequence[Any]) -> Iterator[Done]:
+    return (session.execute(work, item) for item in items)

@@ -1,0 +1,129 @@
+"""A fitted pipeline: saved, loaded, and called on data in memory."""
+
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from pacore import registry, state
+from pacore.data.channels import ChannelData
+from pacore.data.checks import Array, optional_floats
+from pacore.data.image import Image, Mask
+from pacore.engine.flow import Flow
+from pacore.engine.plan import Plan
+from pacore.engine.store import Store
+from pacore.errors import InputError, explain, located, suggest
+from pacore.notes import note
+from pacore.parameters import build
+from pacore.pipeline.settings import DataSettings, Evaluate, GridSettings, ReportSettings
+from pacore.pipeline.spec import Pipeline
+from pacore.pipeline.step import STAGE_KINDS, Step
+from pacore.reading.blocks import Block
+from pacore.reading.case import COMPANIONS, Case
+from pacore.reading.scan import Metadata
+
+FORMAT_VERSION = 1
+_SETTINGS = {"grid": GridSettings, "evaluate": Evaluate, "report": ReportSettings}
+#: What was chosen for the experiment, rather than read off one kind of file.
+_CHOICES = ("sound_speed_m_s", "select_nm")
+
+
+@attrs.frozen(eq=False)
+class Model:
+    """Call it on a scan to get each step's output by name."""
+
+    pipeline: Pipeline
+
+    def __call__(
+        self, data: ChannelData | Image, **companions: ChannelData | Image | Mask
+    ) -> dict[str, Any]:
+        """Companions go by name: `ultrasound`, `white`, `dark`, `mask`. No disk is touched."""
+        files: dict[str, Any] = {}
+        for name, value in companions.items():
+            if name not in COMPANIONS:
+                raise InputError(f"unknown companion {name!r}. {suggest(name, COMPANIONS)}")
+            files[name] = Image(values=value.values[:, None]) if isinstance(value, Mask) else value
+        plan = Plan.make(self.pipeline, Case(id="data", data=data, companions=files), Store())
+        flow = Flow(plan, Block())
+        products = {name: flow.product(name) for name in plan.wiring.inputs}
+        for text in {text: None for product in products.values() for text in product.notes}:
+            note(text)
+        return {name: product.value for name, product in products.items()}
+
+    def save(self, path: str | Path) -> None:
+        """Write arrays and JSON; never a pickle."""
+        pipeline = self.pipeline
+        arrays: dict[str, Array] = {}
+        steps = []
+        for step in pipeline.steps:
+            entry = registry.find(step.use)
+            fields = attrs.asdict(step, recurse=False) | {"use": entry.qualified_name}
+            with located(f"step {step.name!r}"):
+                steps.append({key: state.encode(value, arrays) for key, value in fields.items()})
+        data = pipeline.data
+        tables = {
+            "data": data.defaults.under(data.given).stated(),
+            "companions": {name: keys.stated() for name, keys in data.companions.items()},
+            "wavelengths_nm": pipeline.wavelengths_nm,
+            **{name: stated(getattr(pipeline, name)) for name in _SETTINGS},
+        }
+        header = {"format": "pacore model", "version": FORMAT_VERSION, "name": pipeline.name}
+        header |= {"steps": steps} | {key: state.encode(tables[key], arrays) for key in tables}
+        with Path(path).open("wb") as file:
+            state.write_archive(file, header, arrays)
+
+
+def stated(settings: Any) -> dict[str, Any]:
+    """The keys of a table of settings that have a value."""
+    return attrs.asdict(settings, recurse=False, filter=lambda _, value: value is not None)
+
+
+def load(path: str | Path) -> Model:
+    """The model that a run saved. Opening it runs no code from the file."""
+    with located(path):
+        try:
+            header, arrays = state.read_archive(Path(path))
+            if header["format"] != "pacore model":
+                raise ValueError(header["format"])
+            if header["version"] != FORMAT_VERSION:
+                raise InputError(
+                    f"has format version {header['version']}, and this pacore reads version "
+                    f"{FORMAT_VERSION}. Upgrade pacore."
+                )
+            return Model(_pipeline(header, arrays))
+        except InputError:
+            raise
+        except FileNotFoundError:
+            raise InputError("there is no such file. Give the model.npz of a run.") from None
+        except Exception as error:
+            raise InputError(
+                f"is not a whole pacore model ({explain(error)}). Give the model.npz of a run."
+            ) from error
+
+
+def _pipeline(header: dict[str, Any], arrays: dict[str, Array]) -> Pipeline:
+    def table(name: str) -> Any:
+        return state.decode(header[name], arrays)
+
+    keys = build(Metadata, table("data"))
+    choices = Metadata(**{key: getattr(keys, key) for key in _CHOICES})
+    companions = {name: build(Metadata, each) for name, each in table("companions").items()}
+    settings: dict[str, Any] = {name: build(cls, table(name)) for name, cls in _SETTINGS.items()}
+    return Pipeline(
+        name=header["name"],
+        steps=tuple(_step(fields, arrays) for fields in header["steps"]),
+        data=DataSettings(given=choices, defaults=keys, companions=companions),
+        wavelengths_nm=optional_floats(table("wavelengths_nm")),
+        **settings,
+    )
+
+
+def _step(fields: dict[str, Any], arrays: dict[str, Array]) -> Step:
+    use = fields["use"]
+    if use not in (entry.qualified_name for entry in registry.entries()):
+        use = use.rpartition(":")[2]  # It may have moved from a file into a package.
+    with located(f"needs the plugin {fields['use']}; install it, or give its file with --plugin"):
+        cls = registry.find(use, *STAGE_KINDS).load()
+    stage = {"class": cls.__name__, "fields": fields["stage"]["fields"]}
+    changed = fields | {"use": use, "stage": stage}
+    return Step(**{key: state.decode(value, arrays, cls) for key, value in changed.items()})

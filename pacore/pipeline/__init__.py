@@ -1,0 +1,1 @@
+"""What a TOML file declares, checked before any scan is read."""

@@ -1,0 +1,143 @@
+"""TOML documents: finding them, reading them, and laying changes over them."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from pacore import hooks, registry
+from pacore.errors import InputError, located, suggest
+from pacore.parameters import FileText, convert, parameters, resolve
+from pacore.reading.table import read_text
+
+Document: TypeAlias = dict[str, Any]
+
+TABLES = ("data", "grid", "train", "evaluate", "report", "followup")
+_INPUT_KEYS = {"files", "manifest", "use"}
+
+
+def recipes() -> dict[str, Path]:
+    """The TOML file of each recipe."""
+    return {path.stem: path for path in hooks.call("pacore_recipes")}
+
+
+def find(name: str | Path) -> Path:
+    """The file that `name` points at, or else the recipe of that name."""
+    path = resolve(name)
+    if path.is_file():
+        return path
+    known = recipes()
+    if str(name) not in known:
+        raise InputError(f"{name}: there is no such file or recipe. {suggest(str(name), known)}")
+    return known[str(name)]
+
+
+def load(path: Path) -> Document:
+    try:
+        document: Document = _remember_folder(tomllib.loads(read_text(path)), path.parent)
+    except tomllib.TOMLDecodeError as error:
+        hint = "Text needs plain quotes, and a path with backslashes 'single' ones."
+        raise InputError(f"{path}: is not valid TOML: {error}. {hint}") from None
+    for key in document.keys() & {*TABLES, "demo"}:
+        with located(path):
+            convert(f"[{key}]", document[key], dict[str, Any])
+    return document
+
+
+def _remember_folder(value: Any, folder: Path) -> Any:
+    if isinstance(value, dict):
+        return {key: _remember_folder(item, folder) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_remember_folder(item, folder) for item in value]
+    if isinstance(value, str):
+        value = FileText(value)
+        value.folder = folder
+    return value
+
+
+def require_known(document: Mapping[str, Any], known: Iterable[str]) -> None:
+    for key in document.keys() - set(known):
+        raise InputError(f"unknown key {key!r}. {suggest(key, known)}")
+
+
+def tables(document: Document, key: str) -> list[Document]:
+    """The `[[key]]` tables, of which there must be at least one."""
+    found = document.get(key)
+    if not (found and isinstance(found, list) and all(isinstance(t, dict) for t in found)):
+        raise InputError(f"has no [[{key}]] table. Add one for each {key}, in double brackets.")
+    return found
+
+
+def step_name(table: Mapping[str, Any]) -> str:
+    return str(table.get("name") or str(table.get("use", "")).rpartition(":")[2])
+
+
+def dataset_keys(data: Mapping[str, Any]) -> set[str]:
+    """The keys of a `[data]` table that are parameters of its dataset."""
+    if "use" not in data:
+        return set()
+    with located("[data]"):
+        dataset = registry.find(convert("use", data["use"], str), "dataset").load()
+    return data.keys() & parameters(dataset).keys()
+
+
+def with_data(document: Document, data: Mapping[str, Any]) -> Document:
+    """`data` laid over `[data]`. New inputs replace the old, with their dataset's parameters."""
+    old = document.get("data", {})
+    dropped = _INPUT_KEYS | dataset_keys(old) if data.keys() & _INPUT_KEYS else set()
+    return document | {"data": {key: old[key] for key in old if key not in dropped} | dict(data)}
+
+
+def with_changes(document: Document, changes: Mapping[str, Any]) -> Document:
+    """A copy with each `step.parameter` or `table.key` set."""
+    for address, value in flattened(changes).items():
+        owner, *keys = address.split(".")
+        steps = document.get("step", [])
+        names = [step_name(step) for step in tables(document, "step")] if steps else []
+        if not keys or owner not in (*names, *TABLES):
+            raise InputError(
+                f"cannot set {address!r}: expected step.parameter or table.key, and there is no "
+                f"{owner!r}. {suggest(owner, [*names, *TABLES])}"
+            )
+        if owner in names:
+            changed = [_with(s, keys, value) if step_name(s) == owner else s for s in steps]
+            document = document | {"step": changed}
+        elif owner == "data" and keys[0] in _INPUT_KEYS:
+            document = with_data(document, {keys[0]: value})
+        else:
+            document = _with(document, [owner, *keys], value)
+    return document
+
+
+def flattened(changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`a.b = 1` means the same as `"a.b" = 1`."""
+    flat: dict[str, Any] = {}
+    for key, value in changes.items():
+        nested = "." not in key and isinstance(value, Mapping)
+        flat |= (
+            {f"{key}.{inner}": item for inner, item in value.items()} if nested else {key: value}
+        )
+    return flat
+
+
+def _with(table: Any, keys: list[str], value: Any) -> Document:
+    old: Document = table if isinstance(table, dict) else {}
+    return old | {keys[0]: _with(old.get(keys[0]), keys[1:], value) if keys[1:] else value}
+
+
+def parse_change(text: str) -> tuple[str, Any]:
+    """`step.parameter=value` from the command line. A value that is not TOML is plain text."""
+    address, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise InputError(f"--set {text}: expected step.parameter=value.")
+    try:
+        return address, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        if value.startswith("[") and value.endswith("]"):  # A shell has eaten the quotes.
+            return address, [item.strip() for item in value[1:-1].split(",")]
+        return address, value
+
+
+def parse_data_keys(changes: Iterable[str]) -> dict[str, Any]:
+    """Changes for a command that has only one table, so that `data.` may be left out."""
+    return {key.rpartition(".")[2]: value for key, value in map(parse_change, changes)}

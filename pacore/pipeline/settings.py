@@ -1,0 +1,159 @@
+"""The tables of a pipeline that are not steps."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import attrs
+import numpy as np
+
+from pacore import registry
+from pacore.data.checks import Array, between, require_memory
+from pacore.data.grid import Grid
+from pacore.data.rows import class_key
+from pacore.errors import InputError, located
+from pacore.parameters import build, convert, parameters
+from pacore.reading.case import COMPANIONS, Case
+from pacore.reading.keys import metadata_from
+from pacore.reading.scan import Metadata
+from pacore.reading.table import column_key, is_number
+from pacore.stages import Metric, Plugin
+from pacore.state import digest
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class DataSettings:
+    """The keys of `[data]` that describe the scans."""
+
+    #: These override the files.
+    given: Metadata = attrs.field(factory=Metadata)
+    #: These only fill in what a file leaves out.
+    defaults: Metadata = attrs.field(factory=Metadata)
+    #: From `[data.white]` and the like: keys for one companion alone.
+    companions: dict[str, Metadata] = attrs.field(factory=dict)
+
+    @classmethod
+    def parse(cls, table: Mapping[str, Any]) -> Self:
+        companions = {}
+        for name in table.keys() & COMPANIONS:
+            with located(name):
+                companions[name] = metadata_from(convert(name, table[name], dict[str, Any]))
+        keys = {key: value for key, value in table.items() if key not in companions}
+        return cls(given=metadata_from(keys), companions=dict(sorted(companions.items())))
+
+    @cached_property
+    def key(self) -> str:
+        """Covers all but `select_nm`, so that a sweep over wavelengths shares its work."""
+        return digest(attrs.evolve(self.given, select_nm=None), self.defaults, self.companions)
+
+
+@attrs.frozen(kw_only=True)
+class GridSettings:
+    """`[grid]`: what is left out follows the array's default grid."""
+
+    x_mm: tuple[float, float] | None = attrs.field(default=None, validator=between(-1e4, 1e4))
+    z_mm: tuple[float, float] | None = attrs.field(default=None, validator=between(-1e4, 1e4))
+    shape: tuple[int, int] | None = attrs.field(default=None, validator=between(1, 1e9))
+
+    def __attrs_post_init__(self) -> None:
+        for name, ends in (("x_mm", self.x_mm), ("z_mm", self.z_mm)):
+            if ends and ends[0] > ends[1]:
+                raise InputError(f"{name} is {list(ends)}. Put the smaller end first.")
+        if self.shape:
+            _require_room(self.shape)
+
+    def over(self, default: Grid) -> Grid:
+        counts = self.shape or (None, None)
+        z_mm, x_mm = map(
+            _axis, (default.z_mm, default.x_mm), default.pixel_mm, (self.z_mm, self.x_mm), counts
+        )
+        _require_room((len(z_mm), len(x_mm)))
+        return Grid(x_mm=x_mm, z_mm=z_mm)
+
+
+def _require_room(shape: tuple[int, int]) -> None:
+    # A complex image and the temporaries of the steps after it.
+    require_memory(32 * math.prod(shape), f"A grid of {shape[0]} by {shape[1]} pixels")
+
+
+def _axis(
+    default_mm: Array, step_mm: float, ends_mm: tuple[float, float] | None, count: int | None
+) -> Array:
+    if ends_mm is None and count is None:
+        return default_mm
+    first, last = ends_mm or (default_mm[0], default_mm[-1])
+    return np.linspace(
+        first, last, count or round((last - first) / np.nan_to_num(step_mm, nan=0.1)) + 1
+    )
+
+
+@attrs.frozen(kw_only=True)
+class Train:
+    """`[train]`: the cases that every `fit` sees."""
+
+    where: dict[str, str | float | tuple[str | float, ...]] = attrs.field(factory=dict)
+
+    def admits(self, case: Case) -> bool:
+        row = case.row
+        return all(
+            any(same(row.get(column_key(column), ""), each) for each in np.atleast_1d(wanted))
+            for column, wanted in self.where.items()
+        )
+
+
+def same(cell: str, wanted: object) -> bool:
+    """Whether a manifest's cell holds this text or number."""
+    if is_number(cell) and is_number(str(wanted)) and not {"%", ","} & {*cell, *str(wanted)}:
+        return math.isclose(float(cell), float(str(wanted)), abs_tol=1e-9)
+    return class_key(cell) == class_key(str(wanted))
+
+
+@attrs.frozen(kw_only=True)
+class Evaluate:
+    """`[evaluate]`: what is scored, and how."""
+
+    #: Names, or tables with `use` and parameters.
+    metrics: tuple[str | dict[str, Any], ...] = ()
+    positive: str | int | None = None
+    step: str | None = None
+    group: str | None = None
+    folds: int | None = attrs.field(default=None, validator=between(2, 1e6))
+    levels: dict[str, Literal["any", "majority", "mean"]] = attrs.field(factory=dict)
+    #: A benchmark also scores each fold's model on its own training cases.
+    training_scores: bool = False
+
+    def __attrs_post_init__(self) -> None:
+        if "any" in self.levels.values() and self.positive is None:
+            raise InputError('a level of "any" needs positive, the class that one case decides.')
+
+    @cached_property
+    def scorers(self) -> dict[str, Metric]:
+        """The metrics by name."""
+        found = {}
+        for entry in self.metrics:
+            table = dict(entry) if isinstance(entry, dict) else {"use": entry}
+            name = convert("use", table.pop("use", None), str)
+            cls = registry.find(name, "metric").load()
+            with located(name):
+                found[name] = self.plugin(cls, table)
+        return found
+
+    def plugin(self, cls: type[Plugin], table: Mapping[str, Any]) -> Any:
+        """Build a plugin. One with a parameter `positive` takes ours unless it has its own."""
+        shares = self.positive is not None and "positive" in parameters(cls)
+        return build(cls, {"positive": str(self.positive), **table} if shares else table)
+
+
+@attrs.frozen(kw_only=True)
+class ReportSettings:
+    """`[report]`"""
+
+    #: How many cases are pictured.
+    cases: int = attrs.field(default=6, validator=between(0, 1000))
+    #: The steps whose image may lie in grey under a map; the first that exists is used.
+    backdrop: tuple[str, ...] = ()
+    #: The range of amplitude pictures.
+    range_db: float = attrs.field(default=40, validator=between(1, 200))
+    #: A paragraph under the title.
+    text: str = ""

@@ -1,0 +1,96 @@
+"""One `[[step]]`: a plugin with its parameters and its place in the pipeline."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from pacore import registry
+from pacore.errors import InputError, located, suggest
+from pacore.notes import note
+from pacore.parameters import build, convert, fitted_fields, parameters
+from pacore.pipeline.documents import step_name
+from pacore.pipeline.settings import Evaluate
+from pacore.reading.case import COMPANIONS
+from pacore.stages import KINDS, Plugin, Stage
+from pacore.state import digest, files_digest
+
+STAGE_KINDS = tuple(kind for kind, cls in KINDS.items() if issubclass(cls, Stage))
+_OWN_KEYS = {"name": str, "use": str, "inputs": dict[str, str], "save": bool, "when": str}
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Step:
+    name: str
+    #: The plugin's name.
+    use: str
+    stage: Stage
+    inputs: dict[str, str] = attrs.field(factory=dict)
+    save: bool = False
+    #: The companion file without which the step is left out.
+    when: str | None = None
+    #: The names of the features that it learned from.
+    learned_on: tuple[str, ...] | None = None
+
+    @classmethod
+    def parse(cls, table: Mapping[str, Any], evaluate: Evaluate) -> Self:
+        own = {
+            key: convert(key, table[key], kind) for key, kind in _OWN_KEYS.items() if key in table
+        }
+        rest = {key: value for key, value in table.items() if key not in own}
+        if "use" not in own:
+            raise InputError(
+                "the key 'use' is missing. Name a plugin; `pacore plugins` lists them."
+            )
+        own["name"] = step_name(table)
+        if own["name"] == "data" or not re.fullmatch(r"\w[\w\- ]*", own["name"]):
+            raise InputError("name takes letters, digits, spaces, - and _, and cannot be 'data'.")
+        if own.get("when", COMPANIONS[0]) not in COMPANIONS:
+            raise InputError(f"when is {own['when']!r}. {suggest(own['when'], COMPANIONS)}")
+        plugin = registry.find(own["use"], *STAGE_KINDS).load()
+        for key in rest.keys() - parameters(plugin):
+            raise InputError(
+                f"unknown key {key!r}. {suggest(key, [*parameters(plugin), *_OWN_KEYS])}"
+            )
+        return cls(stage=evaluate.plugin(plugin, rest), **own)
+
+    def changed(self, table: Mapping[str, Any]) -> Self:
+        """With other values for `save` or for parameters, and with what it learned as it is."""
+        cls, stage = type(self.stage), self.stage
+        with located(f"step {self.name!r}"):
+            if changes := {key: table[key] for key in table.keys() - {"name", "save"}}:
+                stage = build(cls, self.parameters | changes)
+            if changes and self.stage.learns:
+                note(f"Step {self.name!r} is not fitted again, so it keeps what it learned.")
+                learned = {name: getattr(self.stage, name) for name in fitted_fields(cls)}
+                stage = attrs.evolve(stage, **learned)  # type: ignore[misc]
+            save = convert("save", table.get("save", self.save), bool)
+        return attrs.evolve(self, stage=stage, save=save)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {name: getattr(self.stage, name) for name in parameters(type(self.stage))}
+
+    @cached_property
+    def key(self) -> str:
+        """Changes with the plugin's code, version, parameters, files and fitted state."""
+        return digest(plugin_digest(self.stage), registry.find(self.use).version)
+
+    @cached_property
+    def timer(self) -> str:
+        """The same for this step in every fold and every pipeline that shares it."""
+        return digest(type(self.stage).__qualname__, self.parameters, self.when)[:16]
+
+
+def plugin_digest(plugin: Plugin) -> str:
+    cls = type(plugin)
+    values = [getattr(plugin, name) for name in parameters(cls)]
+    items = [item for value in values for item in (value if isinstance(value, tuple) else [value])]
+    files = files_digest(item for item in items if isinstance(item, Path) and item.is_file())
+    modules = [base.__module__ for base in cls.__mro__ if issubclass(base, Plugin)]
+    code = sorted({registry.source_digest(module) for module in modules})
+    return digest(cls.__module__, code, np.__version__, plugin, files)

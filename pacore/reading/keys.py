@@ -1,0 +1,62 @@
+"""The user's `[data]` keys, from a TOML table, keywords or a manifest's cells."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+import attrs
+import numpy as np
+
+from pacore.data.checks import Array
+from pacore.data.geometry import into_plane
+from pacore.data.image import Kind
+from pacore.errors import InputError, located
+from pacore.parameters import build, resolve
+from pacore.reading.scan import Metadata
+from pacore.reading.table import Row, read_table
+
+# A study's own column may well be called "reader", and a grid does not fit in a cell.
+_COLUMNS = attrs.fields_dict(Metadata).keys() - {"reader", "grid"}
+
+
+def metadata_from(keys: Mapping[str, Any]) -> Metadata:
+    """Checked keys, with a table of element positions read in."""
+    metadata = build(Metadata, keys)
+    if isinstance(metadata.element_positions_mm, Path):
+        positions_mm = _read_positions(metadata.element_positions_mm)
+        metadata = attrs.evolve(metadata, element_positions_mm=positions_mm)
+    metadata.check()
+    return metadata
+
+
+def metadata_in(row: Row, folder: Path) -> Metadata:
+    """The keys that a manifest gives one case."""
+    keys: dict[str, Any] = {}
+    for key in row.cells.keys() & _COLUMNS:
+        text = row.cells[key]
+        # A comma parts a list unless it could be a decimal mark.
+        parts = r"[\s;,]+" if "." in text or "[" in text or key == "axes" else r",?[\s;]+"
+        items = [item.strip("\"'") for item in re.split(parts, text.strip("[]() ")) if item]
+        if not items or (key == "kind" and text.lower() not in get_args(Kind)):
+            continue
+        if key == "element_positions_mm":
+            keys[key] = resolve(text, folder)
+        elif key in ("variable", "kind", "axes"):
+            keys[key] = {"variable": text, "kind": text.lower(), "axes": items}[key]
+        else:
+            numbers = [row.parse(key, item) for item in items]
+            keys[key] = numbers[0] if len(numbers) == 1 and key != "pulse_energy" else numbers
+    with located(row.where):
+        return metadata_from(keys)
+
+
+def _read_positions(path: Path) -> Array:
+    """A table of x and z, or of x, y and z."""
+    table = read_table(path)
+    by_name = {key.removesuffix("_mm"): key for key in table.headings}
+    columns = [by_name[axis] for axis in "xyz" if axis in by_name] or list(table.headings)
+    if len(columns) not in (2, 3) or not table.rows:
+        raise InputError(f"{path}: expected a row for each element, with x_mm, y_mm and z_mm.")
+    positions_mm = np.array([[row.number(column) for column in columns] for row in table.rows])
+    return np.insert(positions_mm, 1, 0, axis=1) if len(columns) == 2 else into_plane(positions_mm)

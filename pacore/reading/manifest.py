@@ -1,0 +1,114 @@
+"""Cases from a manifest, or from a list of scans."""
+
+import glob
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import attrs
+
+from pacore.data.rows import class_key
+from pacore.errors import InputError
+from pacore.parameters import resolve
+from pacore.reading.case import COMPANIONS, Case
+from pacore.reading.keys import metadata_in
+from pacore.reading.table import TABLE_SUFFIXES, Row, read_table
+
+_PATH_COLUMNS = ("file", "truth", *COMPANIONS)
+_NO_VALUE = {"na", "n/a", "#n/a", "nan", "null", "-"}
+_SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+_WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+
+
+def read_cases(paths: Sequence[Path]) -> list[Case]:
+    """The cases of one manifest, or one for each scan. A path may hold wildcards."""
+    if any(path.suffix.lower() in TABLE_SUFFIXES for path in paths):
+        if len(paths) > 1:
+            raise InputError("Give either scans or one manifest, which lists them all.")
+        return read_manifest(paths[0])
+    files = dict.fromkeys(file for path in paths for file in _expand(path))
+    return with_distinct_ids([Case(id=file.stem, data=file) for file in files])
+
+
+def _expand(path: Path) -> list[Path]:
+    if path.exists():
+        return [path]
+    # The shell on Windows leaves wildcards to the program.
+    pattern = str(path).replace("[", "[[]")
+    if found := sorted(glob.glob(pattern, recursive=True)):  # noqa: PTH207
+        return [Path(name) for name in found]
+    raise InputError(f"{path}: there is no such file. Check the path.")
+
+
+def read_manifest(path: Path) -> list[Case]:
+    """A case for each row."""
+    rows = read_table(path, required=("file",)).rows
+    if not rows:
+        raise InputError(f"{path}: has a header but no cases. Add a row for each scan.")
+    spellings = {
+        column: commonest_spellings(row.cells[column] for row in rows)
+        for column in rows[0].cells.keys() - {"id", *_PATH_COLUMNS}
+    }
+    cases = []
+    for row in rows:
+        cells = {key: "" if text.lower() in _NO_VALUE else text for key, text in row.cells.items()}
+        cells |= {key: spellings[key].get(class_key(cells[key]), "") for key in spellings}
+        cases.append(_case(attrs.evolve(row, cells=cells), path.parent))
+    return with_distinct_ids(cases)
+
+
+def commonest_spellings(names: Iterable[str]) -> dict[str, str]:
+    """One spelling for each `class_key`: the commonest, and in a tie the one in lower case."""
+    counts = Counter(" ".join(name.split()) for name in names)
+    return {class_key(name): name for name in sorted(counts, key=lambda n: (counts[n], n))}
+
+
+def _case(row: Row, folder: Path) -> Case:
+    cells = row.cells
+    if not cells["file"]:
+        raise InputError(f"{row.where}: the column file is empty. Name a scan, or remove the row.")
+    paths = {key: resolve(cells[key], folder) for key in _PATH_COLUMNS if cells.get(key)}
+    for key, path in paths.items():
+        if not path.exists():
+            raise InputError(
+                f"{row.where}: the {key} {cells[key]!r} does not exist. "
+                f"Paths are relative to the manifest, so that is {path}."
+            )
+    columns = {key: text for key, text in cells.items() if key not in ("id", "label", "value")}
+    if split := cells.get("split"):
+        if split.lower() not in _SPLITS:
+            raise InputError(f"{row.where}: split is {split!r}, expected train or test.")
+        columns["split"] = _SPLITS[split.lower()]
+    return Case(
+        id=cells.get("id") or paths["file"].stem,
+        data=paths["file"],
+        label=cells.get("label") or None,
+        value=row.number("value") if cells.get("value") else None,
+        truth=paths.get("truth"),
+        companions={key: paths[key] for key in COMPANIONS if key in paths},
+        metadata=metadata_in(row, folder),
+        columns=columns,
+    )
+
+
+def with_distinct_ids(cases: Sequence[Case], taken: Iterable[str] = ()) -> list[Case]:
+    """Ids that are safe as file names on any system, and differ from each other and `taken`."""
+    homes = defaultdict(set)
+    for case in cases:
+        if isinstance(case.data, Path):
+            homes[case.id.casefold()].add(case.data.parent)
+    used = Counter(name.casefold() for name in taken)
+    renamed = []
+    for case in cases:
+        name = case.id
+        if isinstance(case.data, Path) and len(homes[name.casefold()]) > 1:
+            name = f"{case.data.parent.name}-{name}"
+        name = re.sub(r'[\x00-\x1f<>:"/\\|?*]+', "_", name)[:80].strip(" .-") or "case"
+        stem = name = f"_{name}" if _WINDOWS_DEVICES.fullmatch(name) else name
+        while used[name.casefold()]:
+            used[stem.casefold()] += 1
+            name = f"{stem}-{used[stem.casefold()]}"
+        used[name.casefold()] += 1
+        renamed.append(attrs.evolve(case, id=name))
+    return renamed

@@ -1,0 +1,218 @@
+"""The standard sections of a run's and of a benchmark's report."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from pacore.benchmark.ranking import leaderboard
+from pacore.errors import OutputError, explain
+from pacore.notes import note
+from pacore.reading.case import Case
+from pacore.report import charts, pictures
+from pacore.report.section import Section, cell_text
+from pacore.report.tables import leaderboard_table, scores_table
+from pacore.results.result import MethodResult, Result
+from pacore.state import plain
+
+_MAX_TABLE_ROWS = 500
+_MAX_CHARTED = 9
+_INTERVALS = (
+    "Brackets hold 95% intervals from resampling whole groups. A row that a method leaves "
+    "unanswered counts against it; coverage is the share that it answered."
+)
+
+
+def _drawn(figures: Iterator[Figure], what: str) -> list[Figure]:
+    """A picture that cannot be drawn must not cost the results."""
+    drawn = []
+    try:
+        for figure in figures:
+            drawn.append(figure)
+    except OutputError:
+        raise
+    except Exception as error:
+        note(f"A picture of {what} failed: {explain(error)}")
+    return drawn
+
+
+def _pictured(method: MethodResult, count: int) -> list[Case]:
+    """Cases spread over the whole list; held-out ones if there are any."""
+    held_out = {case.id for fold, _ in method.folds for case in fold.test}
+    done = [case for case in method.cases if case.id in method.predicted]
+    cases = [case for case in done if case.id in held_out] or done
+    places = np.linspace(0, len(cases) - 1, min(count, len(cases))).round().astype(int)
+    return [cases[place] for place in places]
+
+
+def _positive(method: MethodResult) -> str | None:
+    positive = method.pipeline.evaluate.positive
+    return None if positive is None else str(positive)
+
+
+def run_sections(result: Result) -> Iterator[Section]:
+    (method,) = result.methods
+
+    def figures(case: Case) -> Iterator[Figure]:
+        yield from pictures.case_figures(result.outputs(method, case))
+
+    for case in _pictured(method, result.report.cases):
+        facts = {"predicted": method.predicted[case.id], "label": case.label, "value": case.value}
+        said = [
+            f"{key}: {cell_text(value)}" for key, value in facts.items() if value not in (None, "")
+        ]
+        yield Section(title=case.id, text=" · ".join(said), figures=_drawn(figures(case), case.id))
+
+    if method.scored:
+        held_out = method.at("test")
+        shown = [each for each in method.scored if each.split == ("test" if held_out else "train")]
+        header, rows = scores_table(method)
+        warning = "" if held_out else "These are training scores, which flatter: use pacore bench. "
+        yield Section(
+            title="Scores",
+            text=warning + _INTERVALS,
+            figures=charts.agreement(
+                [(f"{s.split}, {s.level}", s) for s in shown], _positive(method)
+            ),
+            header=header,
+            rows=rows,
+        )
+
+
+def run_appendix(result: Result) -> Iterator[Section]:
+    (method,) = result.methods
+    if any(value != "" for value in method.predicted.values()):
+        columns = [c for c in ("split", "label", "value") if any(c in k.row for k in method.cases)]
+        cases = method.cases[:_MAX_TABLE_ROWS]
+        yield Section(
+            title="Cases",
+            text=""
+            if len(cases) == len(method.cases)
+            else "The first few; cases.csv has them all.",
+            header=["id", *columns, "predicted"],
+            rows=[
+                [
+                    case.id,
+                    *(case.row.get(c, "") for c in columns),
+                    method.predicted.get(case.id, "failed"),
+                ]
+                for case in cases
+            ],
+        )
+    yield Section(
+        title="Steps",
+        text="Times are medians. Those of a single block of frames include its warm-up.",
+        header=["step", "plugin", "parameters", "ms per frame"],
+        rows=[
+            [
+                step.name,
+                step.use,
+                ", ".join(f"{k} = {v}" for k, v in plain(step.parameters).items() if v is not None),
+                1e3 * method.seconds.get(step.name, np.nan),
+            ]
+            for step in method.pipeline.steps
+        ],
+    )
+
+
+def benchmark_sections(result: Result) -> Iterator[Section]:
+    leaders = [(row, at) for row, _ in leaderboard(result.methods) if (at := row.at("test"))]
+    header, rows = leaderboard_table(result)
+    best, scored = leaders[0]
+    groups = len({result.groups[case.id] for fold, _ in best.folds for case in fold.test})
+    choices = [f"{row.method} chose {'; '.join(row.choices)}" for row, _ in leaders if row.choices]
+    yield Section(
+        title="Leaderboard",
+        text=f"Held-out scores by {scored.level}: {len(best.folds)} folds, {groups} groups. "
+        f"{_INTERVALS} " + "".join(f"On each fold's training data, {said}. " for said in choices),
+        figures=[charts.leaderboard([(row, at.scores[0]) for row, at in leaders])],
+        header=header,
+        rows=rows,
+    )
+
+    def maps() -> Iterator[Figure]:
+        for case in _pictured(best, min(1, result.report.cases)):
+            for row, _ in leaders[:_MAX_CHARTED]:
+                own = next(each for each in row.cases if each.id == case.id)
+                if case.id in row.predicted:
+                    flow = result.outputs(row, own)
+                    yield from pictures.output_figures(
+                        flow, flow.plan.scored, f"{row.label}: {case.id}"
+                    )
+
+    if figures := _drawn(maps(), "a held-out case"):
+        yield Section(title="One held-out case", figures=figures)
+    named = [(row.label, at) for row, at in leaders[:_MAX_CHARTED]]
+    if figures := list(charts.agreement(named, _positive(best))):
+        yield Section(title="Where the methods err", figures=figures)
+
+
+def benchmark_appendix(result: Result) -> Iterator[Section]:
+    if result.comparisons:
+        yield Section(
+            title="Paired comparisons",
+            text="A permutation test that swaps two methods within each group, corrected for the "
+            "number of pairs by Holm's method. With g groups no p is below 2 / 2^g.",
+            header=[
+                "first",
+                "second",
+                f"difference in {result.comparisons[0].metric}",
+                "p",
+                "corrected p",
+            ],
+            rows=[[c.first, c.second, c.difference, c.p, c.p_holm] for c in result.comparisons],
+        )
+    swept = [
+        (row, at.scores[0]) for row in result.methods if row.settings and (at := row.at("test"))
+    ]
+    curves = [
+        charts.sweep(list(rows)) for _, rows in groupby(swept, key=lambda pair: pair[0].method)
+    ]
+    if any(curves):
+        text = "The held-out score of every setting. Picking the best of these would flatter it."
+        yield Section(title="Sweeps", text=text, figures=filter(None, curves))
+    if judged := [each for each in result.followups if each.scores]:
+        level = judged[0].scores[0].level
+        yield Section(
+            title="Other conditions",
+            text="Models fitted on the main comparison's cases, at the settings that "
+            "training data ranked first, on groups they never saw. followup.csv has every rank.",
+            figures=[charts.conditions(judged)],
+            header=[
+                "method",
+                "condition",
+                *(s.metric for s in judged[0].scores if s.level == level),
+            ],
+            rows=[
+                [each.method, each.condition, *(s for s in each.scores if s.level == level)]
+                for each in judged
+                if each.rank == 1
+            ],
+        )
+    leaders = [row for row, _ in leaderboard(result.methods) if row.scored]
+    if any(len(row.scored) > 1 for row in leaders):
+        yield Section(
+            title="Every level",
+            header=[
+                "method",
+                "split",
+                "level",
+                "n",
+                *(s.metric for s in leaders[0].scored[0].scores),
+            ],
+            rows=[
+                [row.label, s.split, s.level, s.scores[0].n, *s.scores]
+                for row in leaders
+                for s in row.scored
+            ],
+        )
+    yield Section(
+        title="Time per step",
+        text="Median ms per frame, with warm-up left out. Shared work counts for each method.",
+        header=["method", "steps"],
+        rows=[
+            [row.label, " · ".join(f"{k} {1e3 * v:.3g}" for k, v in row.seconds.items())]
+            for row in leaders
+        ],
+    )

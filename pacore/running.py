@@ -1,0 +1,146 @@
+"""Runs one pipeline: fits it once, applies it to every case, and scores it."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from pacore.engine.applying import Outcome, apply_case, prepare_case
+from pacore.engine.fitting import fit
+from pacore.engine.store import Store
+from pacore.engine.workers import Options
+from pacore.errors import located
+from pacore.job import Job, first_plan, read_document, read_options, where
+from pacore.model import load, stated
+from pacore.notes import collecting_notes
+from pacore.pipeline import documents
+from pacore.pipeline.settings import Evaluate, GridSettings, ReportSettings
+from pacore.pipeline.spec import Inputs, Pipeline, data_settings, section
+from pacore.reading.case import Case
+from pacore.results.result import MethodResult, Result
+from pacore.scoring.evidence import require_scorable
+from pacore.scoring.folds import Fold, groups_of, stated_split
+from pacore.scoring.scores import score
+
+
+def run(
+    pipeline: str | Path,
+    *inputs: str | Path,
+    out: str | Path = "results",
+    set: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Result:
+    """Run a recipe or a TOML file on scans or one manifest, and write the results to `out`.
+
+    `set` changes settings, as in `{"slsc.max_lag": 10}`. The other keywords are `cache`,
+    `cache_gb`, `workers`, `scheduler`, `device` and `plugins`.
+    """
+    how = read_options(options)
+    with collecting_notes() as notes:
+        path, document = read_document(pipeline, inputs, set)
+        with located(where(pipeline, path)):
+            parsed = Pipeline.parse(path.stem, document)
+            source = Inputs.parse(document.get("data", {}))
+        return _execute(parsed, source, Path(out), how, notes, fitting=True)
+
+
+def apply(
+    model: str | Path,
+    *inputs: str | Path,
+    out: str | Path = "results",
+    set: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Result:
+    """Apply a saved model to scans or one manifest. The keywords are those of `run`."""
+    how = read_options(options)
+    with collecting_notes() as notes:
+        pipeline = load_changed(model, set or {})
+        source = Inputs.parse({"files": [Path(each) for each in inputs]})
+        return _execute(pipeline, source, Path(out), how, notes, fitting=False)
+
+
+def load_changed(model: str | Path, changes: Mapping[str, Any]) -> Pipeline:
+    """A saved pipeline with some settings changed. What it has learned stays."""
+    pipeline = load(model).pipeline
+    tables = {"grid": GridSettings, "evaluate": Evaluate, "report": ReportSettings}
+    document: dict[str, Any] = {name: stated(getattr(pipeline, name)) for name in tables}
+    document["step"] = [{"name": step.name} for step in pipeline.steps]
+    with located("--set"):
+        document = documents.with_changes(document, changes)
+        data, old = data_settings(document), pipeline.data
+        data = attrs.evolve(
+            old, given=old.given.under(data.given), companions=old.companions | data.companions
+        )
+        steps = tuple(
+            step.changed(table)
+            for step, table in zip(pipeline.steps, document["step"], strict=True)
+        )
+        settings: dict[str, Any] = {
+            name: section(document, name, cls) for name, cls in tables.items()
+        }
+    return attrs.evolve(pipeline, data=data, steps=steps, **settings)
+
+
+def _execute(
+    pipeline: Pipeline,
+    inputs: Inputs,
+    out: Path,
+    options: Options,
+    notes: list[str],
+    *,
+    fitting: bool,
+) -> Result:
+    cases = inputs.cases()
+    evaluate = pipeline.evaluate
+    if not any(case.has_truth for case in cases):  # New scans need not have the study's columns.
+        evaluate = attrs.evolve(evaluate, group=None)
+    groups = groups_of(cases, evaluate)
+    fold = Fold([], cases)
+    if fitting:
+        fold = stated_split(cases, evaluate) or (Fold(cases, []) if pipeline.learns else fold)
+
+    files = ["model.npz", *(f"cases/{case.id}.h5" for case in cases)]
+    with Job.start(pipeline.name, out, options, notes, files) as job:
+        require_scorable(first_plan(pipeline, cases, job.store))
+        if fitting and pipeline.learns:
+            job.workers.map("Preparing", partial(prepare_case, [pipeline]), fold.train)
+            (pipeline,) = job.workers.map("Fitting", partial(_fit, fold.train, groups), [pipeline])
+        work = partial(apply_case, pipeline, job.folder.staging / "cases")
+        outcomes = job.workers.map("Cases", work, cases)
+        if all(outcome.failure for outcome in outcomes):
+            raise next(outcome.failure for outcome in outcomes if outcome.failure).error()
+        method = judge(pipeline, fold, cases, outcomes, groups)
+        return job.publish(
+            inputs, is_benchmark=False, methods=[method], groups=groups, report=pipeline.report
+        )
+
+
+def _fit(
+    cases: Sequence[Case], groups: Mapping[str, str], pipeline: Pipeline, store: Store
+) -> Pipeline:
+    return fit(pipeline, cases, groups, store)
+
+
+def judge(
+    pipeline: Pipeline,
+    fold: Fold,
+    cases: Sequence[Case],
+    outcomes: Sequence[Outcome],
+    groups: Mapping[str, str],
+) -> MethodResult:
+    """The result of a plain run, scored on each side of its split."""
+    evidence = {outcome.id: outcome.evidence for outcome in outcomes}
+    scored = []
+    for split, side in (("test", fold.test), ("train", fold.train)):
+        judged = [(case, found) for case in side if (found := evidence[case.id])]
+        scored += score(judged, groups, pipeline.evaluate, split)
+    method = MethodResult(
+        method=pipeline.name,
+        pipeline=pipeline,
+        cases=cases,
+        folds=[(fold, pipeline)],
+        scored=scored,
+    )
+    return method.with_outcomes(outcomes)

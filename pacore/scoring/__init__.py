@@ -1,0 +1,1 @@
+"""Honest scores: grouped folds, intervals and paired tests."""

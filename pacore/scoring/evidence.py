@@ -1,0 +1,144 @@
+"""What one case contributes to the scores, gathered a block at a time."""
+
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from pacore.data.image import Image, Mask
+from pacore.data.rows import Estimates, Labels, Rows
+from pacore.engine import truths
+from pacore.engine.files import label_file
+from pacore.engine.flow import Flow
+from pacore.engine.plan import Plan
+from pacore.errors import InputError
+from pacore.pipeline.wiring import signature, type_names
+from pacore.scoring import samples
+
+_MAX_ANSWERS = 2_000_000
+
+
+class NotApplicableError(InputError):
+    """A metric cannot score this kind of output."""
+
+
+def require_scorable(plan: Plan) -> None:
+    output = plan.wiring.types[plan.scored]
+    for name, metric in plan.pipeline.evaluate.scorers.items():
+        accepted = next(iter(signature(type(metric)).inputs.values()))
+        if output not in accepted:
+            raise NotApplicableError(
+                f"The metric {name!r} scores {type_names(accepted)}, but the step {plan.scored!r} "
+                f"gives {output.__name__}. Choose other metrics, or another step in [evaluate]."
+            )
+
+
+@attrs.define(kw_only=True)
+class Evidence:
+    #: The type of the scored output.
+    kind: type
+    #: The whole case's answer: one row.
+    answer: Any = None
+    #: (predicted, truth) for the pixels whose truth is known.
+    pixels: list[tuple[Any, Any]] = attrs.field(factory=list)
+    #: How many targets (a class or a value in a frame) have pixels among those.
+    found: int = 0
+    #: The truth of each target that has none: a row each.
+    missed: list[Any] = attrs.field(factory=list)
+    #: For a mask or an image: each frame's value of each metric.
+    frame_scores: list[list[float]] = attrs.field(factory=list)
+    _answers: list[Any] = attrs.field(factory=list)
+    _stride: int = 1
+
+    @classmethod
+    def start(cls, plan: Plan) -> Self:
+        return cls(kind=plan.wiring.types[plan.scored])
+
+    @classmethod
+    def of_failure(cls, plan: Plan) -> Self:
+        """A case that a method fails on counts against it."""
+        evidence, case, rows = cls.start(plan), plan.case, Rows(frames=plan.scan.shape[0])
+        truth: Any = None
+        if evidence.kind is Estimates:
+            evidence.answer = Estimates(values=[[np.nan]], names=["value"])
+            truth = truths.case_values(case, rows)
+        elif evidence.kind is Labels:
+            evidence.answer, truth = Labels(values=[0], classes=()), truths.case_labels(case, rows)
+            if marked := label_file(case, "truth", plan.files.store):
+                every = np.tile(np.arange(len(marked.classes)) + 1, rows.frames)
+                truth = Labels(values=every, classes=marked.classes)
+        evidence.missed = [truth] if truth else []
+        return evidence
+
+    def add(self, flow: Flow) -> None:
+        output = flow.product(flow.plan.scored).value
+        scoring = bool(flow.plan.pipeline.evaluate.scorers)
+        if isinstance(output, Labels | Estimates):
+            table = samples.first_quantity(output) if isinstance(output, Estimates) else output
+            self._add_answers(table)
+            if scoring and table.rows.shape is not None:
+                self._add_pixels(flow, table)
+        elif scoring and isinstance(output, Image | Mask) and flow.plan.case.truth is not None:
+            self._add_frames(flow, output)
+
+    def _add_answers(self, table: Labels | Estimates) -> None:
+        """Keep every few answered rows, ever fewer, so that a long scan needs no more memory."""
+        rows = np.flatnonzero(samples.answered(table))
+        self._answers.append(table.select(rows[:: self._stride]))
+        if sum(len(kept.values) for kept in self._answers) > _MAX_ANSWERS:
+            self._stride *= 3
+            self._answers = [
+                kept.select(np.arange(0, len(kept.values), 3)) for kept in self._answers
+            ]
+
+    def _add_pixels(self, flow: Flow, table: Labels | Estimates) -> None:
+        case, rows = flow.plan.case, table.rows
+        truth = (
+            truths.true_labels(flow, rows)
+            if isinstance(table, Labels)
+            else truths.case_values(case, rows)
+        )
+        if truth is None:
+            return
+        known = samples.answered(truth)
+        self.pixels.append((table.select(known), truth.select(known)))
+        # The targets that a frame holds, whether or not the mask has found them.
+        targets: Labels | Estimates
+        if isinstance(truth, Labels) and case.truth is not None:
+            whole = truths.true_labels(flow, attrs.evolve(rows, frames=1, pixels=None))
+            assert whole is not None
+            present = np.flatnonzero(np.bincount(whole.values)[1:]) + 1
+            targets = Labels(values=present, classes=truth.classes)
+        else:
+            spread = truths.case_labels if isinstance(truth, Labels) else truths.case_values
+            targets = spread(case, Rows(frames=1)) or truth
+        for frame in range(rows.frames):
+            seen = np.isin(targets.values, truth.values[rows.in_frame(frame)]).reshape(-1)
+            self.found += int(seen.sum())
+            if not seen.all():
+                self.missed.append(targets.select(~seen))
+
+    def _add_frames(self, flow: Flow, output: Image | Mask) -> None:
+        depth, width = output.values.shape[-2:]
+        truth = truths.true_labels(flow, Rows(frames=1, shape=(depth, width), grid=output.grid))
+        metrics = flow.plan.pipeline.evaluate.scorers.values()
+        for frame in range(len(output.values)):
+            self.frame_scores.append([metric(output.frame(frame), truth) for metric in metrics])
+
+    def finished(self) -> Self:
+        """With the case's answer drawn, and the rows that were needed only for that let go."""
+        if self._answers:
+            classes = getattr(self._answers[0], "classes", None)
+            self.answer = samples.consensus(samples.stack(self._answers, classes))
+            self._answers = []
+        return self
+
+    @property
+    def predicted(self) -> str | float:
+        """The case's answer as cases.csv shows it."""
+        if self.answer is None:
+            return ""
+        if not samples.answered(self.answer)[0]:
+            return "none"
+        value = self.answer.values.item()
+        return str(self.answer.classes[value - 1]) if self.kind is Labels else float(f"{value:.7g}")

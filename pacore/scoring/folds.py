@@ -1,0 +1,130 @@
+"""Groups, and splits that never put one group on both sides."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import attrs
+
+from pacore.errors import InputError, suggest
+from pacore.notes import note
+from pacore.pipeline.settings import Evaluate
+from pacore.reading.case import Case
+from pacore.reading.table import column_key
+
+_GROUP_COLUMNS = ("patient", "subject", "specimen", "trial")
+_DEFAULT_FOLDS = 5
+
+
+@attrs.frozen
+class Fold:
+    train: Sequence[Case]
+    test: Sequence[Case]
+
+
+def group_column(cases: Sequence[Case], evaluate: Evaluate) -> str | None:
+    """The manifest's column that names the independent units, if it has one."""
+    present = {column for case in cases for column, text in case.row.items() if text}
+    if evaluate.group is not None:
+        if column_key(evaluate.group) not in present:
+            raise InputError(
+                f"[evaluate]: group is {evaluate.group!r}, but the cases have no such column. "
+                f"{suggest(evaluate.group, present)}"
+            )
+        return column_key(evaluate.group)
+    # Cases that are judged together, such as the images of an organ, belong together too.
+    judged = [column_key(column) for column, rule in evaluate.levels.items() if rule != "mean"]
+    return next((column for column in (*_GROUP_COLUMNS, *judged) if column in present), None)
+
+
+def groups_of(cases: Sequence[Case], evaluate: Evaluate) -> dict[str, str]:
+    """The group of each case's id. Without a column for it, each scan is its own."""
+    column = group_column(cases, evaluate)
+    first_use: dict[object, str] = {}
+    groups = {}
+    for case in cases:
+        scan = (case.data, case.metadata.variable) if isinstance(case.data, Path) else case.id
+        group = case.row.get(column) if column else first_use.setdefault(scan, case.id)
+        if not group and case.has_truth:
+            raise InputError(
+                f"The case {case.id!r} has no {column}. Fill in that cell of the manifest."
+            )
+        groups[case.id] = group or case.id
+    return groups
+
+
+def stated_split(cases: Sequence[Case], evaluate: Evaluate) -> Fold | None:
+    """The split of the manifest's own column, if it has one."""
+    if not any(case.columns.get("split") for case in cases):
+        return None
+    for case in cases:
+        if case.has_truth and not case.columns.get("split"):
+            raise InputError(
+                f"The case {case.id!r} has no split. Write train or test in that cell."
+            )
+    test = [case for case in cases if case.columns.get("split") == "test"]
+    train = [case for case in cases if case.columns.get("split") != "test"]
+    groups, column = groups_of(cases, evaluate), group_column(cases, evaluate)
+    shared = sorted({groups[case.id] for case in train} & {groups[case.id] for case in test})
+    if shared and column:
+        raise InputError(
+            f"The {column} {shared[0]!r} is in both train and test, which flatters the scores. "
+            f"Put all cases of one {column} on the same side of the split."
+        )
+    if shared:
+        note(
+            f"The scan of {shared[0]!r} is in both train and test, so its scores are not held out."
+        )
+    return Fold(train, test)
+
+
+def deal(cases: Sequence[Case], groups: Mapping[str, str], parts: int) -> list[list[Case]]:
+    """Up to `parts` sets of whole groups, each with its share of the classes and values."""
+    members = defaultdict(list)
+    for case in cases:
+        members[groups[case.id]].append(case)
+
+    def stratum(group: str) -> tuple[list[str], float, bytes]:
+        values = [case.value or 0 for case in members[group]]
+        labels = sorted({case.label or "" for case in members[group]})
+        return labels, sum(values) / len(values), hashlib.sha256(group.encode()).digest()
+
+    place = {group: index % parts for index, group in enumerate(sorted(members, key=stratum))}
+    return [
+        [case for case in cases if place[groups[case.id]] == part]
+        for part in range(min(parts, len(members)))
+    ]
+
+
+def cross_validation(
+    cases: Sequence[Case], groups: Mapping[str, str], count: int | None
+) -> list[Fold]:
+    """Folds over the cases with truth. The others, such as references, train wherever they may."""
+    folds = []
+    for test in deal([case for case in cases if case.has_truth], groups, count or _DEFAULT_FOLDS):
+        held_out = {groups[case.id] for case in test}
+        folds.append(Fold([case for case in cases if groups[case.id] not in held_out], test))
+    return folds
+
+
+def outer_folds(cases: Sequence[Case], evaluate: Evaluate, *, learning: bool) -> list[Fold]:
+    """The folds that every method of a benchmark sees."""
+    if not any(case.has_truth for case in cases):
+        raise InputError(
+            "No case has a label, a value or a truth to score by. Add one to the manifest."
+        )
+    if split := stated_split(cases, evaluate):
+        if not any(case.has_truth for case in split.test):
+            raise InputError(
+                "No case with truth has split = test. Mark some, or remove the column."
+            )
+        return [split]
+    folds = cross_validation(cases, groups_of(cases, evaluate), evaluate.folds)
+    if len(folds) < (evaluate.folds or (2 if learning else 1)):
+        unit = group_column(cases, evaluate) or "case"
+        raise InputError(
+            f"[evaluate]: {evaluate.folds or 2} folds need as many groups, but there are only "
+            f"{len(folds)} (by {unit}). Use fewer folds, or add cases."
+        )
+    return folds

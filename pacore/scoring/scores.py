@@ -1,0 +1,179 @@
+"""Pools the cases' evidence at each level, and scores it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from pacore.data.rows import Estimates, Labels, Rows
+from pacore.engine import truths
+from pacore.errors import InputError, located
+from pacore.pipeline.settings import Evaluate
+from pacore.reading.case import Case
+from pacore.reading.table import column_key
+from pacore.scoring import samples
+from pacore.scoring.evidence import Evidence
+from pacore.scoring.resampling import Scorer, intervals
+from pacore.scoring.samples import Sample
+
+#: Rows that are kept for intervals, paired tests and plots. A score itself uses them all.
+_KEPT_ROWS = 6000
+
+Judged = Sequence[tuple[Case, Evidence]]
+
+
+@attrs.frozen(kw_only=True)
+class Score:
+    """A row of metrics.csv."""
+
+    split: str
+    metric: str
+    level: str
+    value: float
+    low: float
+    high: float
+    n: int
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Scored:
+    """One split at one level."""
+
+    split: str
+    level: str
+    scores: tuple[Score, ...]
+    #: Thinned to a few thousand rows.
+    sample: Sample
+    #: For labels, the counts `[true class, none and each predicted class]` of all rows.
+    confusion: Any = None
+
+
+def scorers(evaluate: Evaluate, sample: Sample) -> dict[str, Scorer]:
+    """A function for each metric, and for the share of rows that were answered."""
+    if sample.truth is None:  # The frames were scored one by one.
+        return {name: _mean_of(column) for column, name in enumerate(evaluate.scorers)}
+    return {**evaluate.scorers, "coverage": lambda predicted, _: samples.answered(predicted).mean()}
+
+
+def _mean_of(column: int) -> Scorer:
+    return lambda scores, _truth: float(scores.values[:, column].mean())
+
+
+def score(
+    judged: Judged, groups: Mapping[str, str], evaluate: Evaluate, split: str
+) -> list[Scored]:
+    """The scores at every level that the truth allows, the finest first."""
+    results = []
+    for level, sample in pooled(judged, groups, evaluate).items():
+        functions, (predicted, truth) = scorers(evaluate, sample), sample.pair()
+        thinned = sample.thinned(_KEPT_ROWS)
+        with located("[evaluate]"):
+            values = [float(function(predicted, truth)) for function in functions.values()]
+        bounds = intervals(list(functions.values()), thinned, values)
+        rows = len(predicted.values)
+        scores = tuple(
+            Score(split=split, metric=name, level=level, value=value, low=low, high=high, n=rows)
+            for name, value, (low, high) in zip(functions, values, bounds, strict=True)
+        )
+        confusion = _confusion(predicted, truth) if isinstance(truth, Labels) else None
+        results.append(
+            Scored(split=split, level=level, scores=scores, sample=thinned, confusion=confusion)
+        )
+    return results
+
+
+def first_score(judged: Judged, groups: Mapping[str, str], evaluate: Evaluate) -> float:
+    """The first metric at the finest level, signed so that higher is better."""
+    for sample in pooled(judged, groups, evaluate).values():
+        function = next(iter(scorers(evaluate, sample).values()))
+        return better_sign(evaluate) * float(function(*sample.pair()))
+    return np.nan
+
+
+def better_sign(evaluate: Evaluate) -> int:
+    return 1 if next(iter(evaluate.scorers.values())).higher_is_better else -1
+
+
+def _confusion(predicted: Labels, truth: Labels) -> Any:
+    size = len(truth.classes) + 1
+    cells = truth.values.astype(np.int32) * size + predicted.values
+    return np.bincount(cells, minlength=size * size).reshape(size, size)[1:]
+
+
+def pooled(judged: Judged, groups: Mapping[str, str], evaluate: Evaluate) -> dict[str, Sample]:
+    """A sample for each level."""
+    if not evaluate.scorers:
+        return {}
+    numbers = {group: number for number, group in enumerate(sorted(set(groups.values())))}
+
+    def number(case: Case) -> int:
+        return numbers[groups[case.id]]
+
+    cases = [
+        (case, (evidence.answer, truth))
+        for case, evidence in judged
+        if (truth := _case_truth(case, evidence))
+    ]
+    found = {"pixel": _frames(judged, number, evaluate) or _pixels(judged, number)}
+    if cases:
+        by_case = found["case"] = Sample.of([p for _, p in cases], [number(c) for c, _ in cases])
+        for column, rule in evaluate.levels.items():
+            units = [case.row.get(column_key(column), "") for case, _ in cases]
+            if any(units):
+                found[column] = _by_unit(by_case, units, rule, str(evaluate.positive))
+    return {level: sample for level, sample in found.items() if sample and len(sample.groups)}
+
+
+def _case_truth(case: Case, evidence: Evidence) -> Any:
+    spread = {Labels: truths.case_labels, Estimates: truths.case_values}.get(evidence.kind)
+    return spread and spread(case, Rows(frames=1))
+
+
+def _frames(judged: Judged, number: Callable[[Case], int], evaluate: Evaluate) -> Sample | None:
+    rows = [(row, number(case)) for case, evidence in judged for row in evidence.frame_scores]
+    if not rows:
+        return None
+    values, groups = zip(*rows, strict=True)
+    table = Estimates(values=np.array(values), names=evaluate.scorers)
+    return Sample(predicted=table, truth=None, groups=np.array(groups))
+
+
+def _pixels(judged: Judged, number: Callable[[Case], int]) -> Sample | None:
+    pairs = [(pair, number(case)) for case, evidence in judged for pair in evidence.pixels]
+    if not pairs:
+        return None
+    # A target that the mask misses counts as one of the usual size, all of it unanswered.
+    found = sum(evidence.found for _, evidence in judged)
+    usual_size = max(1, round(sum(len(truth.values) for (_, truth), _ in pairs) / max(1, found)))
+    like = pairs[0][0][0]
+    for case, evidence in judged:
+        for targets in evidence.missed:
+            truth = targets.select(np.repeat(np.arange(len(targets.values)), usual_size))
+            pairs.append(((samples.unanswered(like, len(truth.values)), truth), number(case)))
+    return Sample.of(*zip(*pairs, strict=True))
+
+
+def _by_unit(cases: Sample, units: Sequence[str], rule: str, positive: str) -> Sample:
+    if (rule == "mean") != isinstance(cases.truth, Estimates):
+        raise InputError(
+            '[evaluate]: a level of "mean" suits estimates; "any" and "majority", labels.'
+        )
+    named = np.flatnonzero([bool(unit) for unit in units])
+    if rule == "mean":
+        return attrs.evolve(cases, units=np.unique(units, return_inverse=True)[1]).select(named)
+    # Within a group, since every patient may have a "left" and a "right".
+    members = defaultdict(list)
+    for row in named.tolist():
+        members[cases.groups[row], units[row]].append(row)
+
+    def verdict(labels: Labels) -> Any:
+        return (
+            samples.any_positive(labels, positive) if rule == "any" else samples.consensus(labels)
+        )
+
+    parts = [cases.select(np.array(rows)) for rows in members.values()]
+    with located("[evaluate]: positive"):
+        pairs = [(verdict(part.predicted), verdict(part.truth)) for part in parts]
+    return Sample.of(pairs, [group for group, _ in members])
