@@ -1,19 +1,16 @@
 """Spectral angles with a cut-off of its own for each endmember."""
 
 import math
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Self
+from collections.abc import Iterable
+from typing import Self
 
 import attrs
 
-from pacore import Array, Example, InputError, Labels, between, fitted, note, suggest
+from pacore import Array, Example, InputError, between, fitted, note, suggest
 from pacore_plugins.classifiers.sam import AngleClassifier
 from pacore_plugins.spectra.cutoffs import FILL_ANGLES_RAD, find_cutoffs
 from pacore_plugins.spectra.library import Library, name_key
 from pacore_plugins.spectra.marked import require_library
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 #: Below the noise of any camera, so next to no pixel would pass.
 _NARROW_RAD = 0.005
@@ -82,13 +79,6 @@ class Osca(AngleClassifier):
             name = known.endmembers[found.index(None)].name
             raise InputError(f"{name!r} has no cut-off. {remedy} or set cutoffs_rad.")
         return found
-
-    def figures(self, output: Labels) -> Iterator["Figure"]:
-        from pacore_plugins.spectra import figures
-
-        yield figures.endmembers(self.in_use)
-        if self.fill is not None:
-            yield figures.fill_factors(self.in_use, self.fill)
 
 
 def _note_narrow_cutoffs(library: Library) -> None:

@@ -1,9 +1,9 @@
 """The spectral angle mapper."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import attrs
 
@@ -11,9 +11,6 @@ from pacore import Classifier, Example, Features, Labels, between, fitted, requi
 from pacore_plugins.spectra.library import Library
 from pacore_plugins.spectra.library_file import FROM_FILES, Files
 from pacore_plugins.spectra.marked import require_library
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @attrs.frozen(kw_only=True)
@@ -49,11 +46,6 @@ class AngleClassifier(Classifier):
 
     def __call__(self, features: Features) -> Labels:
         return self.in_use.classify(features, with_scores=self.scores)
-
-    def figures(self, output: Labels) -> Iterator["Figure"]:
-        from pacore_plugins.spectra import figures
-
-        yield figures.endmembers(self.in_use)
 
 
 @attrs.frozen(kw_only=True)

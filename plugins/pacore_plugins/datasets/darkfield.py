@@ -208,18 +208,10 @@ def _marks(dataset: Darkfield, specimen: int, field: int) -> Scan:
     shares, grid = _shares(dataset, specimen, field), _grid(dataset)
     random = _random(dataset, _MARKS, specimen, field)
     tumour = _subtype(dataset, specimen) if dataset.subtypes else "tumour"
-    # The tumour is first, so that it has the same colour whichever other tissues are there.
-    numbers = {
-        name: number for number, name in enumerate(tissue.NORMAL, 5 if dataset.subtypes else 2)
-    }
-    numbers[tumour] = list(tissue.SUBTYPES).index(tumour) + 1 if dataset.subtypes else 1
     picture = np.zeros(grid.shape, np.uint8)
-    for number, pure in zip(numbers.values(), shares > 0.9, strict=True):
+    for number, pure in enumerate(shares > 0.9, 1):
         for z, x in random.permutation(np.argwhere(pure))[:3]:
             near = np.hypot(grid.z_mm[:, None] - grid.z_mm[z], grid.x_mm - grid.x_mm[x]) < 0.07
             picture[near & pure] = number
-    return Scan(
-        values=picture,
-        metadata=Metadata(axes=("z", "x")),
-        class_names={number: name for name, number in sorted(numbers.items(), key=lambda p: p[1])},
-    )
+    names = dict(enumerate([*tissue.NORMAL, tumour], 1))
+    return Scan(values=picture, metadata=Metadata(axes=("z", "x")), class_names=names)

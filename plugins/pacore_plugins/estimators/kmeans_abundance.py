@@ -1,7 +1,7 @@
 """Unsupervised endmembers, and how much each pixel resembles them."""
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Self
+from collections.abc import Iterable
+from typing import Self
 
 import attrs
 import numpy as np
@@ -23,9 +23,6 @@ from pacore_plugins.spectra.clusters import Centres
 from pacore_plugins.spectra.library import Endmember, Library
 from pacore_plugins.spectra.library_file import FROM_FILES, Files
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 
 @attrs.frozen(kw_only=True, eq=False)
 class Match:
@@ -33,8 +30,9 @@ class Match:
 
     endmember: Endmember
     angle_rad: float
-    #: (supervised − unsupervised) / unsupervised, in each of the centre's bands that both have.
+    #: (supervised − unsupervised) / unsupervised, in the bands that both have.
     residual: Array
+    wavelengths_nm: Array | None
 
 
 @attrs.frozen(kw_only=True)
@@ -94,9 +92,8 @@ class KmeansAbundance(Estimator):
         if self.known is None:
             return []
         centres, known = require_fitted(self.centres), self.known
-        wavelengths_nm = centres.layout.wavelengths_nm
-        found, spectra = bands.common_bands(
-            centres.values, wavelengths_nm, known.spectra, known.wavelengths_nm
+        found, spectra, wavelengths_nm = bands.common_bands(
+            centres.values, centres.layout.wavelengths_nm, known.spectra, known.wavelengths_nm
         )
         lengths = np.outer(np.linalg.norm(found, axis=1), np.linalg.norm(spectra, axis=1))
         angles_rad = np.arccos(np.clip(found @ spectra.T / lengths, -1, 1))
@@ -105,6 +102,7 @@ class KmeansAbundance(Estimator):
                 endmember=known.endmembers[index],
                 angle_rad=float(angles_rad[cluster, index]),
                 residual=spectra[index] / np.where(found[cluster] == 0, np.nan, found[cluster]) - 1,
+                wavelengths_nm=wavelengths_nm,
             )
             for cluster, index in enumerate(angles_rad.argmin(axis=1))
         ]
@@ -121,8 +119,3 @@ class KmeansAbundance(Estimator):
         for block, _, shares in clusters.closeness(features, centres):
             values[block] = shares
         return Estimates(values=values, names=self.names(), rows=features.rows)
-
-    def figures(self, output: Estimates) -> Iterator["Figure"]:
-        from pacore_plugins.spectra import figures
-
-        yield figures.abundance(output)

@@ -43,8 +43,10 @@ class PixelSpectra(FeatureExtractor):
             for frame in range(rows.frames):
                 spectra[rows.in_frame(frame)] *= gain[frame].astype(spectra.dtype)
         if blank is not None:
-            spectra[blank.any(axis=1)] = np.nan
-            note("Pixels with a saturated or missing value are left unclassified.")
+            blank = blank.any(axis=1)
+            spectra[blank] = np.nan
+            count = np.count_nonzero(blank)
+            note(f"{count:,} pixels have a saturated or missing value, and are left unclassified.")
 
         if image.wavelengths_nm is None:
             names = [f"band {number}" for number in range(1, bands + 1)]

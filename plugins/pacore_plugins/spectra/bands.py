@@ -40,8 +40,8 @@ def resample(spectra: Array, weights: Array | None) -> Array:
 
 def common_bands(
     data: Array, data_nm: Array | None, library: Array, library_nm: Array | None
-) -> tuple[Array, Array]:
-    """Both sets of spectra `[row, band]` on the same bands.
+) -> tuple[Array, Array, Array | None]:
+    """Both sets of spectra `[row, band]` on the same bands, and those bands' wavelengths.
 
     The library's own bands come first, because its cut-offs are angles over those.
     """
@@ -59,12 +59,12 @@ def common_bands(
             f"The library was resampled from {_span(library_nm)} to the cube's "
             f"{_span(data_nm[inside])}. Angles change with the bands, so check any cut-offs."
         )
-        return data[:, inside], resample(library, weights)
+        return data[:, inside], resample(library, weights), data_nm[inside]
     if (data_nm is None) != (library_nm is None):
         note("The cube or the library states no wavelengths, so their bands were paired in order.")
     elif weights is not None and counts[0] > counts[1] and data_nm is not None:
         note(f"Of the cube's {_span(data_nm)}, only those that the library needs were used.")
-    return resample(data, weights), library
+    return resample(data, weights), library, data_nm if library_nm is None else library_nm
 
 
 def _span(wavelengths_nm: Array) -> str:
