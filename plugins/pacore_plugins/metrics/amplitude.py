@@ -4,30 +4,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pacore import Array, Image, InputError, Labels
+from pacore import Array, Image, InputError, Labels, create
 
 
 def amplitudes(image: Image) -> Array:
     """`[frame, wavelength, z, x]`: RF as its envelope, dB undone, negative coherence as 0."""
-    values = image.values.astype(np.result_type(image.values, float))
-    if np.iscomplexobj(values):
-        values = np.abs(values)
-    elif image.kind == "rf":
-        values = _envelope(values)
-    elif image.kind == "db":
+    if image.kind == "rf":
+        image = create("envelope")(image)
+    values = np.asarray(
+        np.abs(image.values) if np.iscomplexobj(image.values) else image.values, float
+    )
+    if image.kind == "db":
         values = 10 ** (values / 20)
     elif image.kind == "coherence":
         values = np.maximum(values, 0)
     return np.where(np.isfinite(values), values, np.nan)
-
-
-def _envelope(rf: Array) -> Array:
-    from scipy.signal import hilbert
-
-    known, depth = np.isfinite(rf), rf.shape[2]
-    # The padding keeps the top of a column from wrapping round to its foot.
-    analytic = hilbert(np.where(known, rf, 0), 2 * depth, axis=2)[:, :, :depth]
-    return np.where(known, np.abs(analytic), np.nan)
 
 
 def marked_pictures(image: Image, truth: Labels, *classes: str) -> Iterator[tuple[Array, ...]]:
