@@ -8,12 +8,13 @@ import attrs
 import numpy as np
 
 from pacore import Case, ChannelData, Dataset, Image, InputError, between, require_memory
-from pacore_plugins.datasets.ovary_slices import PROBES, Ovary, Slice
+from pacore_plugins.datasets.ovary_slices import Ovary, Slice
 
 _MAX_CASES = 100_000
 _PREMENOPAUSAL_SHARE = 0.3
 _BILATERAL_SHARE = 0.5
 _BYTES_PER_PIXEL = 100
+_PROBE_TURNS = ("5 MHz", "5 MHz", "6 MHz")
 
 
 @attrs.frozen(kw_only=True)
@@ -22,22 +23,24 @@ class Ovaries(Dataset):
 
     A cancer has clustered vessels and an irregular texture, though some slices barely touch it.
     A premenopausal ovary has follicles and scattered vessels; a postmenopausal one absorbs
-    weakly and evenly. Half of the patients are scanned at 5 MHz with 60% bandwidth, and half at
-    6 MHz with 80%. The columns are `patient`, `ovary`, `menopause` and `probe`.
+    weakly and evenly. Two in three patients are scanned at 5 MHz with 60% bandwidth, and the rest
+    at 6 MHz with 80%. The columns are `patient`, `ovary`, `menopause` and `probe`.
 
     After the descriptions of Alqasemi et al., Journal of Biomedical Optics 17(12), 2012.
     """
 
     #: Each has two ovaries.
-    patients: int = attrs.field(default=42, validator=between(1, _MAX_CASES))
+    patients: int = attrs.field(default=84, validator=between(1, _MAX_CASES))
     #: Slices through each ovary.
-    images: int = attrs.field(default=6, validator=between(1, _MAX_CASES))
+    images: int = attrs.field(default=3, validator=between(1, _MAX_CASES))
     #: The share of patients with cancer, in one ovary or in both.
     malignant_share: float = attrs.field(default=0.15, validator=between(0, 1))
     #: Pixels along each side of the 61 mm field.
     pixels: int = attrs.field(default=256, validator=between(64, 100_000))
     #: The photoacoustic noise, where a postmenopausal ovary's stroma gives about 1.
     noise: float = attrs.field(default=0.05, validator=between(0, 1e6))
+    #: Add a column `split`: as in the paper, the first probe trains and the second tests.
+    split: bool = False
     #: Another seed gives other patients.
     seed: int = attrs.field(default=0, validator=between(0, 2**32 - 1))
 
@@ -56,7 +59,9 @@ class Ovaries(Dataset):
         return [
             case
             for patient, rank in enumerate(order)
-            for case in self._patient(patient + 1, rank < ill, [*PROBES][rank % len(PROBES)])
+            for case in self._patient(
+                patient + 1, rank < ill, _PROBE_TURNS[rank % len(_PROBE_TURNS)]
+            )
         ]
 
     def write(self, data: ChannelData | Image, stem: Path) -> Path:
@@ -87,6 +92,8 @@ class Ovaries(Dataset):
                 "menopause": "pre" if premenopausal else "post",
                 "probe": probe,
             }
+            if self.split:
+                columns["split"] = "train" if probe == _PROBE_TURNS[0] else "test"
             for place in range(1, self.images + 1):
                 plane = Slice(ovary=ovary, place=place, probe=probe, pixels=self.pixels)
                 yield Case(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import attrs
 import numpy as np
+import PIL.Image
 
 from pacore import Array, Grid, Image
 
@@ -131,11 +132,13 @@ class Slice:
 
     def _texture(self, random: np.random.Generator, scale_mm: float) -> Array:
         """A smooth random field with a standard deviation of 1, the same for any pixel size."""
-        points_mm = np.linspace(0, FIELD_MM, _TEXTURE_POINTS)
-        blur = np.exp(-0.5 * ((self._axis_mm[:, None] - points_mm) / scale_mm).clip(-7, 7) ** 2)
-        blur = (blur / np.linalg.norm(blur, axis=1, keepdims=True)).astype(np.float32)
-        field: Array = blur @ random.standard_normal((_TEXTURE_POINTS,) * 2, np.float32) @ blur.T
-        return field
+        from scipy.ndimage import gaussian_filter
+
+        coarse = gaussian_filter(
+            random.standard_normal((_TEXTURE_POINTS,) * 2), scale_mm, mode="wrap"
+        )
+        picture = PIL.Image.fromarray((coarse / coarse.std()).astype(np.float32))
+        return np.asarray(picture.resize((self.pixels,) * 2, PIL.Image.Resampling.BICUBIC))
 
     def _vessels(self, anatomy: _Anatomy, beam_x_mm: float, random: np.random.Generator) -> Array:
         """Their absorption over the stroma's, where they cross the plane."""
@@ -150,9 +153,12 @@ class Slice:
         sizes_mm = random.uniform(0.25, 0.8, (2, 1, tissue.vessels))
         offsets = (self._axis_mm[:, None] - places_mm.T[:, None]) / sizes_mm
         along_z, along_x = np.exp(-0.5 * offsets.clip(-7, 7) ** 2).astype(np.float32)
-        absorption: Array = (
-            along_z * random.uniform(1, 4, tissue.vessels).astype(np.float32) @ along_x.T
-        )
+        absorption = np.zeros((self.pixels,) * 2, np.float32)
+        for strength, rows, columns in zip(
+            random.uniform(1, 4, tissue.vessels), along_z.T, along_x.T, strict=True
+        ):
+            near = rows > 1e-3
+            absorption[near] += np.outer(strength * rows[near], columns)
         return absorption
 
     def _heard(

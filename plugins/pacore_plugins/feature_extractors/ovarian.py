@@ -23,10 +23,10 @@ from pacore import (
     suggest,
 )
 from pacore_plugins.feature_extractors import ovarian_measures as measures
+from pacore_plugins.feature_extractors.ovarian_filters import CompositeFilters
 from pacore_plugins.feature_extractors.ovarian_measures import GROUPS, NAMES, ULTRASOUND_NAMES
 from pacore_plugins.feature_extractors.ovarian_pair import Pair
 from pacore_plugins.feature_extractors.ovarian_setting import Setting
-from pacore_plugins.feature_layout import require_state
 from pacore_plugins.ovary.display import PHOTOACOUSTIC_RANGE_DB, ULTRASOUND_RANGE_DB, Display
 from pacore_plugins.ovary.window import Window, crop_size, known_wavelet, require_room
 from pacore_plugins.segmenters.radon_window import RadonWindow
@@ -75,14 +75,12 @@ class Ovarian(FeatureExtractor):
     wavelet: str = attrs.field(default="haar", validator=known_wavelet)
 
     setting: Setting | None = fitted()
-    #: `[real or imaginary, filter, z, x]`, on the half spectrum of a real FFT.
-    filters: Array | None = fitted()
+    filters: CompositeFilters | None = fitted()
 
     def __attrs_post_init__(self) -> None:
         self._names(self.modality or "both")
         if self.filters is not None:
-            size = crop_size(self.wavelet)
-            require_state(self, filters=(2, len(measures.POWERS), size, size // 2 + 1))
+            self.filters.require_size(crop_size(self.wavelet))
 
     def fit(self, examples: Iterable[Example]) -> Self:
         first = [self._glance(**example.inputs) for example in islice(examples, _CASES_FOR_SIZE)]
@@ -93,14 +91,14 @@ class Ovarian(FeatureExtractor):
         crops = self._positive_crops(examples, setting, classes)
         if not set(self._names(setting.modality)) & set(GROUPS["filters"]):
             return attrs.evolve(self, setting=setting, filters=None)
-        filters = measures.composite_filters(crops)
+        filters = CompositeFilters.of(crops)
         if filters is None:
             raise InputError(
                 f"its filters learn from images of the class {self.positive!r}, and these training "
                 f"cases have none with a window (their classes: {', '.join(sorted(classes))}). "
                 "Name the class in [evaluate] positive, and give at least three patients with it."
             )
-        return attrs.evolve(self, setting=setting, filters=np.array([filters.real, filters.imag]))
+        return attrs.evolve(self, setting=setting, filters=filters)
 
     def __call__(
         self, image: Image, mask: Mask | None = None, ultrasound: Image | None = None
@@ -198,6 +196,5 @@ class Ovarian(FeatureExtractor):
             if wanted & set(GROUPS["radon"]):
                 found |= measures.spread_measures(crop, window.side_mm)
             if wanted & set(GROUPS["filters"]):
-                real, imaginary = require_fitted(self.filters)
-                found |= measures.filter_measures(crop, real + 1j * imaginary)
+                found |= measures.filter_measures(crop, require_fitted(self.filters))
         return found

@@ -1,15 +1,17 @@
 """The 24 numbers that describe a pair of crops."""
 
-from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
 
 from pacore import Array
+from pacore_plugins.feature_extractors.ovarian_filters import (
+    POWERS,
+    CompositeFilters,
+    half_spectrum,
+)
 from pacore_plugins.ovary.radon import mean_profile
 
-#: The power to which each composite filter raises a spectrum's magnitude.
-POWERS = {"linear": 1.0, "cubic": 1 / 3, "binary": 0.01}
 _OF_A_FILTER = ("peak", "mean", "variance", "gamma_mean", "gamma_variance")
 GROUPS = {
     "filters": tuple(f"{power}_{measure}" for power in POWERS for measure in _OF_A_FILTER),
@@ -20,46 +22,19 @@ GROUPS = {
 NAMES = tuple(name for group in GROUPS.values() for name in group)
 ULTRASOUND_NAMES = ("us_low", "us_high")
 
-_DENOMINATOR_FLOOR = 1e-6
 #: Resampling leaves traces in the dark, and a gamma fit would hang on their logarithms.
 _DARK_LEVEL = 0.5 / 255
 
 
-def powered_spectra(crop: Array) -> Array:
-    """`[filter, z, x]`: the spectrum's phase, with its magnitude raised to each power."""
-    spectrum = _spectrum(crop)
-    magnitude = np.abs(spectrum)
-    # A bin that holds only rounding has no phase, and the power 0.01 would lift it to nearly 1.
-    heard = magnitude > 1e-9 * magnitude[0, 0]
-    logs = np.log(magnitude, where=heard, out=np.zeros_like(magnitude))
-    gains = np.exp(np.multiply.outer(np.array([*POWERS.values()]) - 1, logs))
-    powered: Array = spectrum * heard * gains
-    return powered
-
-
-def composite_filters(crops: Iterable[Array]) -> Array | None:
-    """The filters that give these crops the highest peak for their output's energy."""
-    total, energy = np.zeros(()), np.zeros(())
-    for spectra in map(powered_spectra, crops):
-        total, energy = total + spectra, energy + np.abs(spectra) ** 2
-    if not energy.any():
-        return None
-    floor = _DENOMINATOR_FLOOR * energy.max(axis=(1, 2), keepdims=True)
-    filters: Array = total.conj() / np.maximum(energy, floor)
-    return filters
-
-
-def filter_measures(crop: Array, filters: Array) -> dict[str, float]:
-    from scipy.fft import irfft2
-
-    outputs = np.abs(irfft2(filters * powered_spectra(crop), crop.shape)).reshape(len(POWERS), -1)
+def filter_measures(crop: Array, filters: CompositeFilters) -> dict[str, float]:
+    outputs = np.abs(filters(crop)).reshape(len(POWERS), -1)
     columns = [outputs.max(axis=1), outputs.mean(axis=1), outputs.var(axis=1)]
     table = np.column_stack([*columns, [gamma_moments(row[row > 0]) for row in outputs]])
     return dict(zip(GROUPS["filters"], table.flat, strict=True))
 
 
 def band_measures(crop: Array, prefix: str) -> dict[str, float]:
-    low, high = _band_weights(len(crop)) @ np.abs(_spectrum(crop)).ravel()
+    low, high = _band_weights(len(crop)) @ np.abs(half_spectrum(crop)).ravel()
     return {f"{prefix}_low": low, f"{prefix}_high": high}
 
 
@@ -87,13 +62,6 @@ def gamma_moments(positive: Array) -> tuple[float, float]:
     for _ in range(2 if shape < 1e4 else 0):
         shape -= (np.log(shape) - digamma(shape) - gap) / (1 / shape - zeta(2, shape))
     return mean, float(mean**2 / shape)
-
-
-def _spectrum(crop: Array) -> Array:
-    from scipy.fft import rfft2
-
-    spectrum: Array = rfft2(crop.astype(np.float64))
-    return spectrum
 
 
 @lru_cache(maxsize=4)

@@ -2,7 +2,7 @@
 
 import math
 from functools import lru_cache
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -87,8 +87,10 @@ def mean_profile(crop: Array, side_mm: float) -> Profile:
 
 
 @lru_cache(maxsize=4)
-def _mean_radon(size: int) -> Array:
+def _mean_radon(size: int) -> Any:
     """`[ray, pixel]`. The mean of 91 projections is linear in the crop, so it is one product."""
+    from scipy.sparse import csr_array
+
     rays = math.ceil(math.sqrt(2) * size)
     across, along = np.mgrid[:rays, :rays].reshape(2, -1) - rays // 2
     # A border of one pixel takes the weights that fall outside the crop.
@@ -104,4 +106,6 @@ def _mean_radon(size: int) -> Array:
         for offset_z, share_z in ((0, 1 - down), (size + 2, down)):
             for offset_x, share_x in ((0, 1 - right), (1, right)):
                 np.add.at(weights.ravel(), corner + offset_z + offset_x, share_z * share_x)
-    return weights[:, 1:-1, 1:-1].reshape(rays, -1).astype(np.float32) / len(_MEAN_ANGLES_DEG)
+    return csr_array(weights[:, 1:-1, 1:-1].reshape(rays, -1), dtype=np.float32) / len(
+        _MEAN_ANGLES_DEG
+    )

@@ -25,14 +25,16 @@ def known_wavelet(_stage: Any, _field: Any, name: str) -> None:
 
 
 @lru_cache(maxsize=4)
-def _halving(wavelet: str) -> Array:
+def _halving(wavelet: str) -> Any:
     """The single-level wavelet approximation as a matrix, on the values' own scale."""
-    matrix: Array = pywt.dwt(np.eye(SAMPLES, dtype=np.float32), wavelet, axis=0)[0] / math.sqrt(2)
-    return matrix
+    # Sparse, because BLAS spends longer waking its threads than on so small a product.
+    from scipy.sparse import csr_array
+
+    return csr_array(pywt.dwt(np.eye(SAMPLES, dtype=np.float32), wavelet, axis=0)[0] / math.sqrt(2))
 
 
 def crop_size(wavelet: str) -> int:
-    return len(_halving(wavelet))
+    return int(_halving(wavelet).shape[0])
 
 
 def profiles(levels: Array, grid: Grid, wavelet: str) -> list[Profile]:
@@ -143,7 +145,7 @@ class Window:
             (SAMPLES, SAMPLES), PIL.Image.Resampling.BICUBIC, box=(left, top, right, bottom)
         )
         halving = _halving(wavelet)
-        crop: Array = np.maximum(halving @ np.asarray(square) @ halving.T, 0)
+        crop: Array = np.maximum(halving @ (halving @ np.asarray(square).T).T, 0)
         return crop
 
 

@@ -1,11 +1,24 @@
 """Standard scores."""
 
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Self
 
 import attrs
+import numpy as np
 
-from pacore import Example, Features, Preprocessor, fitted, gather, require_fitted
+from pacore import (
+    Array,
+    Example,
+    Features,
+    InputError,
+    Preprocessor,
+    fitted,
+    gather,
+    require_fitted,
+    suggest,
+)
 from pacore_plugins.feature_layout import FeatureLayout, require_state
 from pacore_plugins.scaling import Scaling
 
@@ -17,12 +30,23 @@ class Standardize(Preprocessor):
     It needs no labels. A feature that was constant in training is only shifted.
     """
 
+    #: The features to pass on, by name. `*` stands for any text, as in `pa_*`.
+    keep: tuple[str, ...] = attrs.field(default=("*",), converter=tuple)
+
     layout: FeatureLayout | None = fitted()
     scaling: Scaling | None = fitted()
 
     def __attrs_post_init__(self) -> None:
         if self.layout is not None:
             require_state(require_fitted(self.scaling), means=(len(self.layout),))
+            if self._kept.size == 0:
+                advice = suggest("".join(self.keep[:1]), self.layout.names)
+                raise InputError(f"keep matches none of the features. {advice}")
+
+    @cached_property
+    def _kept(self) -> Array:
+        names = require_fitted(self.layout).names
+        return np.flatnonzero([any(fnmatchcase(n, each) for each in self.keep) for n in names])
 
     @property
     def per_pixel(self) -> bool:
@@ -34,10 +58,10 @@ class Standardize(Preprocessor):
         return attrs.evolve(self, layout=layout, scaling=Scaling.of(training.values))
 
     def __call__(self, features: Features) -> Features:
-        layout = require_fitted(self.layout)
+        layout, kept = require_fitted(self.layout), self._kept
         return Features(
-            values=require_fitted(self.scaling)(layout.values(features)),
-            names=layout.names,
-            wavelengths_nm=layout.wavelengths_nm,
+            values=require_fitted(self.scaling)(layout.values(features))[:, kept],
+            names=[layout.names[index] for index in kept],
+            wavelengths_nm=None if layout.wavelengths_nm is None else layout.wavelengths_nm[kept],
             rows=features.rows,
         )

@@ -14,7 +14,7 @@ def test_the_cohort_has_about_one_malignant_image_in_ten_at_both_probes():
     assert len({case.id for case in cases}) == 504
     assert 0.07 < len(malignant) / len(cases) < 0.15
     assert {case.columns["probe"] for case in malignant} == {"5 MHz", "6 MHz"}
-    assert len({(case.columns["ovary"], case.label) for case in cases}) == 84
+    assert len({(case.columns["ovary"], case.label) for case in cases}) == 168
 
 
 def test_a_case_is_drawn_alike_after_pickling_and_differs_by_seed():
@@ -36,7 +36,7 @@ def test_light_is_absorbed_only_where_sound_finds_tissue():
 
 
 def test_noise_is_rayleigh_speckle_as_long_as_the_probe_s_pulse():
-    for case in Ovaries(patients=2, images=1, pixels=512, noise=1e4)()[::2]:
+    for case in Ovaries(patients=3, images=1, pixels=512, noise=1e4)()[::2]:
         image = case.data()
         power = image.values[0, 0].astype(float) ** 2
         assert power.std() / power.mean() == pytest.approx(1, abs=0.05)

@@ -100,17 +100,23 @@ def test_no_form_of_an_image_is_compressed_twice(trained, expected, convert, kin
 
 def test_the_filters_learn_from_the_positive_class_alone(trained):
     benign = [example(pair(seed=9, spread_mm=4), "benign")]
-    assert (Ovarian().fit(benign + EXAMPLES).filters == trained.filters).all()
+    assert (Ovarian().fit(benign + EXAMPLES).filters.totals == trained.filters.totals).all()
     renamed = [example(inputs, "Cancer") for inputs in TRAINING]
-    assert (Ovarian(positive="cancer").fit(renamed + benign).filters == trained.filters).all()
+    assert (
+        Ovarian(positive="cancer").fit(renamed + benign).filters.totals == trained.filters.totals
+    ).all()
     with pytest.raises(InputError, match=r"'malignant'.*Cancer, benign.*positive"):
         Ovarian().fit(renamed + benign)
 
 
-def test_a_training_image_flatters_the_filters_so_they_are_cross_fitted(trained):
-    seen, unseen = (
-        stage(**TRAINING[0]).values[0, 0] for stage in (trained, Ovarian().fit(EXAMPLES[1:]))
-    )
+def test_a_training_image_meets_the_filters_of_the_others(trained):
+    others = Ovarian().fit(EXAMPLES[1:])
+    assert trained(**TRAINING[0]).values == pytest.approx(others(**TRAINING[0]).values)
+
+
+def test_another_view_of_a_training_lesion_flatters_the_filters_so_they_are_cross_fitted(trained):
+    again = pair((30, 30), shape=(600, 600), seed=1)
+    seen, unseen = (each(**again).values[0, 0] for each in (trained, Ovarian().fit(EXAMPLES[1:])))
     assert seen > 2 * unseen
     assert Ovarian.cross_fit
 
@@ -219,7 +225,7 @@ def test_bad_parameters_and_state_are_refused(trained):
     with pytest.raises(InputError, match="must learn first"):
         Ovarian()(**PAIR)
     with pytest.raises(InputError, match="damaged"):
-        attrs.evolve(trained, filters=trained.filters[:, 1:])
+        attrs.evolve(trained, filters=attrs.evolve(trained.filters, totals=np.ones(3)))
 
 
 def test_the_figure_shows_both_images_and_the_window(trained):

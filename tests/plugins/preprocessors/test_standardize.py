@@ -33,3 +33,12 @@ def test_damaged_state_is_refused():
     scaling = Standardize().fit(examples(VALUES, TRUTH)).scaling
     with pytest.raises(InputError, match="damaged"):
         attrs.evolve(scaling, deviations=0 * scaling.deviations)
+
+
+def test_keep_passes_some_features_on():
+    whole = Standardize().fit(examples(VALUES, TRUTH))(table(VALUES))
+    some = Standardize(keep=["*4", "f1"]).fit(examples(VALUES, TRUTH))(table(VALUES))
+    assert some.names == ("f1", "f4")
+    assert (some.values == whole.values[:, [1, 4]]).all()
+    with pytest.raises(InputError, match="keep matches none"):
+        Standardize(keep=["g*"]).fit(examples(VALUES, TRUTH))

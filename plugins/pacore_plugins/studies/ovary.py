@@ -1,0 +1,14 @@
+"""The report's sections for any pipeline that uses `ovarian`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pacore import hookimpl
+
+if TYPE_CHECKING:
+    from pacore import Result, Section
+
+
+@hookimpl
+def pacore_report_sections(result: "Result") -> Iterator["Section"]:
+    yield from ()
