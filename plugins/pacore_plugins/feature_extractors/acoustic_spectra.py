@@ -39,10 +39,13 @@ class AcousticSpectra(FeatureExtractor):
     #: Frequencies in the band.
     bins: int = attrs.field(default=16, validator=between(2, 512))
 
-    def __call__(self, image: Image, mask: Mask | None = None) -> Features:
-        rows = Rows.of(image, mask)
+    @property
+    def frequencies_hz(self) -> tuple[float, ...]:
         steps = np.linspace(-self.bandwidth, self.bandwidth, self.bins)
-        frequencies_hz = tuple((self.center_hz * (1 + steps)).tolist())
+        return tuple((self.center_hz * (1 + steps)).tolist())
+
+    def __call__(self, image: Image, mask: Mask | None = None) -> Features:
+        rows, frequencies_hz = Rows.of(image, mask), self.frequencies_hz
         window = Window(length_mm=self.window_mm, frequencies_hz=frequencies_hz, demodulate=True)
         spectra = window.magnitudes(image, rows)
         with np.errstate(divide="ignore", invalid="ignore"):  # Silence becomes a blank row.
