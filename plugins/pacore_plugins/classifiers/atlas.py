@@ -58,13 +58,13 @@ class Atlas(Supervised):
         own = [_reach(training.values[rows], training.groups[rows]) for rows in members]
         # Training groups may all be alike by chance; the gap between classes is a scale that lasts.
         means = np.array([training.values[rows].mean(axis=0, dtype=np.float64) for rows in members])
-        to_next_class = Search(means).nearest(means, 2)[0][:, 1]
+        to_next_class = Search.among(means).nearest(means, 2)[0][:, 1]
         reaches = np.maximum(own, to_next_class / 5)
         return {"points": training.values, "owners": training.truth, "reaches": reaches}
 
     @cached_property
     def _search(self) -> Search:
-        return Search(require_fitted(self.points))
+        return Search.among(require_fitted(self.points))
 
     def answer(self, values: Array) -> tuple[Array, Array]:
         distances, indices = self._search.nearest(values, self.neighbours)
@@ -91,8 +91,8 @@ def _reach(points: Array, groups: Array) -> float:
     gaps = []
     for fold in range(folds.max() + 1):
         probes = points[folds == fold]
-        probes = probes[:: -(-len(probes) // _PROBES)].astype(np.float64)
-        gaps.append(Search(points[folds != fold]).nearest(probes, 1)[0])
+        probes = probes[:: -(-len(probes) // _PROBES)]
+        gaps.append(Search.among(points[folds != fold]).nearest(probes, 1)[0])
     return max(float(np.quantile(np.concatenate(gaps), _QUANTILE)), _spread(points) / 2)
 
 

@@ -10,19 +10,13 @@ from pacore import Array
 _THREADS = 128
 
 
-def nearest_on_gpu(points: Array, rows: Array, count: int) -> tuple[Array, Array]:
-    """The L2 distances and the indices `[row, neighbour]`, nearest first."""
+def search_on_gpu(points: Array, rows: Array, squares: Array, indices: Array) -> None:
+    """Fill in the squared distances and the indices `[row, neighbour]`, nearest first."""
     # Rows run along the last axis, so that a warp's threads read and write side by side.
-    squares = cuda.device_array((count, len(rows)), np.float32)
-    indices = cuda.device_array((count, len(rows)), np.int32)
-    origin = points.mean(axis=0, dtype=np.float64)  # Spends float32's digits on the differences.
-    _search[-(-len(rows) // _THREADS), _THREADS](
-        cuda.to_device(np.ascontiguousarray(points - origin, np.float32)),
-        cuda.to_device(np.ascontiguousarray((rows - origin).T, np.float32)),
-        squares,
-        indices,
-    )
-    return np.sqrt(squares.copy_to_host().T), indices.copy_to_host().T
+    arrays = points, rows.T, squares.T, indices.T
+    on_gpu = [cuda.to_device(np.ascontiguousarray(each)) for each in arrays]
+    _search[-(-len(rows) // _THREADS), _THREADS](*on_gpu)
+    squares[:], indices[:] = (each.copy_to_host().T for each in on_gpu[2:])
 
 
 @cuda.jit  # type: ignore[untyped-decorator]
@@ -32,8 +26,6 @@ def _search(points: Any, rows: Any, squares: Any, indices: Any) -> None:
     if row >= rows.shape[1]:
         return
     worst = np.float32(np.inf)
-    for place in range(count):
-        squares[place, row], indices[place, row] = worst, place
     for point in range(points.shape[0]):
         square = np.float32(0)
         for feature in range(points.shape[1]):

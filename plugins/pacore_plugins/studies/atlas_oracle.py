@@ -42,7 +42,7 @@ def best_five(sweeps: Sequence[Sweep]) -> Section:
 
 
 def _spread(scores: Array) -> str:
-    return f"{scores.mean():.3f} ± {scores.std():.3f}"
+    return f"{scores.mean():.3f} ± {scores.std():.3f}".replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def cluster_naming(result: Result, sweeps: Sequence[Sweep]) -> Iterator[Section]:

@@ -123,6 +123,7 @@ def offsets(result: Result, sweeps: Sequence[Sweep]) -> Iterator[Section]:
             panel.plot(sweep.values, accuracy, ms=3, label=label, **_style(index))
         panel.set(title=sweep.method, xscale="log", xlabel="γ (1/cm)", ylabel="accuracy")
         panel.set_ylim(-0.03, 1.03)
+        panel.xaxis.set_major_formatter("{x:g}")
     panels[0].legend(frameon=False, fontsize=8)
     yield Section(
         title="The unmixers' offset",

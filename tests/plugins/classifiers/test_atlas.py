@@ -4,19 +4,34 @@ import sys
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier
 
 import pacore
+from pacore_plugins.classifiers.atlas_search import Search
 from tests.plugins.classifiers.blobs import blobs, example, table
 
 
 @pytest.mark.parametrize("dimensions", [3, 20])
 @pytest.mark.parametrize("neighbours", [1, 7])
 def test_votes_match_scikit_learn(dimensions, neighbours):
-    training, (values, _) = blobs(0, 1, dimensions), blobs(1, 1, dimensions)
+    training, (values, _) = blobs(0, 1, dimensions, rows=1000), blobs(1, 1, dimensions)
     atlas = pacore.create("atlas", neighbours=neighbours).fit([example(*training)])
     expected = KNeighborsClassifier(neighbours).fit(*training).predict_proba(values)
     np.testing.assert_allclose(atlas(table(values)).scores, expected, atol=1e-6)
+
+
+@given(st.integers(1, 400), st.integers(1, 9), st.integers(1, 70), st.sampled_from([0, 1e6]))
+def test_the_search_is_exact_with_repeated_points_far_from_the_origin(size, features, count, shift):
+    random = np.random.default_rng(size)
+    points, rows = (random.normal(size=(n, features)).round(1) + shift for n in (size, 30))
+    distances, indices = Search.among(points).nearest(rows, count)
+    every = cdist(rows, points)
+    np.testing.assert_allclose(distances, np.sort(every)[:, :count], atol=1e-5)
+    np.testing.assert_allclose(distances, np.take_along_axis(every, indices, 1), atol=1e-5)
+    assert all(len(set(row)) == len(row) for row in indices)
 
 
 def test_a_tie_goes_to_the_nearer_class_even_with_too_few_rows():
