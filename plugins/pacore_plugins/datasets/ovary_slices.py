@@ -18,6 +18,8 @@ _F_NUMBER = 2.5
 _FWHM_PER_SIGMA = 2.355
 _BEAM_FWHM_MM = 15.0
 _LIGHT_LOSS_PER_MM = 0.1
+#: Over the stroma's, in the middle of a focus that holds all of the vessels.
+_MICROVESSEL_ABSORPTION = 10.0
 _ECHO_NOISE = 0.03
 #: Smooth random fields have a value every millimetre.
 _TEXTURE_POINTS = 61
@@ -148,12 +150,17 @@ class Slice:
         )
         focus_mm = random.normal((centre_z_mm - anatomy.radii_mm[0] / 3, beam_x_mm), 2.5)
         # A plane may pass through the focus, or only graze it.
-        crowded = random.random(tissue.vessels) < tissue.clustering * random.beta(2, 1)
+        crowding = tissue.clustering * random.beta(2, 1)
+        crowded = random.random(tissue.vessels) < crowding
         places_mm[crowded] = random.normal(focus_mm, tissue.focus_mm, (crowded.sum(), 2))
         sizes_mm = random.uniform(0.25, 0.8, (2, 1, tissue.vessels))
         offsets = (self._axis_mm[:, None] - places_mm.T[:, None]) / sizes_mm
         along_z, along_x = np.exp(-0.5 * offsets.clip(-7, 7) ** 2).astype(np.float32)
-        absorption = np.zeros((self.pixels,) * 2, np.float32)
+        # Between the vessels that the probe resolves, the focus is filled with microvessels.
+        bed = np.exp(
+            -0.5 * ((self._axis_mm - focus_mm[:, None]) / tissue.focus_mm).clip(-7, 7) ** 2
+        )
+        absorption = (_MICROVESSEL_ABSORPTION * crowding * np.outer(*bed)).astype(np.float32)
         for strength, rows, columns in zip(
             random.uniform(1, 4, tissue.vessels), along_z.T, along_x.T, strict=True
         ):

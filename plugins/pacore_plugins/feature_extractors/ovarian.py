@@ -124,9 +124,15 @@ class Ovarian(FeatureExtractor):
     ) -> Iterator["Figure"]:
         from pacore_plugins.ovary.fused import fused_figure
 
+        yield fused_figure(self, *self.first_frame(image, mask, ultrasound))
+
+    def first_frame(
+        self, image: Image, mask: Mask | None = None, ultrasound: Image | None = None
+    ) -> tuple[Pair, Window | None]:
+        """The images that it uses and its first window, for pictures."""
         setting = self.setting or self._glance(image, mask, ultrasound)
         window = self._windows(image, mask, setting.side_mm)[0]
-        yield fused_figure(self, Pair.of(image, ultrasound, setting.modality), window)
+        return Pair.of(image, ultrasound, setting.modality), window
 
     def _names(self, modality: str) -> list[str]:
         kept = {name for wanted in self.features for name in GROUPS.get(wanted, [wanted])}
@@ -147,9 +153,8 @@ class Ovarian(FeatureExtractor):
             )
         modality = self.modality or ("photoacoustic" if ultrasound is None else "both")
         sides_mm = [window.side_mm for window in self._windows(image, mask, None) if window]
-        return Setting.of(
-            Pair.of(image, ultrasound, modality), modality, max(sides_mm, default=None)
-        )
+        pixel_mm = Pair.of(image, ultrasound, modality).pixel_mm
+        return Setting(modality=modality, side_mm=max(sides_mm, default=None), pixel_mm=pixel_mm)
 
     def _windows(
         self, image: Image, mask: Mask | None, side_mm: float | None

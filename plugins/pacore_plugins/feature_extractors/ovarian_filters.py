@@ -58,20 +58,31 @@ class CompositeFilters:
         copies = int((distances < _SAME_CROP_TOLERANCE * signature.max()).sum())
         responses = self._responses
         if 0 < copies < len(self.signatures):
-            responses = self._without(copies * spectra, copies * np.abs(spectra) ** 2)
+            responses = self._without(spectra, copies)
         outputs: Array = irfft2(responses * spectra, crop.shape)
         return outputs
 
     @cached_property
     def _responses(self) -> Array:
-        return self._without(0, 0)
+        return self._without(np.zeros(()), 0)
 
-    def _without(self, total: Array | float, energy: Array | float) -> Array:
-        energies = self.energies - energy
+    def _without(self, spectra: Array, copies: int) -> Array:
+        """Each filter is scaled so that its crops give outputs with a mean square of 1.
+
+        Unscaled, the outputs fall with the number of crops. The features of a fold's inner fits
+        would then lie up to ten standard deviations from those of its test images.
+        """
+        from scipy.fft import irfft2
+
+        count, size = self.signatures.shape
+        energies = self.energies - copies * np.abs(spectra) ** 2
         floor = _DENOMINATOR_FLOOR * energies.max(axis=(1, 2), keepdims=True)
-        totals = self.totals[0] + 1j * self.totals[1] - total
-        responses: Array = totals.conj() / np.maximum(energies, floor)
-        return responses
+        totals = self.totals[0] + 1j * self.totals[1] - copies * spectra
+        responses = totals.conj() / np.maximum(energies, floor)
+        # An autocorrelation's value at no lag is the energy.
+        output = irfft2(np.abs(responses) ** 2 * energies, (size, size))[:, :1, :1]
+        scaled: Array = responses / np.sqrt(output / (count - copies) / size**2)
+        return scaled
 
 
 def half_spectrum(crop: Array) -> Array:

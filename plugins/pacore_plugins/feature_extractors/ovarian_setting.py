@@ -5,15 +5,13 @@ from statistics import median
 from typing import Self
 
 import attrs
-import numpy as np
 
-from pacore import Array, InputError, between
+from pacore import InputError, between
 from pacore_plugins.feature_extractors.ovarian_pair import Pair
 from pacore_plugins.ovary.window import SAMPLES, SIDE_MM
 
 #: Beyond this ratio of pixel sizes, the fine detail that the features measure is not the same.
 _PIXEL_RATIO = 2.5
-_WAVELENGTH_TOLERANCE_NM = 5
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -24,18 +22,6 @@ class Setting:
     #: None if no mask showed it.
     side_mm: float | None = attrs.field(validator=between(1e-9, 1e9))
     pixel_mm: float
-    wavelengths_nm: Array | None
-
-    @classmethod
-    def of(cls, pair: Pair, modality: str, side_mm: float | None) -> Self:
-        lit = pair.photoacoustic
-        wavelengths_nm = None if lit is None else lit.wavelengths_nm
-        return cls(
-            modality=modality,
-            side_mm=side_mm,
-            pixel_mm=pair.pixel_mm,
-            wavelengths_nm=wavelengths_nm,
-        )
 
     @classmethod
     def common(cls, settings: Sequence[Self]) -> Self:
@@ -56,12 +42,4 @@ class Setting:
                 f"it learned from pixels of {self.pixel_mm:.3g} mm, and these are "
                 f"{pair.pixel_mm:.3g} mm, which shows other detail. Check pixel_mm, or train on "
                 "images like this one."
-            )
-        have_nm = None if pair.photoacoustic is None else pair.photoacoustic.wavelengths_nm
-        if have_nm is None or self.wavelengths_nm is None:
-            return
-        if np.abs(have_nm - self.wavelengths_nm[0]).min() > _WAVELENGTH_TOLERANCE_NM:
-            raise InputError(
-                f"it learned at {self.wavelengths_nm.tolist()} nm, and this scan is at "
-                f"{have_nm.tolist()} nm. Train it again at that wavelength."
             )

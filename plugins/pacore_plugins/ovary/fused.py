@@ -74,7 +74,7 @@ def fused_figure(stage: "Ovarian", pair: Pair, window: Window | None) -> Figure:
         panels["m"].remove()
     else:
         spread = mean_profile(window.crop(display, grid, stage.wavelet), window.side_mm)
-        _show_profile(panels["m"], spread, "from the window's centre (mm)", "0° to 90°")
+        _show_profile(panels["m"], spread, "in the window (mm)", "0° to 90°")
     return figure
 
 

@@ -11,4 +11,7 @@ if TYPE_CHECKING:
 
 @hookimpl
 def pacore_report_sections(result: "Result") -> Iterator["Section"]:
-    yield from ()
+    if methods := [row for row in result.methods if row.uses("ovarian") and not row.failure]:
+        from pacore_plugins.studies.ovary_sections import sections
+
+        yield from sections(result, methods)

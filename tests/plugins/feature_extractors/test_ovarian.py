@@ -121,6 +121,12 @@ def test_another_view_of_a_training_lesion_flatters_the_filters_so_they_are_cros
     assert Ovarian.cross_fit
 
 
+def test_the_filters_keep_their_scale_whatever_the_number_of_training_images(trained, expected):
+    column = trained(**PAIR).names.index("binary_mean")
+    fewer = Ovarian().fit(EXAMPLES[:3])(**PAIR).values
+    assert fewer[0, column] == pytest.approx(expected[0, column], rel=0.03)
+
+
 def test_either_modality_alone_gives_its_subset(trained):
     whole = trained(**PAIR)
     alone = [example({"image": inputs["image"]}) for inputs in TRAINING]
@@ -209,12 +215,6 @@ LIT = PAIR["image"].values
 def test_a_pair_that_does_not_fit_gets_a_named_error(trained, inputs, message):
     with pytest.raises(InputError, match=message):
         trained(**inputs)
-
-
-def test_another_wavelength_is_refused():
-    trained = Ovarian().fit([example(changed("image", wavelengths_nm=[750]))])
-    with pytest.raises(InputError, match=r"750.*1064"):
-        trained(**changed("image", wavelengths_nm=[1064]))
 
 
 def test_bad_parameters_and_state_are_refused(trained):

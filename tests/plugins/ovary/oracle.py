@@ -67,7 +67,8 @@ def filters(malignant):
     for power in POWERS:
         spectra = np.array([powered(each, power) for each in crops])
         energy = np.mean(np.abs(spectra) ** 2, axis=0)
-        made.append(spectra.mean(axis=0).conj() / np.maximum(energy, 1e-6 * energy.max()))
+        composite = spectra.mean(axis=0).conj() / np.maximum(energy, 1e-6 * energy.max())
+        made.append(composite / np.sqrt(np.mean(np.abs(np.fft.ifft2(composite * spectra)) ** 2)))
     return made
 
 
