@@ -14,7 +14,7 @@ from pacore_plugins.beamformers.sampling import SILENT
 class Cf(Beamformer):
     """Delay and sum, times the coherent share of the energy, which suppresses side lobes.
 
-    The factor is `|Σs|² / (N Σ|s|²)` over the N elements' analytic signals, so the image is complex.
+    The factor is `|Σs|² / (N Σ|s|²)` over the N analytic signals, so the image is complex.
 
     Mallart and Fink, J. Acoust. Soc. Am. 96(6), 1994.
     """

@@ -53,9 +53,9 @@ def coherent_signal(sampling: Sampling, shots: Array) -> list[Array]:
     signals = [np.ascontiguousarray(sampling.unfolded(shot).real) for shot in shots]
     rescale(signals)
     for traces in signals:
-        # An offset would look perfectly coherent. Smaller means are left, as they may be signal.
+        # An offset would look perfectly coherent. Means that signal or chance explain are left.
         power = np.vecdot(traces, traces) / traces.shape[1]
-        offset = traces.mean(axis=1) ** 2 > 0.1 * power
+        offset = traces.mean(axis=1) ** 2 > np.clip(25 / traces.shape[1], 0.1, 0.6) * power
         traces[offset] = centred(traces[offset])
     return signals
 
@@ -70,7 +70,9 @@ class Coherence:
         sampling: Sampling,
         weights: Array,
         kernel_mm: float,
+        *,
         thinning: int = 1,
+        by_element: bool = False,
     ) -> None:
         elements, max_lag = data.values.shape[2], weights.size
         if max_lag >= elements:
@@ -80,7 +82,9 @@ class Coherence:
         self.kernels = Kernels.about(
             grid.z_mm, kernel_mm, thinning * sample_depth_mm(data, sampling)
         )
-        self.delays = Delays(data, grid.x_mm, self.kernels.z_mm, sampling=sampling)
+        self.delays = Delays(
+            data, grid.x_mm, self.kernels.z_mm, sampling=sampling, by_element=by_element
+        )
         self.shape = grid.shape
         self.max_lag = max_lag
         self.group = math.ceil(self.kernels.length / self.kernels.step)

@@ -7,7 +7,7 @@ from typing import Literal
 import attrs
 import numpy as np
 
-from pacore import Array, Beamformer, ChannelData, Grid, Image, between, in_parallel
+from pacore import Array, Beamformer, ChannelData, Grid, Image, between, device, in_parallel
 from pacore_plugins.beamformers.delay_kernels import sum_many, transpose_into
 from pacore_plugins.beamformers.delays import (
     Delays,
@@ -49,14 +49,22 @@ class Das(Beamformer):
         sampling = Sampling.of(data)
         images = blank_images(data, grid, is_complex=sampling.gives_complex)
         edge = _EDGE_WEIGHTS[self.apodization]
+        on_gpu = device() == "cuda"
         delays = Delays(
-            data, grid.x_mm, grid.z_mm, sampling=sampling, f_number=self.f_number, edge_weight=edge
+            data,
+            grid.x_mm,
+            grid.z_mm,
+            sampling=sampling,
+            f_number=self.f_number,
+            edge_weight=edge,
+            by_element=on_gpu,
         )
         window = None
         if self.apodization != "none" and self.f_number is None:
             places = (np.arange(data.values.shape[2], dtype="f4") + 0.5) / data.values.shape[2]
             window = edge + (1 - edge) * np.sin(np.pi * places[:, None]) ** 2
-        _Summing(delays, sampling, window).form(data, images)
+        summing = _Summing(delays, sampling, window)
+        (summing.on_gpu if on_gpu else summing.on_cpu)(data, images)
         return rf_image(data, images, grid)
 
 
@@ -67,7 +75,21 @@ class _Summing:
     #: `[element, 1]`
     window: Array | None
 
-    def form(self, data: ChannelData, images: Array) -> None:
+    def _records(self, transmits: Array) -> list[list[Array]]:
+        signals = (self.sampling.unfolded(shot) for shot in transmits)
+        if self.window is not None:
+            signals = (signal * self.window for signal in signals)
+        return self.delays.lay_out(signals)
+
+    def on_gpu(self, data: ChannelData, images: Array) -> None:
+        from pacore_plugins.beamformers.gpu import Summer
+
+        summed = Summer(self.delays)
+        for transmits, image in each_image(data, images):
+            for part, records in zip(parts_of(image), self._records(transmits), strict=True):
+                summed(records, part)
+
+    def on_cpu(self, data: ChannelData, images: Array) -> None:
         shots = [transmits for transmits, _ in each_image(data, images)]
         images = images.reshape(-1, *images.shape[2:])
         elements, samples = data.values.shape[2:]
@@ -91,10 +113,7 @@ class _Summing:
             self.delays.fill(tile, records, column, rows.start)
             return tile[:, 0]
 
-        signals = (self.sampling.unfolded(shot) for shot in transmits)
-        if self.window is not None:
-            signals = (signal * self.window for signal in signals)
-        for part, records in zip(parts_of(image), self.delays.lay_out(signals), strict=True):
+        for part, records in zip(parts_of(image), self._records(transmits), strict=True):
             paint(part, self.delays.spans(256), partial(form, records))
 
     def _together(self, shots: list[Array], stack: Array, images: Array) -> None:

@@ -25,32 +25,54 @@ from pacore_plugins.beamformers.lanes import (
 SLACK = 4e-7
 
 
+# Single precision throughout, since the GPU's kernels compile the next three functions too.
+_ONE = np.float32(1)
+_COSINE = tuple(np.float32([-1.23369922, 0.25365568, -0.02081884, 0.00086253]))
+
+
+@kernel(inline="always")
+def departure(wave: Any, x: Any, z: Any) -> Any:
+    """The sample at which sound leaves a pixel."""
+    return wave[0] + wave[1] * x + wave[2] * z
+
+
+@kernel(inline="always")
+def interpolated(before: Any, after: Any, part: Any) -> Any:
+    return before + part * (after - before)
+
+
+@kernel(inline="always")
+def raised_cosine(reach: Any, edge: Any) -> Any:
+    """From 1 in the aperture's middle down to `edge` at a reach of 1, by a series for cos(πr/2)."""
+    r2 = reach * reach
+    cosine = _ONE + r2 * (_COSINE[0] + r2 * (_COSINE[1] + r2 * (_COSINE[2] + r2 * _COSINE[3])))
+    return edge + (_ONE - edge) * cosine * cosine
+
+
 @kernel(inline="always")
 def _in_record(position: Any, samples: int) -> Any:
     position = if_less(position, samples - 1 + SLACK * samples, position, samples)
     return if_less(position, -SLACK * samples, samples, position)
 
 
-@kernel(inline="always")
+@kernel()
 def _locate(
     element: Array, wave: Array, x: Array, z: Array, samples: int, wholes: Array, parts: Array
 ) -> None:
     """The sample, whole and fraction, at which an element hears each pixel `[row, lane]`."""
-    dx, depth, slope = load(x, (0,)) - element[0], element[2], wave[2]
-    aside, leaves = dx * dx + element[1] * element[1], wave[0] + wave[1] * load(x, (0,))
+    columns, depth, start = load(x, (0,)), element[2], (wave[0], wave[1], wave[2])
+    aside = (columns - element[0]) * (columns - element[0]) + element[1] * element[1]
     for row in range(z.size):
         dz = splat(z[row] - depth)
-        position = leaves + slope * splat(z[row]) + sqrt(aside + dz * dz)
+        position = departure(start, columns, splat(z[row])) + sqrt(aside + dz * dz)
         store(parts, (row, 0), split(wholes, (row, 0), _in_record(position, samples)))
 
 
-@kernel(inline="always")
-def _window(across: Any, ahead: Any, aperture: Array) -> Any:
-    """A raised cosine over the aperture; `aperture` is 2 × the f-number, and the edge's weight."""
-    reach = absolute(across) * aperture[0] / (absolute(ahead) + SLACK)
-    angle2 = reach * reach * (np.pi / 2) ** 2
-    cosine = 1 - angle2 * (1 / 2 - angle2 * (1 / 24 - angle2 * (1 / 720 - angle2 * (1 / 41_400))))
-    return if_less(reach, 1, aperture[1] + (1 - aperture[1]) * cosine * cosine, 0)
+@kernel()
+def _window(element: Array, aperture: Array, x: Array, z: float) -> Any:
+    dx, dz, tx, tz = load(x, (0,)) - element[0], z - element[2], element[3], element[4]
+    reach = absolute(dx * tx + dz * tz) * aperture[0] / (absolute(dz * tx - dx * tz) + SLACK)
+    return if_less(reach, 1, raised_cosine(reach, aperture[1]), 0)
 
 
 @kernel()
@@ -59,8 +81,8 @@ def delay_anywhere(
 ) -> None:
     """Any array and grid: `traces[element, time]`, with columns `x` in the lanes.
 
-    `elements` holds x, y, z and the unit tangent (x, z). The sound leaves a pixel at the sample
-    `wave[0] + wave[1] * x + wave[2] * z`.
+    `elements` holds x, y, z and the unit tangent (x, z). `aperture` is twice the f-number, or 0,
+    and the window's weight at its edge.
     """
     samples = traces.shape[1] - 2
     wholes = np.empty((z.size, WIDTH), np.int32)
@@ -69,17 +91,11 @@ def delay_anywhere(
     for element in range(len(traces)):
         slot = min(element, tile.shape[1] - 1)
         _locate(elements[element], wave, x, z, samples, wholes, parts)
-        dx = load(x, (0,)) - elements[element, 0]
         for row in range(z.size):
             before, after = neighbours(traces, (element, 0), wholes, (row, 0))
-            value = before + load(parts, (row, 0)) * (after - before)
+            value = interpolated(before, after, load(parts, (row, 0)))
             if windowed:
-                tx, tz, rise = (
-                    elements[element, 3],
-                    elements[element, 4],
-                    z[row] - elements[element, 2],
-                )
-                value *= _window(dx * tx + rise * tz, rise * tx - dx * tz, aperture)
+                value *= _window(elements[element], aperture, x, z[row])
             store(tile, (row, slot, 0), load(tile, (row, slot, 0)) + value)
 
 
@@ -100,11 +116,11 @@ def delay_on_lattice(
         aside = (x - elements[element, 0]) ** 2 + elements[element, 1] ** 2
         for row in range(0, rows, WIDTH):
             dz = load(z, (row,)) - elements[element, 2]
-            position = wave[0] + wave[2] * load(z, (row,)) + sqrt(aside + dz * dz)
+            position = departure(wave, x, load(z, (row,))) + sqrt(aside + dz * dz)
             store(parts, (row,), split(wholes, (row,), _in_record(position, samples)))
         for row in range(rows):
             before = load(by_time, (wholes[row], element))
-            value = before + parts[row] * (load(by_time, (wholes[row] + 1, element)) - before)
+            value = interpolated(before, load(by_time, (wholes[row] + 1, element)), parts[row])
             store(tile, (row, slot, 0), load(tile, (row, slot, 0)) + value)
 
 
@@ -124,13 +140,13 @@ def sum_many(stack: Array, elements: Array, wave: Array, x: Array, z: Array, sum
             for column in range(WIDTH):
                 at, pixel = wholes[row, column] * WIDTH, (row * WIDTH + column) * WIDTH
                 before = load(records, (at,))
-                value = before + parts[row, column] * (load(records, (at + WIDTH,)) - before)
+                value = interpolated(before, load(records, (at + WIDTH,)), parts[row, column])
                 store(sums, (pixel,), load(sums, (pixel,)) + value)
 
 
 @kernel()
 def transpose_into(source: Array, target: Array, column: int) -> None:
-    """Write `source.T` into `target`, from `column` on. NumPy is three times slower at this."""
+    """Write `source.T` into `target`, from `column` on. NumPy is many times slower at this."""
     for first in range(0, len(source), 8):
         block = source[first : first + 8]
         for time in range(source.shape[1]):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
+import attrs
 import numpy as np
 
 from pacore import Array, ChannelData, Grid, Image, in_parallel, require_memory
@@ -13,7 +14,7 @@ from pacore_plugins.beamformers.delay_kernels import (
     transpose_into,
 )
 from pacore_plugins.beamformers.lanes import WIDTH, aligned_zeros
-from pacore_plugins.beamformers.sampling import Sampling
+from pacore_plugins.beamformers.sampling import Sampling, fits_rate, is_straight
 
 #: A tile's first column, and its rows.
 Span: TypeAlias = tuple[int, slice]
@@ -39,11 +40,6 @@ def each_image(data: ChannelData, images: Array) -> Iterator[tuple[Array, Array]
 def parts_of(values: Array) -> tuple[Array, ...]:
     """Views of the real part, and of the imaginary one if there is one."""
     return (values.real, values.imag) if values.dtype.kind == "c" else (values,)
-
-
-def is_straight(positions_mm: Array) -> bool:
-    """Whether the array lies along x."""
-    return bool(np.ptp(positions_mm[:, 2]) <= 0.01 * np.ptp(positions_mm[:, 0]))
 
 
 def tangents(positions_mm: Array) -> Array:
@@ -167,8 +163,12 @@ class Scratch:
         return self._memory[name][:size].reshape(*shape, WIDTH)
 
 
-def paint(images: Array, spans: Sequence[Span], form: Callable[[Span, Scratch], Array]) -> None:
-    """On all cores, set each span of `images[z, x, ...]` to `form(...)[row, lane, ...]`."""
+#: Gives a span's values, `[row, lane, ...]`.
+Measure: TypeAlias = Callable[[Span, Scratch], Array]
+
+
+def paint(images: Array, spans: Sequence[Span], form: Measure, *, top: int = 0) -> None:
+    """On all cores, fill each span of `images[z, x, ...]`, whose first row is `top`."""
 
     # Threads take turns at the spans, so a busy core or an uneven list holds nobody up.
     waiting = iter(spans)
@@ -176,11 +176,15 @@ def paint(images: Array, spans: Sequence[Span], form: Callable[[Span, Scratch], 
     def work(_start: int, _stop: int) -> None:
         scratch = Scratch()
         for column, rows in waiting:
-            part = images[rows, column : column + WIDTH]
+            part = images[rows.start - top : rows.stop - top, column : column + WIDTH]
             part[...] = form((column, rows), scratch)[:, : part.shape[1]]
 
     in_parallel(work, len(spans), grain=2)
 
 
 def rf_image(data: ChannelData, images: Array, grid: Grid) -> Image:
-    return data.image(images, grid, "rf")
+    """The image, which says whether its columns can be analysed as signals."""
+    image = data.image(images, grid, "rf")
+    straight = is_straight(data.element_positions_mm)
+    fine = images.dtype.kind == "c" or fits_rate(data, image.axial_rate_hz or 0)
+    return attrs.evolve(image, axial_rf=straight and fine)

@@ -95,7 +95,7 @@ class _Migration:
 
         samples = traces.shape[1]
         length, middle = fft.next_fast_len(_OVERSAMPLING * samples, real=True), samples // 2
-        # Interpolating a spectrum fades the record away from time 0, so centre it and undo the rest.
+        # Interpolating a spectrum fades the record away from time 0, so centre and boost it.
         fading = np.sinc((np.arange(samples) - middle) / length).astype(np.float32) ** 2
         by_time = fft.rfft(traces / fading, length, workers=thread_count())
         k_step = 2 * np.pi / (length * self.step_mm)

@@ -29,13 +29,13 @@ def _solve_free(form: Array, free: Array, factor: Array, solution: Array) -> Non
 
 
 @kernel()
-def best_weights(forms: Array, weights: Array) -> None:
+def best_weights(forms: Array) -> Array:
     """For each H in `forms`, the w ≥ 0 with a sum of 1 that minimises `wᵀHw`.
 
     That is the non-negative minimiser of `½ vᵀHv - Σv`, rescaled. Block principal pivoting finds
     it (Júdice and Pires, 1994).
     """
-    count = forms.shape[1]
+    count, weights = forms.shape[1], np.empty(forms.shape[:2])
     factor, wrong = np.empty((count, count)), np.empty(count, np.bool_)
     for patch in range(len(forms)):
         form, solution, free = forms[patch], weights[patch], np.ones(count, np.bool_)
@@ -63,3 +63,4 @@ def best_weights(forms: Array, weights: Array) -> None:
             total += solution[lag]
         for lag in range(count):
             solution[lag] /= total
+    return weights

@@ -6,9 +6,16 @@ from typing import Self
 import attrs
 import numpy as np
 
-from pacore import Array, Beamformer, ChannelData, Grid, Image, between, in_parallel
+from pacore import Array, Beamformer, ChannelData, Grid, Image, between, in_parallel, require_memory
 from pacore_plugins.beamformers.coherence import Coherence, coherent_signal, sample_depth_mm
-from pacore_plugins.beamformers.delays import Scratch, Span, blank_images, each_image, paint
+from pacore_plugins.beamformers.delays import (
+    Measure,
+    Scratch,
+    Span,
+    blank_images,
+    each_image,
+    paint,
+)
 from pacore_plugins.beamformers.lag_weights import best_weights
 from pacore_plugins.beamformers.lanes import WIDTH
 from pacore_plugins.beamformers.sampling import Sampling
@@ -72,40 +79,60 @@ class LwSlsc(Beamformer):
         across = Patches.over(grid.x_mm, min(pitch_mm, self.patch_mm[1] / 2), self.patch_mm[1])
         native_grid = Grid(x_mm=across.native_mm, z_mm=down.native_mm)
         native = Coherence(data, native_grid, sampling, np.ones(self.max_lag), self.kernel_mm)
+        is_native = native_grid.shape == grid.shape and all(
+            np.allclose(*pair, rtol=0, atol=1e-6)
+            for pair in ((across.native_mm, grid.x_mm), (down.native_mm, grid.z_mm))
+        )
 
-        def form(records: list[Array], weights: Array, span: Span, scratch: Scratch) -> Array:
+        def form(lags_in: Measure, weights: Array, span: Span, scratch: Scratch) -> Array:
             column, rows = span
             local = down.blend(weights[:, column : column + WIDTH], grid.z_mm[rows], 0)
-            lags = wanted.measure(records, span, scratch, by_lag=True)
-            return np.asarray(np.einsum("zxm,zxm->zx", local, lags[:, : local.shape[1]]))
+            lags = lags_in(span, scratch)[:, : local.shape[1]]
+            return np.asarray(np.einsum("zxm,zxm->zx", local, lags))
 
         for shots, image in each_image(data, images):
             signals = coherent_signal(sampling, shots)
-            weights = self._weights(native, native.delays.lay_out(signals)[0], down, across)
-            weights = across.blend(weights, grid.x_mm, 1)
-            (records,) = wanted.delays.lay_out(signals)
-            paint(image, wanted.spans(), partial(form, records, weights))
+            weights, lags = self._weights(native, native.delays.lay_out(signals)[0], down, across)
+            lags_in: Measure = partial(_looked_up, lags)
+            if not is_native or len(lags) < len(image):
+                lags_in = partial(wanted.measure, wanted.delays.lay_out(signals)[0], by_lag=True)
+            paint(
+                image, wanted.spans(), partial(form, lags_in, across.blend(weights, grid.x_mm, 1))
+            )
         return data.image(images.clip(-1, 1, out=images), grid, "coherence")
 
     def _weights(
         self, native: Coherence, records: list[Array], down: Patches, across: Patches
-    ) -> Array:
-        """`[patch down, patch across, lag]`."""
-        weights = np.empty((down.starts.size, across.starts.size, self.max_lag))
-        lags = np.empty((*native.shape, self.max_lag), np.float32)
-        paint(lags, native.spans(), partial(native.measure, records, by_lag=True))
+    ) -> tuple[Array, Array]:
+        """`[patch down, patch across, lag]`, and the coherence by lag in the last band of rows."""
+        shape = (down.starts.size, across.starts.size, self.max_lag)
+        require_memory(12.0 * np.prod(shape), "The patches' weights")
+        weights = np.empty(shape, np.float32)
+        band = max(1, _BAND_BYTES // (2 * down.size * native.shape[1] * self.max_lag))
+        for first in range(0, len(weights), band):
+            starts = down.starts[first : first + band]
+            rows = range(starts[0], starts[-1] + down.size)
+            lags = np.empty((len(rows), native.shape[1], self.max_lag), np.float32)
+            measure = partial(native.measure, records, by_lag=True)
+            paint(lags, native.spans(rows), measure, top=rows.start)
+            strips = [lags[start : start + down.size] for start in starts - rows.start]
+            in_parallel(partial(self._solve, strips, across, weights[first:]), len(strips))
+        return weights, lags
+
+    def _solve(
+        self, strips: list[Array], across: Patches, weights: Array, start: int, stop: int
+    ) -> None:
         difference = np.diff(np.eye(self.max_lag), axis=0)
         penalty = self.alpha**2 * difference.T @ difference + 1e-9 * np.eye(self.max_lag)
+        columns = across.starts[:, None] + np.arange(across.size)
+        for index in range(start, stop):
+            patches, forms = strips[index].transpose(1, 0, 2)[columns], penalty
+            for axis in (1, 2):
+                slopes = np.diff(patches, axis=axis).reshape(len(patches), -1, self.max_lag)
+                forms = forms + slopes.mT @ slopes
+            weights[index] = best_weights(forms)
 
-        def work(start: int, stop: int) -> None:
-            for row in range(start, stop):
-                band = lags[down.starts[row] :][: down.size].transpose(1, 0, 2)
-                patches = band[across.starts[:, None] + np.arange(across.size)]
-                forms = penalty
-                for axis in (1, 2):
-                    slopes = np.diff(patches, axis=axis).reshape(len(patches), -1, self.max_lag)
-                    forms = forms + slopes.mT @ slopes
-                best_weights(forms, weights[row])
 
-        in_parallel(work, down.starts.size)
-        return weights.astype(np.float32)
+def _looked_up(lags: Array, span: Span, _scratch: Scratch) -> Array:
+    column, rows = span
+    return lags[rows, column : column + WIDTH]

@@ -70,15 +70,33 @@ def each_shot(data: ChannelData, change: Callable[[Array], Array], dtype: type) 
     return values
 
 
-def _is_one_sided(values: Array) -> bool:
-    """Whether complex values have no negative frequencies, going by a spread of their traces."""
+def is_straight(positions_mm: Array) -> bool:
+    """Whether the array lies along x."""
+    return bool(np.ptp(positions_mm[:, 2]) <= 0.01 * np.ptp(positions_mm[:, 0]))
+
+
+def _power_spectrum(values: Array) -> Array:
+    """Summed over a spread of the traces."""
     count = math.prod(values.shape[:3])
-    chosen = np.unravel_index(
-        np.linspace(0, count - 1, min(count, 61), dtype=int), values.shape[:3]
-    )
-    traces = centred(as_floats(values[chosen]).astype(complex))
-    power = (np.abs(np.fft.fft(traces)) ** 2).sum(axis=0)
+    picks = np.linspace(0, count - 1, min(count, 31), dtype=int)
+    traces = centred(as_floats(values[np.unravel_index(picks, values.shape[:3])]))
+    return np.asarray((np.abs(np.fft.fft(traces), dtype=float) ** 2).sum(axis=0))
+
+
+def _is_one_sided(values: Array) -> bool:
+    """Whether complex values lack negative frequencies, as an analytic signal does."""
+    power = _power_spectrum(values)
     return bool(power[len(power) // 2 + 1 :].sum() <= 0.05 * power.sum())
+
+
+def fits_rate(data: ChannelData, rate_hz: float) -> bool:
+    """Whether real RF, its white noise aside, could be sampled at this rate without aliasing."""
+    if rate_hz >= 0.9 * data.sampling_rate_hz:
+        return True
+    power = _power_spectrum(data.values)
+    signal = np.maximum(power - 2 * np.median(power), 0)
+    above = np.abs(np.fft.fftfreq(power.size, 1 / data.sampling_rate_hz)) > rate_hz / 2
+    return bool(signal[above].sum() <= 0.05 * signal.sum() + 0.002 * power.sum())
 
 
 @attrs.frozen(kw_only=True)

@@ -1,11 +1,12 @@
 """Short-lag spatial coherence, plain and M-weighted."""
 
+from collections.abc import Callable
 from functools import partial
 
 import attrs
 import numpy as np
 
-from pacore import Array, Beamformer, ChannelData, Grid, Image, between
+from pacore import Array, Beamformer, ChannelData, Grid, Image, between, device
 from pacore_plugins.beamformers.coherence import Coherence, coherent_signal
 from pacore_plugins.beamformers.delays import Span, blank_images, each_image, paint
 from pacore_plugins.beamformers.lanes import WIDTH
@@ -35,24 +36,38 @@ class Slsc(Beamformer):
     def __call__(self, data: ChannelData, grid: Grid) -> Image:
         sampling, images = Sampling.of(data), blank_images(data, grid)
         weights = self.lag_weights() / self.lag_weights().sum()
-        exact = Coherence(data, grid, sampling, weights, self.kernel_mm)
+        coherence = partial(
+            Coherence, data, sampling=sampling, weights=weights, kernel_mm=self.kernel_mm
+        )
+        on_gpu = device() == "cuda"
+        exact = coherence(grid, by_element=on_gpu)
         gap = exact.kernels.length // exact.kernels.step
-        if self.refine_above is not None and gap > 1:
-            # Kernels that lie end to end miss no source, and five rows of each are enough to see it.
-            sparse = attrs.evolve(grid, z_mm=grid.z_mm[::gap])
+        form: Callable[[list[Array], Array], None] = partial(_every_row, exact)
+        if on_gpu:
+            from pacore_plugins.beamformers.gpu import Correlator
+
+            form = Correlator(exact)
+        elif self.refine_above is not None and gap > 1:
+            # Kernels that lie end to end miss no source, and five rows of each will show it.
             thinning = min(3, max(1, exact.kernels.length // 5))
-            rough = Coherence(data, sparse, sampling, weights, self.kernel_mm, thinning)
+            rough = coherence(attrs.evolve(grid, z_mm=grid.z_mm[::gap]), thinning=thinning)
+            form = partial(_coarse_to_fine, rough, exact, gap, self.refine_above)
         for shots, image in each_image(data, images):
-            (records,) = exact.delays.lay_out(coherent_signal(sampling, shots))
-            if self.refine_above is not None and gap > 1:
-                coarse = np.empty(rough.shape, np.float32)
-                paint(coarse, rough.spans(), partial(rough.measure, records))
-                coarse.take((np.arange(len(image)) + gap // 2) // gap, 0, image, "clip")
-                spans = _spans_around(coarse > self.refine_above, gap, exact)
-            else:
-                spans = exact.spans()
-            paint(image, spans, partial(exact.measure, records))
+            form(exact.delays.lay_out(coherent_signal(sampling, shots))[0], image)
         return data.image(images.clip(-1, 1, out=images), grid, "coherence")
+
+
+def _every_row(exact: Coherence, records: list[Array], image: Array) -> None:
+    paint(image, exact.spans(), partial(exact.measure, records))
+
+
+def _coarse_to_fine(
+    rough: Coherence, exact: Coherence, gap: int, level: float, records: list[Array], image: Array
+) -> None:
+    coarse = np.empty(rough.shape, np.float32)
+    _every_row(rough, records, coarse)
+    coarse.take((np.arange(len(image)) + gap // 2) // gap, axis=0, out=image, mode="clip")
+    paint(image, _spans_around(coarse > level, gap, exact), partial(exact.measure, records))
 
 
 def _spans_around(high: Array, gap: int, coherence: Coherence) -> list[Span]:

@@ -1,5 +1,8 @@
 """A zero-phase filter for channel data."""
 
+from collections.abc import Callable
+from functools import partial
+
 import attrs
 import numpy as np
 
@@ -10,6 +13,7 @@ from pacore_plugins.beamformers.sampling import (
     centred,
     cosine_spectrum,
     each_shot,
+    is_straight,
 )
 
 
@@ -24,7 +28,7 @@ class Bandpass(Preprocessor):
 
     per_wavelength = True
 
-    #: The lower edge. Unset: 0.1 MHz, or 1/400 of the sampling rate if that is less.
+    #: The lower edge. Unset: 0.1 MHz (curved arrays: 25 kHz), and at most 1/400 of the rate.
     low_hz: float | None = attrs.field(default=None, validator=between(1e2, 1e10, "Hz"))
     #: The upper edge. Unset: none.
     high_hz: float | None = attrs.field(default=None, validator=between(1e4, 1e11, "Hz"))
@@ -37,48 +41,54 @@ class Bandpass(Preprocessor):
 
     def __call__(self, data: ChannelData) -> ChannelData:
         sampling = Sampling.of(data)
+        # A ring or an arc sees the bulk of a body, which lies in the lowest frequencies.
+        usual_hz = 1e5 if is_straight(data.element_positions_mm) else 2.5e4
+        gain = partial(self._gain, self.low_hz or min(usual_hz, sampling.rate_hz / 400))
         if sampling.carrier_hz or (sampling.zone and not sampling.is_real):
-            values = each_shot(data, lambda shot: self._of_iq(shot, sampling), np.complex64)
+            values = each_shot(data, partial(_filter_iq, gain, sampling), np.complex64)
             return attrs.evolve(data, values=values, demodulation_frequency_hz=sampling.carrier_hz)
+
+        def filtered(shot: Array) -> Array:
+            traces = centred(as_floats(shot))
+            if self.mute_spike:
+                _mute_spike(traces, sampling)
+            return _filter_rf(gain, sampling, traces)
+
         dtype = np.complex64 if data.values.dtype.kind == "c" else np.float32
-        return attrs.evolve(data, values=each_shot(data, lambda s: self._of_rf(s, sampling), dtype))
+        return attrs.evolve(data, values=each_shot(data, filtered, dtype))
 
-    def _of_rf(self, shot: Array, sampling: Sampling) -> Array:
-        from scipy import fft
-
-        traces = centred(as_floats(shot))
-        if self.mute_spike:
-            _mute_spike(traces, sampling)
-        spectrum = cosine_spectrum(traces)
-        share = np.arange(spectrum.shape[-1]) / spectrum.shape[-1]
-        folds = sampling.zone + (1 - share if sampling.zone % 2 else share)
-        spectrum *= self._gain(folds * sampling.rate_hz / 2, sampling)
-        kept = fft.idct(spectrum, norm="forward", overwrite_x=True, workers=thread_count())
-        return np.asarray(kept[:, : shot.shape[-1]])
-
-    def _of_iq(self, shot: Array, sampling: Sampling) -> Array:
-        from scipy import fft
-
-        length, rate_hz = fft.next_fast_len(2 * shot.shape[-1]), sampling.rate_hz
-        spectrum = fft.fft(as_floats(shot), length, workers=thread_count())
-        lowest_hz = sampling.centre_hz - rate_hz / 2
-        aliases_hz = sampling.carrier_hz + fft.fftfreq(length, 1 / rate_hz)
-        spectrum *= self._gain(np.abs(lowest_hz + (aliases_hz - lowest_hz) % rate_hz), sampling)
-        return np.asarray(fft.ifft(spectrum, workers=thread_count())[:, : shot.shape[-1]])
-
-    def _gain(self, frequencies_hz: Array, sampling: Sampling) -> Array:
+    def _gain(self, low_hz: float, frequencies_hz: Array) -> Array:
         """A Butterworth filter run both ways. The default edge is gentle, so as not to ring."""
-        low_hz = self.low_hz or min(1e5, sampling.rate_hz / 400)
-        power = 8 if self.low_hz else 4
-        gain = frequencies_hz**power / (frequencies_hz**power + low_hz**power)
-        if self.high_hz:
-            gain /= 1 + (frequencies_hz / self.high_hz) ** 12
-        if gain.max() < 0.5:
+        rise = (frequencies_hz / low_hz) ** (8 if self.low_hz else 4)
+        gain = rise / (1 + rise) / (1 + (frequencies_hz / (self.high_hz or np.inf)) ** 12)
+        if gain.max() < 0.1 or low_hz > frequencies_hz.max():
             raise InputError(
                 f"low_hz and high_hz leave nothing of data that hold {frequencies_hz.min():.3g} to "
                 f"{frequencies_hz.max():.3g} Hz. Choose a band within that."
             )
         return np.asarray(gain, np.float32)
+
+
+def _filter_rf(gain: Callable[[Array], Array], sampling: Sampling, traces: Array) -> Array:
+    from scipy import fft
+
+    spectrum = cosine_spectrum(traces)
+    share = np.arange(spectrum.shape[-1]) / spectrum.shape[-1]
+    folds = sampling.zone + (1 - share if sampling.zone % 2 else share)
+    spectrum *= gain(folds * sampling.rate_hz / 2)
+    kept = fft.idct(spectrum, norm="forward", overwrite_x=True, workers=thread_count())
+    return np.asarray(kept[:, : traces.shape[-1]])
+
+
+def _filter_iq(gain: Callable[[Array], Array], sampling: Sampling, shot: Array) -> Array:
+    from scipy import fft
+
+    length, rate_hz = fft.next_fast_len(2 * shot.shape[-1]), sampling.rate_hz
+    spectrum = fft.fft(as_floats(shot), length, workers=thread_count())
+    lowest_hz = sampling.centre_hz - rate_hz / 2
+    aliases_hz = sampling.carrier_hz + fft.fftfreq(length, 1 / rate_hz)
+    spectrum *= gain(np.abs(lowest_hz + (aliases_hz - lowest_hz) % rate_hz))
+    return np.asarray(fft.ifft(spectrum, workers=thread_count())[:, : shot.shape[-1]])
 
 
 def _mute_spike(traces: Array, sampling: Sampling) -> None:

@@ -42,7 +42,7 @@ def _require_axial_rf(image: Image) -> None:
     gaps_mm = np.diff(image.grid.z_mm) if image.grid else np.ones(1)
     if image.values.shape[2] < 8 or np.ptp(gaps_mm) > 0.01 * gaps_mm[0]:
         raise InputError(f"real RF needs eight or more evenly spaced rows. {_REMEDY}")
-    if not getattr(image, "axial_rf", True):
+    if not image.axial_rf:
         raise InputError(
             "this real RF has no envelope along z: its array is not straight, or its rows are too "
             f"far apart for its frequencies. {_REMEDY}"

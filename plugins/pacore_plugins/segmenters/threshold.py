@@ -6,12 +6,16 @@ import numpy as np
 from pacore import Array, Image, InputError, Mask, Segmenter, between
 
 _DEFAULT_DB = -6.0
-_COHERENCE_FLOOR = 0.25
+_COHERENCE_FLOOR = 0.3
 
 
 @attrs.frozen(kw_only=True)
 class Threshold(Segmenter):
-    """Keep the pixels near the maximum, at any wavelength."""
+    """Keep the pixels that are near the maximum at any wavelength; noise alone gives none.
+
+    Each frame and wavelength is compared with its own maximum. RF counts by its magnitude. Blank
+    and saturated pixels are never kept, and do not set the maximum.
+    """
 
     cheap = True
 
@@ -19,7 +23,7 @@ class Threshold(Segmenter):
     level_db: float | None = attrs.field(default=None, validator=between(-200, 0))
     #: Or keep pixels of at least this value, in the image's own unit.
     level: float | None = None
-    #: Never keep less than this. Unset: 0.25 for coherence, and the noise for RF and envelopes.
+    #: Never keep less than this. Unset: 0.3 for coherence, and the noise for RF and envelopes.
     floor: float | None = None
     #: Give every frame the union of all frames' masks.
     join_frames: bool = False
@@ -48,12 +52,44 @@ class Threshold(Segmenter):
         peak = float(np.fmax.reduce(values, axis=None, initial=-np.inf))
         level_db = _DEFAULT_DB if self.level_db is None else self.level_db
         if image.kind == "db":
-            return max(peak + level_db, floor)
+            return max(peak + level_db, floor) if peak > -np.inf else np.inf
         if peak <= 0:
             return np.inf
         if self.floor is None and image.kind == "coherence":
             floor = _COHERENCE_FLOOR
+        elif self.floor is None and image.kind in ("rf", "envelope"):
+            floor = _noise_floor(values, peak)
         return max(peak * 10 ** (level_db / 20), floor)
+
+
+def _noise_floor(amplitudes: Array, peak: float) -> float:
+    """The level that noise stays under; infinite if the image holds nothing else.
+
+    Noise shows in the steps between pixels, whereas a histogram cannot tell it from a body that
+    fills the image. A step of Rayleigh noise is typically 0.6 σ.
+    """
+    sample = amplitudes.flat[:: 1 + 2 * (amplitudes.size // 40_000)]
+    sample = sample[sample > 0]
+    if sample.size < 256:
+        return 0
+    # Adaptive beamformers raise noise to a power, which the spread of its quartiles reveals.
+    power = np.log(np.divide(*np.quantile(sample, [0.75, 0.25]))) / np.log(2.2)
+    root = 1 / min(power, 4) if power > 2.2 else 1
+    if peak**root < 14 * _typical_step(amplitudes, 1 / 32, root):
+        return np.inf
+    return 8 * _typical_step(amplitudes, 0, 1)
+
+
+def _typical_step(amplitudes: Array, share: float, root: float) -> float:
+    """The median difference between pixels this share of the image apart, or else neighbours."""
+    medians = [0.0]
+    for lines in (amplitudes, amplitudes.T):
+        gap, stride = max(1, int(share * len(lines))), 1 + lines.size // 20_000
+        here, there = lines[gap::stride], lines[:-gap:stride]
+        heard = (here > 0) & (there > 0)
+        if heard.any():
+            medians.append(float(np.median(np.abs(here[heard] ** root - there[heard] ** root))))
+    return max(medians)
 
 
 def _strength(image: Image, plane: Array) -> Array:

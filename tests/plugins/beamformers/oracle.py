@@ -111,3 +111,30 @@ def lw_slsc(data, grid, max_lag, patch, alpha=1, rows=15):
 def native(data, rows=slice(None)):
     times_s = data.start_time_s + np.arange(data.values.shape[-1]) / data.sampling_rate_hz
     return Grid(x_mm=data.element_positions_mm[:, 0], z_mm=(times_s * data.depth_speed_mm_s)[rows])
+
+
+def assert_close(values, expected, share=3e-4):
+    """Equal, to a share of the largest expected value."""
+    np.testing.assert_allclose(values, expected, rtol=0, atol=share * np.abs(expected).max() + 1e-9)
+
+
+FREE_GRID = Grid(x_mm=np.linspace(-4.1, 3.3, 19), z_mm=2.01 + np.arange(70) * SAMPLE_MM)
+_STEERED = noise(shots=3, transmit_angles_deg=[-9, 0, 12], start_time_s=-0.7e-6)
+_ECHO = noise(transmit_angles_deg=[0], start_time_s=2e-6)
+#: Every kind of array and transmit, each with rows that are a sample apart.
+SCENES = {
+    "native": (noise(), native(noise())),
+    "free columns": (noise(start_time_s=1e-6), FREE_GRID),
+    "uneven columns": (noise(), attrs.evolve(FREE_GRID, x_mm=[-9, -1, 0.2, 0.3, 14])),
+    "one column": (noise(), attrs.evolve(FREE_GRID, x_mm=[0.4])),
+    "reversed array": (noise(linear_array(24, 0.3)[::-1]), native(noise())),
+    "off the plane": (noise(linear_array(24, 0.3) + np.array([1.5, 2, -1])), native(noise())),
+    "ring": (noise(arc(24, 5, 360)), FREE_GRID),
+    "convex": (noise(-arc(24, 20, 25) - [0, 0, 20]), FREE_GRID),
+    "echo": (_ECHO, native(_ECHO)),
+    "steered": (_STEERED, native(_STEERED, slice(60, 200))),
+}
+
+
+def kernel_rows(data):
+    return 29 if data.is_pulse_echo else 15

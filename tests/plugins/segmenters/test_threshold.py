@@ -1,0 +1,66 @@
+import attrs
+import numpy as np
+import pytest
+
+from pacore import Image, InputError, create, linear_array
+from tests.plugins.beamformers import oracle
+
+
+def kept(values, kind="raw", image_keys=None, **keys):
+    """`values[frame, wavelength, x]` as one row."""
+    image = Image(values=np.asarray(values)[:, :, None], kind=kind, **(image_keys or {}))
+    return create("threshold", **keys)(image).values[:, 0].astype(int).tolist()
+
+
+def test_each_frame_and_wavelength_has_its_own_maximum():
+    values = [[[1, 0.71, 0.7, 0], [0, 0, 0, 1e-3]], [[0, 0, 9, 0], [0, 0, 0, 0]]]
+    assert kept(values, level_db=-3) == [[1, 1, 0, 1], [0, 0, 1, 0]]
+    assert kept(values, level=0.705) == [[1, 1, 0, 0], [0, 0, 1, 0]]
+    assert kept(values, level_db=-3, join_frames=True) == [[1, 1, 1, 1]] * 2
+    assert create("threshold", join_frames=True).spans_frames
+    assert not create("threshold").spans_frames
+
+
+def test_kinds():
+    values = [[[-1, 0.9, 0.29, 0.1]]]
+    assert kept(values, "coherence", level_db=-20) == [[0, 1, 0, 0]]
+    assert kept(values, "coherence", level_db=-20, floor=0.2) == [[0, 1, 1, 0]]
+    assert kept(values, "rf") == [[1, 1, 0, 0]]
+    assert kept([[[-20, -25, -27, -np.inf]]], "db") == [[1, 1, 0, 0]]
+    assert kept(np.int16([[[-32_768, 20_000, 3]]]), "rf") == [[1, 1, 0]]
+
+
+def test_blanks_are_left_out_and_set_no_maximum():
+    assert kept([[[np.nan, np.inf, 1, 0.1]], [[np.nan] * 4]]) == [[0, 0, 1, 0], [0] * 4]
+    counts = np.uint16([[[65_535, 4095, 900, 100]]])
+    assert kept(counts, image_keys={"no_data": 65_535, "saturation": 4095}) == [[0, 0, 1, 0]]
+
+
+def test_both_levels_at_once_are_refused():
+    with pytest.raises(InputError, match="both set"):
+        create("threshold", level=0.7, level_db=-3)
+
+
+@pytest.mark.parametrize("name", ["slsc", "m-slsc", "lw-slsc", "das", "cf", "mv"])
+@pytest.mark.parametrize("high_hz", [None, 6e6])
+def test_noise_or_an_offset_gives_an_empty_mask_and_a_target_does_not(name, high_hz):
+    noise = oracle.noise(linear_array(64, 0.3), 600)
+    target = oracle.with_points(noise, [(1.05, 12, 3)]).values
+
+    def mask(values):
+        data = attrs.evolve(noise, values=values)
+        if high_hz or "slsc" not in name:
+            data = create("bandpass", high_hz=high_hz)(data)
+        return create("threshold", level_db=-20)(create(name)(data, oracle.native(data))).values[0]
+
+    for values in (noise.values, noise.values + 37.3, np.full_like(target, 37.3)):
+        assert not mask(values).any()
+    found = mask(noise.values + target)
+    assert found[round(12 / oracle.SAMPLE_MM), 35] and found.mean() < 0.05
+
+
+def test_a_body_that_fills_the_image_is_not_noise():
+    z, x = np.ogrid[-1:1:100j, -1:1:100j]
+    for body in (np.ones((100, 100)), 1.5 + np.sin(3 * x) * z, np.where(x + 0 * z > 0, 1, 0.8)):
+        image = Image(values=body[None, None], kind="envelope")
+        assert create("threshold", level_db=-20)(image).values.all()
