@@ -62,3 +62,4 @@ from .stages import require_fitted as require_fitted
 from .training import Example as Example
 from .training import TrainingSet as TrainingSet
 from .training import gather as gather
+from .watching import watch as watch

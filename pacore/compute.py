@@ -3,10 +3,13 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
 import psutil
+from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -59,3 +62,14 @@ def in_parallel(work: Callable[[int, int], object], count: int, *, grain: int = 
         work(*first)
         for future in futures:
             future.result()
+
+
+def serial_blas() -> AbstractContextManager[object]:
+    """Hold BLAS to one thread: its idle threads spin, and would take a core from the next kernel."""
+    limit: AbstractContextManager[object] = _libraries().limit(limits=1, user_api="blas")
+    return limit
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()

@@ -2,8 +2,10 @@
 
 import difflib
 import errno
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 
 class InputError(ValueError):
@@ -11,7 +13,23 @@ class InputError(ValueError):
 
 
 class OutputError(Exception):
-    """Results cannot be written. It ends the whole run, not just one case."""
+    """Results cannot be made or written. It ends the whole run, not just one case."""
+
+
+class Failure(NamedTuple):
+    """An error in a form that can cross from a worker."""
+
+    message: str
+    #: None for a mistake in the input.
+    traceback: str | None = None
+
+    @classmethod
+    def of(cls, error: Exception) -> "Failure":
+        foreseen = isinstance(error, InputError)
+        return cls(explain(error), None if foreseen else "".join(traceback.format_exception(error)))
+
+    def error(self) -> Exception:
+        return InputError(self.message) if self.traceback is None else RuntimeError(self.traceback)
 
 
 @contextmanager
@@ -40,14 +58,18 @@ def explain(error: BaseException) -> str:
     return str(error) if foreseen else f"{type(error).__name__}: {error}"
 
 
+def is_full_disk(error: Exception) -> bool:
+    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
 @contextmanager
 def writing(folder: object) -> Iterator[None]:
     """Turn a full disk or a folder that is not writable into one clear error."""
     try:
         yield
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        cause = "the disk is full" if full else f"cannot be written ({error.strerror or error})"
+        problem = f"cannot be written ({error.strerror or error})"
+        cause = "the disk is full" if is_full_disk(error) else problem
         raise OutputError(
             f"{folder}: {cause}. Free some space, close its files, or choose another --out or "
             "--cache. Earlier results are unchanged."

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 from pacore import registry
-from pacore.errors import explain
+from pacore.errors import explain, is_full_disk
 from pacore.notes import note
 
 if TYPE_CHECKING:
@@ -117,5 +117,7 @@ def call(name: str, /, **arguments: Any) -> list[Any]:
             answer = hook.function(*(arguments[key] for key in hook.argnames))
             answers += list(answer) if inspect.isgenerator(answer) else answer or []
         except Exception as error:
+            if is_full_disk(error):
+                raise
             note(f"The hook {name} of {hook.plugin_name} failed: {explain(error)}")
     return answers

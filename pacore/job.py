@@ -16,11 +16,12 @@ from pacore.errors import InputError, located, writing
 from pacore.parameters import build
 from pacore.pipeline import documents
 from pacore.pipeline.documents import Document
+from pacore.pipeline.settings import ReportSettings
 from pacore.pipeline.spec import Inputs, Pipeline
 from pacore.reading.case import Case
 from pacore.results import records
 from pacore.results.folder import ResultFolder
-from pacore.results.result import Result
+from pacore.results.result import MethodResult, Result
 
 _ALWAYS_WRITTEN = ("report.html", "cases.csv", "metrics.csv", "run.json")
 
@@ -72,11 +73,17 @@ class Job:
     @classmethod
     @contextmanager
     def start(
-        cls, name: str, out: Path, options: Options, notes: list[str], files: Iterable[str] = ()
+        cls,
+        name: str,
+        out: Path,
+        options: Options,
+        notes: list[str],
+        files: Iterable[str] = (),
+        memory_bytes: int = 48_000_000,
     ) -> Iterator[Self]:
         """`notes` is the list that collects the run's notes; `files` are those it will write."""
         with (
-            Workers.start(options, out) as workers,
+            Workers.start(options, out, memory_bytes) as workers,
             ResultFolder.open(out, [*_ALWAYS_WRITTEN, *files]) as folder,
         ):
             hooks.call("pacore_run_start", name=name)
@@ -87,20 +94,27 @@ class Job:
         """The store of this process."""
         return self.workers.session.store()
 
-    def publish(self, inputs: Inputs, **found: Any) -> Result:
+    def result(
+        self, methods: Sequence[MethodResult], groups: Mapping[str, str], report: ReportSettings
+    ) -> Result:
+        """The result of a plain run on measured data."""
+        return Result(
+            name=self.name,
+            out=self.folder.out,
+            methods=methods,
+            groups=groups,
+            report=report,
+            notes=self._notes,
+            store=attrs.evolve(self.store, announces=False),
+        )
+
+    def publish(self, result: Result, inputs: Inputs) -> Result:
         """Write the tables, the report and the record, and move everything into place."""
         from pacore.report.page import write_report
 
         staging = self.folder.staging
-        self.store.announces = False
-        result = Result(
-            name=self.name,
-            out=self.folder.out,
-            simulated=inputs.simulated,
-            notes=self._notes,
-            store=self.store,
-            **found,
-        )
+        marked = any(case.columns.get("simulated") == "yes" for case in result.methods[0].cases)
+        result = attrs.evolve(result, simulated=inputs.simulated or marked)
         hooks.call("pacore_progress", phase="Report", done=0, total=1)
         with writing(self.folder.out):
             records.write_tables(result, staging)

@@ -65,6 +65,7 @@ class Model:
             "data": data.defaults.under(data.given).stated(),
             "companions": {name: keys.stated() for name, keys in data.companions.items()},
             "wavelengths_nm": pipeline.wavelengths_nm,
+            "learned_from": pipeline.learned_from,
             **{name: stated(getattr(pipeline, name)) for name in _SETTINGS},
         }
         header = {"format": "pacore model", "version": FORMAT_VERSION, "name": pipeline.name}
@@ -114,6 +115,7 @@ def _pipeline(header: dict[str, Any], arrays: dict[str, Array]) -> Pipeline:
         steps=tuple(_step(fields, arrays) for fields in header["steps"]),
         data=DataSettings(given=choices, defaults=keys, companions=companions),
         wavelengths_nm=optional_floats(table("wavelengths_nm")),
+        learned_from=table("learned_from"),
         **settings,
     )
 

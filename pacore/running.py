@@ -19,6 +19,7 @@ from pacore.pipeline import documents
 from pacore.pipeline.settings import Evaluate, GridSettings, ReportSettings
 from pacore.pipeline.spec import Inputs, Pipeline, data_settings, section
 from pacore.reading.case import Case
+from pacore.reading.table import column_key
 from pacore.results.result import MethodResult, Result
 from pacore.scoring.evidence import require_scorable
 from pacore.scoring.folds import Fold, groups_of, stated_split
@@ -94,12 +95,11 @@ def _execute(
 ) -> Result:
     cases = inputs.cases()
     evaluate = pipeline.evaluate
-    if not any(case.has_truth for case in cases):  # New scans need not have the study's columns.
-        evaluate = attrs.evolve(evaluate, group=None)
+    if not fitting and not any(column_key(evaluate.group or "") in case.row for case in cases):
+        evaluate = attrs.evolve(evaluate, group=None)  # New scans need not have that column.
     groups = groups_of(cases, evaluate)
-    fold = Fold([], cases)
-    if fitting:
-        fold = stated_split(cases, evaluate) or (Fold(cases, []) if pipeline.learns else fold)
+    fold = stated_split(cases, evaluate) if fitting else None
+    fold = fold or (Fold(cases, []) if pipeline.learns else Fold([], cases))
 
     files = ["model.npz", *(f"cases/{case.id}.h5" for case in cases)]
     with Job.start(pipeline.name, out, options, notes, files) as job:
@@ -111,10 +111,17 @@ def _execute(
         outcomes = job.workers.map("Cases", work, cases)
         if all(outcome.failure for outcome in outcomes):
             raise next(outcome.failure for outcome in outcomes if outcome.failure).error()
+        if not fitting:
+            fold = _split_by_origin(pipeline, cases, job.workers.hashes)
         method = judge(pipeline, fold, cases, outcomes, groups)
-        return job.publish(
-            inputs, is_benchmark=False, methods=[method], groups=groups, report=pipeline.report
-        )
+        return job.publish(job.result([method], groups, pipeline.report), inputs)
+
+
+def _split_by_origin(pipeline: Pipeline, cases: Sequence[Case], hashes: Mapping[Path, str]) -> Fold:
+    """The scans that a saved model learned from, and the others."""
+    learned = {*pipeline.learned_from}
+    known = {c.id for c in cases if isinstance(c.data, Path) and hashes.get(c.data) in learned}
+    return Fold([c for c in cases if c.id in known], [c for c in cases if c.id not in known])
 
 
 def _fit(
@@ -142,5 +149,6 @@ def judge(
         cases=cases,
         folds=[(fold, pipeline)],
         scored=scored,
+        failures=pipeline.left_out,
     )
     return method.with_outcomes(outcomes)

@@ -1,7 +1,12 @@
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+
+from pacore import registry
+from pacore.cli.app import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -14,3 +19,30 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the public sample scans are not here")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _forget_plugin_files(monkeypatch):
+    monkeypatch.setattr(registry, "_from_files", {})
+
+
+@pytest.fixture
+def workdir(tmp_path, monkeypatch):
+    """An empty current folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def cli(workdir, monkeypatch, capfd):
+    """Runs `pacore ARGUMENTS` in this process, in an empty folder."""
+
+    def run(*arguments):
+        capfd.readouterr()
+        monkeypatch.setattr(sys, "argv", ["pacore", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        out, err = capfd.readouterr()
+        return SimpleNamespace(code=stopped.value.code, out=out, err=err)
+
+    return run

@@ -8,6 +8,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+import psutil
 
 from pacore.benchmark.ranking import CHOSEN, compare
 from pacore.benchmark.spec import Benchmark
@@ -17,10 +18,13 @@ from pacore.engine.applying import prepare_case
 from pacore.engine.truths import classes_of
 from pacore.errors import InputError, located
 from pacore.job import Job, read_document, read_options, where
-from pacore.notes import collecting_notes
+from pacore.notes import collecting_notes, note
 from pacore.reading.case import Case
 from pacore.results.result import Followup, MethodResult, Result
 from pacore.scoring.folds import Fold, groups_of, outer_folds
+
+#: Every fold of every method goes over the same cases, so a benchmark keeps more in memory.
+_MEMORY_BYTES = 1_400_000_000
 
 
 def bench(
@@ -47,17 +51,16 @@ def bench(
             )
             for key, cases in spec.cases.items()
         }
-        with Job.start(path.stem, Path(out), how, notes) as job:
+        memory_bytes = min(_MEMORY_BYTES, psutil.virtual_memory().total // 8)
+        with Job.start(path.stem, Path(out), how, notes, memory_bytes=memory_bytes) as job:
             rows, followups = _Contest(spec, job, groups, folds).hold()
-            return job.publish(
-                spec.inputs,
+            result = attrs.evolve(
+                job.result(rows, groups, spec.report),
                 is_benchmark=True,
-                methods=rows,
-                groups=groups,
-                report=spec.report,
                 comparisons=compare(rows),
                 followups=followups,
             )
+            return job.publish(result, spec.inputs)
 
 
 @attrs.frozen
@@ -97,10 +100,8 @@ class _Contest:
             rows += [row for row, _ in settings]
             ranked = _ranked(settings)
             if ranked and ranked[0].choices:
-                rows += [
-                    row
-                    for row, _ in self._judge(f"Choosing: {ranked[0].method}", [Trial(ranked[0])])
-                ]
+                ((ranked[0], _),) = self._judge(f"Choosing: {ranked[0].method}", [Trial(ranked[0])])
+                rows.append(ranked[0])
             later += list(
                 enumerate(ranked[: self.spec.followup.best if self.spec.followup else 0], 1)
             )
@@ -138,16 +139,23 @@ class _Contest:
                 tasks.append((rank, condition, self._tested_on(row, cases) if condition else row))
         if not tasks or self.spec.followup is None:
             return []
-        results = self._judge("Other conditions", [Trial(row) for _, _, row in tasks])
+        pending = [row for _, _, row in tasks if not row.scored]
+        judged = self._judge(
+            "Other conditions", [Trial(row, held_out_only=True) for row in pending]
+        )
+        done = {before: after for before, (after, _) in zip(pending, judged, strict=True)}
+        for row in done.values():
+            for failure in [row.failure] if row.failure else row.failures.values():
+                note(f"{row.method} failed under another condition: {failure.message}")
         return [
             Followup(
                 method=row.method,
                 rank=rank,
                 choices=row.choices,
                 condition=condition or str(self.spec.followup.baseline),
-                scores=[score for score in row.scores if score.split == "test"],
+                scores=[score for score in done.get(row, row).scores if score.split == "test"],
             )
-            for (rank, condition, _), (row, _) in zip(tasks, results, strict=True)
+            for rank, condition, row in tasks
         ]
 
     def _tested_on(self, row: MethodResult, cases: Sequence[Case]) -> MethodResult:
@@ -159,7 +167,7 @@ class _Contest:
                 (Fold(fold.train, [c for c in cases if self.groups[c.id] not in seen]), pipeline)
             )
             cases = [case for case in cases if self.groups[case.id] in seen]
-        return attrs.evolve(row, folds=[pair for pair in folds if pair[0].test])
+        return attrs.evolve(row, folds=[pair for pair in folds if pair[0].test], scored=())
 
 
 def _ranked(settings: Sequence[tuple[MethodResult, Verdict]]) -> list[MethodResult]:

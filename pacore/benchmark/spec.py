@@ -1,5 +1,6 @@
 """A benchmark's TOML: its methods, expanded into one pipeline for each setting."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
@@ -78,11 +79,11 @@ class Benchmark:
     def parse(cls, document: Document, changes: Mapping[str, Any]) -> Self:
         """A change to a step applies to every method that has it; `method.NAME` is a table."""
         changes = documents.flattened(changes)
-        for_methods = {
-            k.removeprefix("method."): changes.pop(k)
-            for k in list(changes)
-            if k.startswith("method.")
-        }
+        for_methods: dict[str, Document] = defaultdict(dict)
+        for address in [key for key in changes if key.startswith("method.")]:
+            name, _, key = address.removeprefix("method.").partition(".")
+            value = changes.pop(address)
+            for_methods[name] |= {key: value} if key else convert(address, value, dict[str, Any])
         for_steps = {
             k: v for k, v in changes.items() if k.partition(".")[0] not in documents.TABLES
         }
@@ -106,8 +107,7 @@ class Benchmark:
         for number, table in enumerate(documents.tables(document, "method"), 1):
             table = {"name": table.get("pipeline", f"method {number}")} | table
             with located(f"method {table['name']!r}"):
-                change = convert("the change", for_methods.pop(table["name"], {}), dict[str, Any])
-                method = build(Method, table | change)
+                method = build(Method, table | for_methods.pop(table["name"], {}))
                 if method.name in names:
                     raise InputError("another method has the same name. Rename one.")
                 names.add(method.name)

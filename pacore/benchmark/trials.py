@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import attrs
 import numpy as np
 
-from pacore.engine.applying import Failure, Outcome, apply_case
+from pacore.engine.applying import Outcome, apply_case
 from pacore.engine.fitting import fit
 from pacore.engine.store import Store
-from pacore.errors import OutputError
+from pacore.errors import Failure, OutputError
 from pacore.job import first_plan
 from pacore.pipeline.spec import Pipeline
 from pacore.reading.case import Case
@@ -27,6 +27,8 @@ class Trial:
     rehearse: bool = False
     #: The companion file that the cases must have.
     needs: str | None = None
+    #: Whether to skip the training scores, even if they are asked for.
+    held_out_only: bool = False
 
 
 @attrs.frozen
@@ -44,7 +46,7 @@ def run_trial(groups: Mapping[str, str], trial: Trial, store: Store) -> Verdict:
         if trial.needs and not any(trial.needs in case.companions for case in row.cases):
             raise NotApplicableError(f"The cases have no {trial.needs} file.")
         require_scorable(first_plan(row.pipeline, row.cases, store))
-        row = _cross_validated(row, groups, store)
+        row = _cross_validated(trial, groups, store)
         rehearsals = [
             _rehearse(pipeline, fold.train, groups, store)
             for fold, pipeline in row.folds
@@ -60,13 +62,14 @@ def run_trial(groups: Mapping[str, str], trial: Trial, store: Store) -> Verdict:
     return Verdict({name: getattr(row, name) for name in names}, rehearsals)
 
 
-def _cross_validated(row: MethodResult, groups: Mapping[str, str], store: Store) -> MethodResult:
-    evaluate = row.pipeline.evaluate
+def _cross_validated(trial: Trial, groups: Mapping[str, str], store: Store) -> MethodResult:
+    row, evaluate = trial.row, trial.row.pipeline.evaluate
     sides: dict[str, list[tuple[Case, Outcome]]] = {"test": [], "train": []}
     for fold, pipeline in row.folds:
         fitted = fit(pipeline, fold.train, groups, store)
+        row = attrs.evolve(row, failures={**row.failures, **fitted.left_out})
         sides["test"] += _applied(fitted, fold.test, store)
-        if evaluate.training_scores:
+        if evaluate.training_scores and not trial.held_out_only:
             sides["train"] += _applied(fitted, [c for c in fold.train if c.has_truth], store)
     outcomes = [outcome for _, outcome in sides["test"]]
     if all(outcome.failure for outcome in outcomes):

@@ -1,6 +1,5 @@
 """Applies a fitted pipeline to one case, and keeps what scoring needs."""
 
-import traceback
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,29 +12,12 @@ from pacore import hooks
 from pacore.engine.flow import Flow
 from pacore.engine.plan import Plan
 from pacore.engine.store import Store
-from pacore.errors import InputError, OutputError, explain, writing
+from pacore.errors import Failure, OutputError, writing
 from pacore.notes import note, totalled
 from pacore.pipeline.spec import Pipeline
 from pacore.reading.case import Case
 from pacore.results.case_file import CaseFile
 from pacore.scoring.evidence import Evidence
-
-
-@attrs.frozen
-class Failure:
-    """An error in a form that can cross from a worker."""
-
-    message: str
-    #: None for a mistake in the input.
-    traceback: str | None = None
-
-    @classmethod
-    def of(cls, error: Exception) -> "Failure":
-        foreseen = isinstance(error, InputError)
-        return cls(explain(error), None if foreseen else "".join(traceback.format_exception(error)))
-
-    def error(self) -> Exception:
-        return InputError(self.message) if self.traceback is None else RuntimeError(self.traceback)
 
 
 @attrs.define

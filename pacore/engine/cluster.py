@@ -6,6 +6,7 @@ import pickle
 import tempfile
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -17,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from pacore import registry
 from pacore.compute import available_cores
 from pacore.engine.workers import Done, Session
-from pacore.errors import InputError, explain
+from pacore.errors import InputError, OutputError, explain
 
 _CONNECT_TIMEOUT_S = 10
 _WORKER_TIMEOUT_S = 3600
@@ -61,7 +62,13 @@ class Cluster:
                     "Start one with `dask scheduler`, and give the address that it prints."
                 ) from None
             stack.enter_context(client).wait_for_workers(1, timeout=_WORKER_TIMEOUT_S)
-            yield cls(client)
+            try:
+                yield cls(client)
+            except (distributed.KilledWorker, CancelledError) as error:
+                raise OutputError(
+                    f"The cluster could not finish a task ({explain(error)}). Check the workers' "
+                    "logs and memory, and run again: finished work is in the cache."
+                ) from None
 
     def map(self, session: Session, work: Any, items: Sequence[Any]) -> Iterator[Done]:
         import cloudpickle

@@ -87,6 +87,8 @@ def _open_sources(case: Case, settings: DataSettings, store: Store) -> dict[str,
             # The scan's variable need not be the name of a companion's only array.
             given, defaults = (attrs.evolve(keys, variable=None) for keys in (given, defaults))
             source = Source.open(origin, given, defaults, companion_of=of)
+        if isinstance(origin, ChannelData | Image):
+            return source
         shape, dtype, ticket = source.scan.values.shape, source.scan.values.dtype, object()
         size = store.scan_size(math.prod(shape) * dtype.itemsize)
         store.scans.put(ticket, source.scan.values, size)
@@ -97,12 +99,10 @@ def _open_sources(case: Case, settings: DataSettings, store: Store) -> dict[str,
         lazy = _Reopened(shape, dtype, lambda: store.scans.get(ticket, reopen, lambda _: size))
         return attrs.evolve(source, scan=attrs.evolve(source.scan, values=lazy))
 
-    given, defaults = settings.given.under(case.metadata), settings.defaults
-    # Beside an ultrasound file, the transmit angles can only be meant for that file.
-    angles: dict[str, Any] = (
-        {"transmit_angles_deg": None} if "ultrasound" in case.companions else {}
-    )
-    scan = opened(case.data, attrs.evolve(given, **angles), attrs.evolve(defaults, **angles), None)
+    settings = attrs.evolve(settings, given=settings.given.under(case.metadata))
+    settings = settings.with_echoes() if "ultrasound" in case.companions else settings
+    given, defaults = settings.given, settings.defaults
+    scan = opened(case.data, given, defaults, None)
     sources = {"data": scan}
     for name, origin in case.companions.items():
         if name == "mask":
@@ -128,7 +128,7 @@ def label_file(case: Case, name: str, store: Store) -> PixelTruth | None:
     origin = case.truth if name == "truth" else case.companions.get(name)
     if origin is None:
         return None
-    return store.tables.get(
+    return store.recent.get(
         (case.id, case.provenance, name),
         lambda: read_truth(origin),
         lambda truth: 1000 if truth.picture is None else truth.picture.nbytes,

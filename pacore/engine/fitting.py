@@ -1,6 +1,7 @@
 """Fits the steps that learn, one after another, on training cases alone."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -14,13 +15,13 @@ from pacore.engine.files import content_key
 from pacore.engine.flow import Flow, feature_names, require_same_features
 from pacore.engine.plan import Plan
 from pacore.engine.store import Store
-from pacore.errors import InputError, OutputError, located
+from pacore.errors import Failure, InputError, OutputError, located
 from pacore.notes import collecting_notes, note
 from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.step import Step
 from pacore.reading.case import Case
 from pacore.scoring.folds import deal
-from pacore.stages import Estimator
+from pacore.stages import Estimator, Stage
 from pacore.state import digest
 from pacore.training import Example
 
@@ -38,9 +39,9 @@ class _Examples:
     classes: tuple[str, ...]
     store: Store
     feature_names: tuple[str, ...] | None = None
+    left_out: dict[str, Failure] = attrs.field(factory=dict)
 
     def __iter__(self) -> Iterator[Example]:
-        errors = []
         for case, pipeline in self.cases:
             try:
                 plan = Plan.make(pipeline, case, self.store)
@@ -49,10 +50,8 @@ class _Examples:
                         yield self._example(Flow(plan, block))
             except OutputError:
                 raise
-            except Exception as error:  # It is reported when that case is applied.
-                errors.append(error)
-        if len(errors) == len(self.cases):
-            raise errors[0]
+            except Exception as error:  # One bad scan must not stop a study.
+                self.left_out[case.id] = Failure.of(error)
 
     def _example(self, flow: Flow) -> Example:
         case, inputs = flow.plan.case, flow.inputs(self.step.name)
@@ -88,7 +87,7 @@ def fit(
     if not admitted:
         rule = f" meets [train] where = {pipeline.train.where}" if cases else " is left"
         raise InputError(f"No training case{rule}. Add some to the manifest.")
-    plans = usable_plans(pipeline, admitted, store)
+    plans, left_out = _plans(pipeline, admitted, store)
     pipeline = attrs.evolve(pipeline, wavelengths_nm=plans[0].wavelengths_nm)
     cases = [plan.case for plan in plans]
     classes = truths.classes_of(cases, store)
@@ -98,7 +97,10 @@ def fit(
     def fitted(step: Step, on: Sequence[Case]) -> Step:
         pairs = [(case, feeding[case.id]) for case in on]
         key = digest(lineage, [case.id for case in on])
-        return _fit_step(_Examples(step, pairs, groups, classes, store), key)
+        examples = _Examples(step, pairs, groups, classes, store)
+        step = _fit_step(examples, key)
+        left_out.update(examples.left_out)
+        return step
 
     for index, step in enumerate(pipeline.steps):
         lineage = digest(lineage, step.key, step.name, step.inputs, step.when)
@@ -119,25 +121,31 @@ def fit(
                     versions |= dict.fromkeys(held_out, without)
         feeding = {name: feeding[name].with_step(versions[name]) for name in feeding}
         pipeline = pipeline.with_step(whole)
-    return pipeline
+    hashes = {
+        store.hash(case.data)
+        for case in cases
+        if isinstance(case.data, Path) and case.data.is_file()
+    }
+    return attrs.evolve(pipeline, left_out=left_out, learned_from=tuple(sorted(hashes)))
 
 
-def usable_plans(pipeline: Pipeline, cases: Sequence[Case], store: Store) -> list[Plan]:
-    """The plans of the cases that open. If none does, the first error is raised."""
-    plans, errors = [], []
+def _plans(
+    pipeline: Pipeline, cases: Sequence[Case], store: Store
+) -> tuple[list[Plan], dict[str, Failure]]:
+    plans, failures = [], {}
     for case in cases:
         try:
             plans.append(Plan.make(pipeline, case, store))
         except InputError as error:
-            errors.append(error)
+            failures[case.id] = Failure.of(error)
     if not plans:
-        raise errors[0]
-    return plans
+        raise next(iter(failures.values())).error()
+    return plans, failures
 
 
 def _case_key(plan: Plan, groups: Mapping[str, str]) -> list[object]:
     case = plan.case
-    truth = case.truth and content_key(case, "truth", case.truth, plan.files.store)
+    truth = case.truth and content_key(case, "truth", case.truth, plan.store)
     return [*plan.files.keys.values(), truth, repr((plan.bands, case.row, groups[case.id]))]
 
 
@@ -145,15 +153,26 @@ def _fit_step(examples: _Examples, key: str) -> Step:
     step, cache = examples.step, examples.store.cache
     learned = cache and cache.get(key, type(step.stage))
     if not learned:
-        # One thread, so that the sums, and with them the model, do not depend on the cores.
-        with located(f"step {step.name!r}"), collecting_notes() as notes, threadpool_limits(1):
-            stage = step.stage.fit(examples)
-            if not isinstance(stage, type(step.stage)):
-                raise InputError(f"{step.use}.fit must return a fitted copy, by attrs.evolve.")
-        learned = stage, examples.feature_names, notes
-        if cache:
+        with collecting_notes() as notes:
+            learned = _fitted_stage(examples), examples.feature_names, notes
+        if cache and not examples.left_out:
             cache.put(key, learned)
     stage, names, notes = learned
     for text in notes:
         note(text)
     return attrs.evolve(step, stage=stage, learned_on=names)
+
+
+def _fitted_stage(examples: _Examples) -> Stage:
+    step = examples.step
+    try:
+        # One thread, so that the sums, and with them the model, do not depend on the cores.
+        with located(f"step {step.name!r}"), threadpool_limits(1):
+            stage = step.stage.fit(examples)
+    except Exception:
+        for failure in examples.left_out.values():  # The likelier cause.
+            raise failure.error() from None
+        raise
+    if not isinstance(stage, type(step.stage)):
+        raise InputError(f"{step.use}.fit must return a fitted copy, made by attrs.evolve.")
+    return stage

@@ -15,8 +15,9 @@ import attrs
 import numpy as np
 
 from pacore import hooks
+from pacore.compute import serial_blas
 from pacore.data.channels import ChannelData
-from pacore.data.image import Image
+from pacore.data.image import Image, Mask
 from pacore.data.rows import Estimates, Features
 from pacore.devices import device
 from pacore.engine.plan import Plan
@@ -90,29 +91,32 @@ class Flow(Mapping[str, Any]):
 
     def store(self, name: str) -> None:
         """See that a step's output is in the cache, without loading it if it is."""
-        cache = self.plan.files.store.cache
+        cache = self.plan.store.cache
         if cache and not all(cache.has(self._key(name, part)) for part in self._parts(name)):
             self.product(name)
 
     def _obtain(self, slot: str, bands: Bands) -> Product:
-        plan, store = self.plan, self.plan.files.store
+        plan, store = self.plan, self.plan.store
         if slot == GRID:
             return Product(value=plan.grid)
-        if slot not in plan.wiring.inputs:
-            return Product(value=plan.read(slot.strip("<>"), self.block, bands))
-        step = plan.pipeline.step(slot)
-        if store.cache is None:
-            return self._compute(step, bands)
-        make = self._compute if step.stage.cheap else self._through_cache
-        if plan.wiring.types[slot] is Features and plan.pipeline.learns:
-            key = self._key(slot, bands)
-            return store.tables.get(
-                key, lambda: make(step, bands), lambda p: p.value.values.nbytes + 1000
-            )
-        return make(step, bands)
+        kind, is_step = plan.wiring.types[slot], slot in plan.wiring.inputs
+
+        def make() -> Product:
+            if not is_step:
+                return Product(value=plan.read(slot.strip("<>"), self.block, bands))
+            step = plan.pipeline.step(slot)
+            stored = store.cache is not None and not step.stage.cheap
+            return (self._through_cache if stored else self._compute)(step, bands)
+
+        # What every fit and every fold asks for again.
+        again = kind in (Features, Mask) or (kind is Image and not is_step)
+        if store.cache is None or not again or plan.in_strips:
+            return make()
+        key = self._key(slot, bands)
+        return store.recent.get(key, make, lambda product: product.value.values.nbytes + 2000)
 
     def _through_cache(self, step: Step, bands: Bands) -> Product:
-        cache = self.plan.files.store.cache
+        cache = self.plan.store.cache
         assert cache is not None
         keys = {part: self._key(step.name, part) for part in self._parts(step.name, bands)}
         pieces = {part: cache.get(key, Product, *members(Output)) for part, key in keys.items()}
@@ -126,7 +130,7 @@ class Flow(Mapping[str, Any]):
         return _joined(list(pieces.values()))
 
     def _compute(self, step: Step, bands: Bands) -> Product:
-        plan, store = self.plan, self.plan.files.store
+        plan, store = self.plan, self.plan.store
         slots = plan.wiring.inputs[step.name]
         earlier = {name: self.product(slot, bands) for name, slot in slots.items()}
         arguments = {name: product.value for name, product in earlier.items()}
@@ -203,7 +207,8 @@ def feature_names(arguments: Mapping[str, Any]) -> tuple[str, ...] | None:
 
 def _call(step: Step, arguments: Mapping[str, Any], declared: type) -> Any:
     require_same_features(step.learned_on, feature_names(arguments))
-    output = step.stage(**arguments)
+    with serial_blas():
+        output = step.stage(**arguments)
     if not isinstance(output, declared):
         raise InputError(f"{step.use} returned {type(output).__name__}, not {declared.__name__}.")
     data = next(iter(arguments.values()))

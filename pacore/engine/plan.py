@@ -35,6 +35,7 @@ _PREVIEW_PIXELS = 800
 class Plan:
     pipeline: Pipeline
     files: CaseFiles
+    store: Store
     wiring: Wiring
     #: The scan's bands that are read, by rising wavelength.
     bands: tuple[int, ...]
@@ -54,7 +55,12 @@ class Plan:
             chosen, resampling = _choose_bands(scan, select_nm, pipeline.wavelengths_nm)
             wiring = wire(pipeline.steps, types)
         return cls(
-            pipeline=pipeline, files=files, wiring=wiring, bands=chosen, resampling=resampling
+            pipeline=pipeline,
+            files=files,
+            store=store,
+            wiring=wiring,
+            bands=chosen,
+            resampling=resampling,
         )
 
     @property
@@ -126,7 +132,7 @@ class Plan:
         """A block of the scan's `wanted` bands, or what goes with it of a companion."""
         scan = self.scan
         if name == "mask":
-            marked = label_file(self.case, "mask", self.files.store)
+            marked = label_file(self.case, "mask", self.store)
             assert marked is not None
             grid = (
                 self.grid if scan.type is ChannelData else getattr(self.files.header, "grid", None)
@@ -150,7 +156,7 @@ class Plan:
                 wanted = source.find_bands(self.wavelengths_nm)
             elif not alike[1]:
                 return source.read(block, source.find_bands(None))
-        data = source.read(block, wanted)
+        data = source.read(block, wanted, mapped=True)
         if self.resampling is None or isinstance(data, ChannelData):
             return data
         return bands.resample(data, self.resampling, self.pipeline.wavelengths_nm)

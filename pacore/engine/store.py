@@ -14,7 +14,6 @@ from pacore.state import file_digest
 Value = TypeVar("Value")
 
 _SCAN_BYTES = 64_000_000
-_TABLE_BYTES = 96_000_000
 
 
 @attrs.define
@@ -51,8 +50,8 @@ class Store:
     announces: bool = False
     headers: Shelf = attrs.field(factory=lambda: Shelf.of(5000))
     scans: Shelf = attrs.field(factory=lambda: Shelf.of(_SCAN_BYTES))
-    #: Feature rows and pixel truth, which every fold asks for again.
-    tables: Shelf = attrs.field(factory=lambda: Shelf.of(_TABLE_BYTES))
+    #: Decoded images, masks, feature rows and pixel truth.
+    recent: Shelf = attrs.field(factory=lambda: Shelf.of(0))
     #: The SHA-256 of each input file, and those that the run has not been told of yet.
     hashes: dict[Path, str] = attrs.field(factory=dict)
     new_hashes: dict[Path, str] = attrs.field(factory=dict)

@@ -39,7 +39,7 @@ def case_values(case: Case, rows: Rows) -> Estimates | None:
 def true_labels(flow: Flow, rows: Rows) -> Labels | None:
     """The pixel truth where there is one, or else the case's label."""
     plan = flow.plan
-    marked = label_file(plan.case, "truth", plan.files.store)
+    marked = label_file(plan.case, "truth", plan.store)
     if marked is None or rows.shape is None:
         return case_labels(plan.case, rows)
     whole = (plan.scan.shape[2], plan.scan.shape[3]) if plan.in_strips else rows.shape

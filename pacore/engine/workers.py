@@ -13,7 +13,7 @@ from pacore import hooks, registry
 from pacore.data.checks import between
 from pacore.devices import using_device
 from pacore.engine.cache import Cache
-from pacore.engine.store import Store
+from pacore.engine.store import Shelf, Store
 from pacore.notes import collecting_notes, note
 
 Item = TypeVar("Item")
@@ -46,13 +46,16 @@ class Session:
     id: str
     cache: Path
     cache_bytes: float
+    #: How much of its recent work each worker keeps in memory.
+    memory_bytes: int
     device: str
     plugins: tuple[Path, ...]
 
     def store(self) -> Store:
         """This thread's store for this run."""
         if getattr(_local, "id", None) != self.id:
-            _local.id, _local.store = self.id, Store(Cache(self.cache, self.cache_bytes), True)
+            cache, recent = Cache(self.cache, self.cache_bytes), Shelf.of(self.memory_bytes)
+            _local.id, _local.store = self.id, Store(cache=cache, announces=True, recent=recent)
         store: Store = _local.store
         return store
 
@@ -88,11 +91,12 @@ class Workers:
 
     @classmethod
     @contextmanager
-    def start(cls, options: Options, out: Path) -> Iterator[Self]:
+    def start(cls, options: Options, out: Path, memory_bytes: int) -> Iterator[Self]:
         session = Session(
             id=uuid.uuid4().hex,
             cache=Path(options.cache or out / "cache").resolve(),
             cache_bytes=options.cache_gb * 1e9,
+            memory_bytes=memory_bytes // options.workers,
             device=options.device,
             plugins=tuple(registry.plugin_files()),
         )
@@ -109,6 +113,10 @@ class Workers:
                     Cluster.connect(options.workers, options.scheduler)
                 ).map
             yield cls(session, mapper)
+
+    def forget(self) -> None:
+        """Make every worker open and hash its files afresh."""
+        self.session = attrs.evolve(self.session, id=uuid.uuid4().hex)
 
     @property
     def reused(self) -> int:

@@ -42,6 +42,13 @@ class DataSettings:
         keys = {key: value for key, value in table.items() if key not in companions}
         return cls(given=metadata_from(keys), companions=dict(sorted(companions.items())))
 
+    def with_echoes(self) -> Self:
+        """Where there is an ultrasound companion, the transmit angles can only be meant for it."""
+        angles = Metadata(transmit_angles_deg=self.given.transmit_angles_deg)
+        own = {"ultrasound": angles.under(self.companions.get("ultrasound", Metadata()))}
+        given = attrs.evolve(self.given, transmit_angles_deg=None)
+        return attrs.evolve(self, given=given, companions=self.companions | own)
+
     @cached_property
     def key(self) -> str:
         """Covers all but `select_nm`, so that a sweep over wavelengths shares its work."""

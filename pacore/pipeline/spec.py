@@ -9,7 +9,7 @@ import attrs
 
 from pacore import registry
 from pacore.data.checks import Array
-from pacore.errors import InputError, located, suggest
+from pacore.errors import Failure, InputError, located, suggest
 from pacore.parameters import build, convert, parameters
 from pacore.pipeline import documents
 from pacore.pipeline.documents import Document
@@ -42,6 +42,10 @@ class Pipeline:
     report: ReportSettings = attrs.field(factory=ReportSettings)
     #: The wavelengths that it learned on, which later scans must have.
     wavelengths_nm: Array | None = None
+    #: The SHA-256 of each scan that it learned from, so that none is later taken for held out.
+    learned_from: tuple[str, ...] = ()
+    #: The training cases that could not be used, by id.
+    left_out: Mapping[str, Failure] = attrs.field(factory=dict)
 
     @classmethod
     def parse(cls, name: str, document: Document) -> Self:
@@ -66,10 +70,11 @@ class Pipeline:
                     f"step is {evaluate.step!r}. {suggest(evaluate.step or '', names)}"
                 )
             _ = evaluate.scorers
+        data = data_settings(document)
         return cls(
             name=name,
             steps=tuple(steps),
-            data=data_settings(document),
+            data=data.with_echoes() if any(step.when == "ultrasound" for step in steps) else data,
             grid=section(document, "grid", GridSettings),
             train=section(document, "train", Train),
             evaluate=evaluate,

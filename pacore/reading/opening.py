@@ -47,12 +47,7 @@ def _reader_for(path: Path, name: str | None) -> tuple[str, Reader]:
         raise InputError("there is no such file. Check the path.")
     if name is not None:
         return name, registry.find(name, "reader").load()()
-    readers: list[tuple[str, Reader]] = []
-    for entry in registry.entries("reader"):
-        try:
-            readers.append((entry.name, entry.load()()))
-        except InputError as error:
-            note(str(error))
+    readers = _readers()
     doubts = []
     for name_and_reader in sorted(readers, key=lambda pair: pair[1].generic):
         try:
@@ -62,5 +57,19 @@ def _reader_for(path: Path, name: str | None) -> tuple[str, Reader]:
             doubts.append(error)
     if doubts:
         raise doubts[0]
-    suffixes = sorted({suffix for _, reader in readers for suffix in reader.suffixes})
-    raise InputError(f"no reader knows this file. Save it as one of: {', '.join(suffixes)}.")
+    suffixes = ", ".join(sorted(readable_suffixes()))
+    raise InputError(f"no reader knows this file. Save it as one of: {suffixes}.")
+
+
+def _readers() -> list[tuple[str, Reader]]:
+    readers = []
+    for entry in registry.entries("reader"):
+        try:
+            readers.append((entry.name, entry.load()()))
+        except InputError as error:
+            note(str(error))
+    return readers
+
+
+def readable_suffixes() -> set[str]:
+    return {suffix for _, reader in _readers() for suffix in reader.suffixes}

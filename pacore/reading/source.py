@@ -24,6 +24,8 @@ from pacore.reading.opening import open_scan, reading
 from pacore.reading.scan import Metadata, Scan
 
 _MAP_ABOVE_BYTES = 64_000_000
+#: Up to so many scattered bands are read one by one.
+_FEW_BANDS = 4
 _CHANNEL_KEYS = {"sampling_rate_hz", "pitch_mm", "element_positions_mm", "transmit_angles_deg"}
 
 
@@ -57,7 +59,7 @@ class Source:
         for key, value in given.stated().items():
             stated = getattr(scan.metadata, key)
             if isinstance(stated, float) and isinstance(value, float) and value != stated:
-                note(f"{key} = {value:g} overrides the file's {stated:g}.")
+                note(f"The file's {key} of {stated:g} is overridden; run.json has the value used.")
         return cls(name=name, scan=scan, metadata=metadata, layout=layout)
 
     @property
@@ -123,12 +125,18 @@ class Source:
     ) -> ChannelData | Image:
         """A block of the `wanted` bands. With `mapped`, a memory map is passed on as it is."""
         low, high = min(wanted), max(wanted) + 1
-        whole_span = list(wanted) == list(range(low, high))
-        # A few bands out of many are read one by one.
-        spans = [slice(low, high)] if whole_span else [slice(band, band + 1) for band in wanted]
         with reading(self.name):
-            parts = [self._values(block, span, mapped=mapped) for span in spans]
-            values = parts[0] if whole_span else np.concatenate(parts, axis=1)
+            if list(wanted) == list(range(low, high)):
+                values = self._values(block, slice(low, high), mapped=mapped)
+            elif len(wanted) > _FEW_BANDS:
+                values = self._values(block, slice(low, high), mapped=mapped)[
+                    :, np.subtract(wanted, low)
+                ]
+            else:
+                parts = [
+                    self._values(block, slice(band, band + 1), mapped=mapped) for band in wanted
+                ]
+                values = np.concatenate(parts, axis=1)
             return self._typed(values, block, list(wanted))
 
     def _values(self, block: Block, span: slice, *, mapped: bool) -> Array:

@@ -1,5 +1,6 @@
 """The standard sections of a run's and of a benchmark's report."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -121,11 +122,10 @@ def benchmark_sections(result: Result) -> Iterator[Section]:
     header, rows = leaderboard_table(result)
     best, scored = leaders[0]
     groups = len({result.groups[case.id] for fold, _ in best.folds for case in fold.test})
-    choices = [f"{row.method} chose {'; '.join(row.choices)}" for row, _ in leaders if row.choices]
     yield Section(
         title="Leaderboard",
         text=f"Held-out scores by {scored.level}: {len(best.folds)} folds, {groups} groups. "
-        f"{_INTERVALS} " + "".join(f"On each fold's training data, {said}. " for said in choices),
+        + _INTERVALS,
         figures=[charts.leaderboard([(row, at.scores[0]) for row, at in leaders])],
         header=header,
         rows=rows,
@@ -149,6 +149,15 @@ def benchmark_sections(result: Result) -> Iterator[Section]:
 
 
 def benchmark_appendix(result: Result) -> Iterator[Section]:
+    if chosen := [row for row in result.methods if row.choices]:
+        yield Section(
+            title="Chosen settings",
+            text="What each fold chose, by cross-validation within its own training cases.",
+            header=["method", "setting", "folds"],
+            rows=[
+                [row.method, *pair] for row in chosen for pair in Counter(row.choices).most_common()
+            ],
+        )
     if result.comparisons:
         yield Section(
             title="Paired comparisons",

@@ -25,10 +25,11 @@ _MAX_LISTED = 20
 
 def png(figure: Figure, *, simulated: bool = False) -> bytes:
     for text in figure.findobj(Text):
-        if "mathdefault" not in text.get_text():  # A class called "$5 or $6" is no formula.
+        # A class called "$5 or $6" is no formula.
+        if "$" in text.get_text() and "mathdefault" not in text.get_text():
             text.set_parse_math(False)
     if simulated:
-        figure.text(0.995, 0.005, "simulated", ha="right", va="bottom", color="0.4", fontsize=7)
+        figure.text(0.005, 0.005, "simulated", ha="left", va="bottom", color="0.4", fontsize=7)
     buffer = io.BytesIO()
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Missing glyphs, layout.
         figure.savefig(buffer, format="png", dpi=_DPI, pil_kwargs={"compress_level": 3})

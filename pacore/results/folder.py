@@ -56,13 +56,13 @@ class ResultFolder:
         new = {path.relative_to(self.staging).as_posix(): [file_digest(path)] for path in files}
         with writing(self.out), self._lock():
             ledger = self._ledger()
-            self._require_ours(new, ledger)
             kept = {name: ledger[name] for name in self._published & ledger.keys()}
+            earlier = {name for name in ledger.keys() - kept.keys() if self._is_ours(name, ledger)}
+            self._require_ours(new.keys() - earlier, ledger)
             # Should we be killed part-way, the next run must know both old and new files as ours.
             self._record(ledger | {name: ledger.get(name, []) + new[name] for name in new})
-            for name in sorted(ledger.keys() - kept.keys(), key=lambda name: name != _SEAL):
-                if self._is_ours(name, ledger):
-                    (self.out / name).unlink()
+            for name in sorted(earlier, key=lambda name: name != _SEAL):
+                (self.out / name).unlink()
             for name in sorted(new, key=lambda name: name == _SEAL):
                 (self.out / name).parent.mkdir(parents=True, exist_ok=True)
                 (self.staging / name).replace(self.out / name)

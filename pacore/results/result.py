@@ -8,12 +8,13 @@ from typing import Any, Self
 import attrs
 
 from pacore.data.rows import Labels, Rows
-from pacore.engine.applying import Failure, Outcome
+from pacore.engine.applying import Outcome
 from pacore.engine.fitting import fit
 from pacore.engine.flow import Flow
 from pacore.engine.plan import Plan
 from pacore.engine.store import Store
 from pacore.engine.truths import true_labels
+from pacore.errors import Failure
 from pacore.model import Model
 from pacore.pipeline.settings import ReportSettings
 from pacore.pipeline.spec import Pipeline
@@ -63,7 +64,10 @@ class MethodResult:
             predicted={
                 o.id: o.evidence.predicted for o in outcomes if o.evidence and not o.failure
             },
-            failures={outcome.id: outcome.failure for outcome in outcomes if outcome.failure},
+            failures={
+                **self.failures,
+                **{each.id: each.failure for each in outcomes if each.failure},
+            },
             seconds=seconds,
         )
 
@@ -119,8 +123,8 @@ class Result:
     #: The recipe's name or the TOML file's stem.
     name: str
     out: Path
-    is_benchmark: bool
-    simulated: bool
+    is_benchmark: bool = False
+    simulated: bool = False
     methods: Sequence[MethodResult]
     #: The group of each case, by id.
     groups: Mapping[str, str]

@@ -64,7 +64,7 @@ class Evidence:
             truth = truths.case_values(case, rows)
         elif evidence.kind is Labels:
             evidence.answer, truth = Labels(values=[0], classes=()), truths.case_labels(case, rows)
-            if marked := label_file(case, "truth", plan.files.store):
+            if marked := label_file(case, "truth", plan.store):
                 every = np.tile(np.arange(len(marked.classes)) + 1, rows.frames)
                 truth = Labels(values=every, classes=marked.classes)
         evidence.missed = [truth] if truth else []

@@ -45,6 +45,21 @@ def intervals(
     return bounds
 
 
+def with_exact_bound(
+    scorer: Scorer, sample: Sample, bounds: tuple[float, float]
+) -> tuple[float, float]:
+    """Five of five does not prove a share of 1, though every resample says so.
+
+    Such an interval becomes Clopper and Pearson's, for the groups that count towards the share.
+    """
+    if bounds not in ((0, 0), (1, 1)):
+        return bounds
+    groups = np.unique(sample.groups)
+    alone = [scorer(*sample.select(sample.groups == group).pair()) for group in groups]
+    limit = 0.025 ** (1 / int(np.isfinite(alone).sum() or len(groups)))
+    return (limit, 1) if bounds[0] else (0, 1 - limit)
+
+
 def paired_p_value(scorer: Scorer, first: Sample, second: Sample) -> float:
     """The chance of so large a difference if the two methods could trade places in any group."""
     both = _together(first, second)

@@ -15,7 +15,7 @@ from pacore.reading.case import Case
 from pacore.reading.table import column_key
 from pacore.scoring import samples
 from pacore.scoring.evidence import Evidence
-from pacore.scoring.resampling import Scorer, intervals
+from pacore.scoring.resampling import Scorer, intervals, with_exact_bound
 from pacore.scoring.samples import Sample
 
 #: Rows that are kept for intervals, paired tests and plots. A score itself uses them all.
@@ -72,6 +72,9 @@ def score(
         with located("[evaluate]"):
             values = [float(function(predicted, truth)) for function in functions.values()]
         bounds = intervals(list(functions.values()), thinned, values)
+        if level != "pixel" and isinstance(truth, Labels):
+            for index, metric in enumerate(evaluate.scorers.values()):
+                bounds[index] = with_exact_bound(metric, thinned, bounds[index])
         rows = len(predicted.values)
         scores = tuple(
             Score(split=split, metric=name, level=level, value=value, low=low, high=high, n=rows)

@@ -1,0 +1,43 @@
+# Every target sets up what it needs in .venv. Needs Python 3.11 or newer.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+.PHONY: demo test lint speed reference
+
+demo: $(VENV)/.product
+	$(BIN)/pacore demo --out results
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# ONLY=beamformers picks one of tests/speed/time_*.py.
+speed: $(VENV)/.peers
+	$(BIN)/python -m tests.speed $(ONLY)
+
+reference: $(VENV)/.product
+	$(BIN)/python -m pacore.authoring.reference
+
+$(VENV)/.uv:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv
+	touch $@
+
+INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
+
+$(VENV)/.product: pyproject.toml $(VENV)/.uv
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.dev: pyproject.toml $(VENV)/.uv
+	$(INSTALL) --editable ".[dev]"
+	touch $@
+
+$(VENV)/.peers: contrib/pacore-peers/pyproject.toml $(VENV)/.dev
+	$(INSTALL) --editable . --editable "contrib/pacore-peers[pymust,ustb,spectral]"
+	touch $@

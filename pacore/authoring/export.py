@@ -1,0 +1,68 @@
+"""Writes a dataset's cases to files, with a manifest: a model for arranging one's own."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from pacore.errors import writing
+from pacore.pipeline.spec import Inputs, data_settings
+from pacore.reading.blocks import Block
+from pacore.reading.case import Case, Origin, Rectangle
+from pacore.reading.scan import Metadata
+from pacore.reading.source import Source
+from pacore.reading.table import write_table
+from pacore.reading.truth import read_truth
+from pacore.results.folder import ResultFolder
+from pacore.stages import Dataset
+
+
+def write_dataset(name: str, parameters: Mapping[str, Any], out: Path) -> Path:
+    """Returns the manifest's path."""
+    table = {"use": name, **parameters}
+    inputs, given = Inputs.parse(table), data_settings({"data": table}).given
+    with ResultFolder.open(out, ["cases.csv"]) as folder:
+        with writing(out):
+            rows = [_write_case(inputs.dataset, c, given, folder.staging) for c in inputs.cases()]
+            marks = {"simulated": "yes"} if inputs.simulated else {}
+            rows = [row | marks for row in rows]
+            header = list(dict.fromkeys(column for row in rows for column in row))
+            cells = ([row.get(column, "") for column in header] for row in rows)
+            write_table(folder.staging / "cases.csv", header, cells)
+        folder.publish()
+    return out / "cases.csv"
+
+
+def _write_case(dataset: Dataset, case: Case, given: Metadata, folder: Path) -> dict[str, str]:
+    def written(origin: Origin, keys: Metadata, suffix: str) -> str:
+        source = Source.open(origin, keys)
+        data = source.read(Block(), source.find_bands(keys.select_nm))
+        return dataset.write(data, folder / f"{case.id}{suffix}").name
+
+    row = {"file": written(case.data, given.under(case.metadata), "")}
+    for name, origin in case.companions.items():
+        row[name] = written(origin, Metadata(), f"-{name}")
+    if case.truth is not None:
+        row["truth"] = _write_truth(case, folder / f"{case.id}-truth")
+    return row | case.row
+
+
+def _write_truth(case: Case, stem: Path) -> str:
+    """Rectangles as a CSV; a label image as ENVI, the one format that names its classes."""
+    assert case.truth is not None
+    truth = read_truth(case.truth)
+    if truth.picture is None:
+        path = Path(f"{stem}.csv")
+        write_table(path, list(attrs.fields_dict(Rectangle)), map(attrs.astuple, truth.rectangles))
+        return path.name
+    lines, samples = truth.picture.shape
+    truth.picture.tofile(f"{stem}.dat")
+    path = Path(f"{stem}.hdr")
+    path.write_text(
+        f"ENVI\nfile type = ENVI Classification\nsamples = {samples}\nlines = {lines}\nbands = 1\n"
+        f"data type = 1\ninterleave = bsq\nclasses = {len(truth.classes) + 1}\n"
+        f"class names = {{{', '.join(['unlabelled', *truth.classes])}}}\n",
+        encoding="utf-8",
+    )
+    return path.name

@@ -1,0 +1,93 @@
+import errno
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pacore
+from tests.core import scenes
+from tests.core.scenes import calls, clear_calls, record, study, table
+
+pytestmark = pytest.mark.usefixtures("toys", "no_report")
+
+
+@pytest.fixture
+def done():
+    study(2)
+    pacore.run("toy.toml")
+    assert (len(calls("above")), len(calls("fit")), record()["reused"]) == (4, 1, 0)
+    clear_calls()
+
+
+def test_a_repeated_run_redoes_nothing(done):
+    before = table("results/metrics.csv")
+    pacore.run("toy.toml")
+    assert not Path("calls.log").exists()
+    assert record()["reused"] > 0
+    assert table("results/metrics.csv") == before
+
+
+def test_a_changed_classifier_keeps_the_steps_before_it(done):
+    pacore.run("toy.toml", set={"nearest.memorise": True})
+    assert (len(calls("above")), len(calls("fit"))) == (0, 1)
+
+
+def test_a_changed_scan_is_redone_alone(done):
+    np.save("red1.npy", scenes.cube("blue"))
+    pacore.run("toy.toml")
+    assert (len(calls("above")), len(calls("fit"))) == (1, 1)
+    assert table("results/cases.csv")[2]["predicted"] == "blue"
+
+
+def test_changed_labels_or_keys_are_never_stale(done):
+    study(2, label=lambda row: {"red": "blue", "blue": "red"}[row["label"]])
+    assert pacore.run("toy.toml").methods[0].predicted["red0"] == "blue"
+    pacore.run("toy.toml", set={"data.pixel_mm": 2})
+    assert scenes.stored("red0", "nearest/x_mm")[1] == 2
+
+
+def test_an_edited_plugin_is_run_again():
+    study(2)
+    pacore.registry._from_files.clear()
+    source = scenes.TOYS.read_text()
+    for text, found in (
+        (source, "red"),
+        (source.replace("> self.level", "> 9 * self.level"), None),
+    ):
+        Path("mine.py").write_text(text)
+        if found:
+            assert pacore.run("toy.toml", plugins=["mine.py"]).methods[0].predicted["red0"] == found
+        else:
+            with pytest.raises(pacore.InputError, match="no rows"):
+                pacore.run("toy.toml", plugins=["mine.py"])
+
+
+@pytest.mark.parametrize(
+    "harm", [lambda path: path.write_bytes(path.read_bytes()[:90]), Path.unlink]
+)
+def test_the_cache_may_be_damaged_or_deleted(done, harm):
+    before = table("results/metrics.csv")
+    for path in Path("results/cache").iterdir():
+        harm(path)
+    pacore.run("toy.toml")
+    shutil.rmtree("results/cache")
+    pacore.run("toy.toml")
+    assert table("results/metrics.csv") == before
+
+
+def test_the_cache_keeps_to_its_limit_and_to_its_own_files(done):
+    Path("results/cache/mine.npz").write_bytes(bytes(50_000))
+    pacore.run("toy.toml", cache_gb=5e-6)
+    assert 50_000 < sum(path.stat().st_size for path in Path("results/cache").iterdir()) <= 55_000
+
+
+def test_a_full_disk_is_one_error_and_costs_nothing(done, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = scenes.published()
+    monkeypatch.setattr("pacore.state.write_archive", full)
+    with pytest.raises(pacore.OutputError, match="the disk is full"):
+        pacore.run("toy.toml", set={"above.level": 0.4})
+    assert scenes.published() == before

@@ -1,0 +1,92 @@
+"""Real scheduler and worker processes, on loopback."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from pacore.compute import available_cores
+from tests.core import scenes
+from tests.core.scenes import TOYS, calls, clear_calls, study, table, wait_for
+
+pytestmark = pytest.mark.usefixtures("toys")
+SLOW = ["--plugin", TOYS, "--set", "above.pause_s=0.25", "--set", "report.cases=0"]
+
+
+@pytest.fixture
+def start():
+    with ExitStack() as stack:
+
+        def process(module, *arguments, **options):
+            command = [sys.executable, "-m", module, *map(str, arguments)]
+            started = stack.enter_context(subprocess.Popen(command, **options))
+            stack.callback(started.kill)
+            return started
+
+        yield process
+
+
+@pytest.fixture
+def undisturbed(cli):
+    study(5)
+    assert cli("run", "toy.toml", "--out", "serial", "--set", "report.cases=0").code == 0
+    clear_calls()
+    return numbers("serial")
+
+
+def numbers(out):
+    return table(f"{out}/metrics.csv"), scenes.stored("red4", "nearest/values", out).tolist()
+
+
+def test_a_killed_run_resumes(start, cli, undisturbed):
+    run = start("pacore", "run", "toy.toml", *SLOW)
+    wait_for(lambda: len(calls("above")) >= 4)
+    run.kill()
+    run.wait()
+    assert not scenes.published()
+    assert cli("run", "toy.toml", *SLOW).code == 0
+    assert len(calls("above")) <= 11
+    assert numbers("results") == undisturbed
+    assert not [path for path in Path("results/.pacore").iterdir() if path.is_dir()]
+
+
+def test_two_runs_on_one_folder_leave_one_runs_results(start, undisturbed):
+    runs = [
+        start("pacore", "run", "toy.toml", *SLOW[:2], *inputs)
+        for inputs in ([], ["--set", "above.level=0.6"])
+    ]
+    assert [run.wait() for run in runs] == [0, 0]
+    assert numbers("results") == undisturbed
+
+
+def test_local_workers_match_the_serial_run_and_share_the_cores(cli, undisturbed):
+    Path("bad.npy").write_bytes(b"\x93NUMPY")
+    Path("cases.csv").write_text(Path("cases.csv").read_text() + "bad.npy,red,P0\n")
+    finished = cli("run", "toy.toml", "--workers", 2, *SLOW)
+    assert (finished.code, "bad.npy" in finished.err) == (1, True)
+    assert numbers("results") == undisturbed
+    assert str(os.getpid()) not in {pid for pid, _ in calls("above")}
+    assert {threads for _, threads in calls("above")} == {str(max(1, available_cores() // 2))}
+
+
+def test_a_killed_worker_costs_time_only(start, undisturbed, workdir):
+    quiet = {"stderr": subprocess.DEVNULL, "cwd": workdir / "serial"}
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    contact = workdir / "scheduler.json"
+    start("dask", "scheduler", "--port", 0, "--scheduler-file", contact, *local, **quiet)
+    wait_for(lambda: contact.exists() and contact.read_text().endswith("}"))
+    address = json.loads(contact.read_text())["address"]
+    options = ["--nthreads", 1, "--no-nanny", *local]
+    workers = {
+        w.pid: w for w in [start("dask", "worker", address, *options, **quiet) for _ in range(2)]
+    }
+
+    run = start("pacore", "run", "toy.toml", "--scheduler", address, *SLOW)
+    wait_for(lambda: len(calls("above")) >= 3)
+    workers[int(calls("above")[-1][0])].kill()
+    assert run.wait() == 0
+    assert numbers("results") == undisturbed
