@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from pacore import Case, ChannelData, Dataset, Image, InputError, between, require_memory
+from pacore_plugins.datasets.ovary_channels import Recording
 from pacore_plugins.datasets.ovary_slices import Ovary, Slice
 
 _MAX_CASES = 100_000
@@ -39,6 +40,8 @@ class Ovaries(Dataset):
     pixels: int = attrs.field(default=256, validator=between(64, 100_000))
     #: The photoacoustic noise, where a postmenopausal ovary's stroma gives about 1.
     noise: float = attrs.field(default=0.05, validator=between(0, 1e6))
+    #: Give the channel data of a 128-element array, with one plane wave for ultrasound.
+    channels: bool = False
     #: Add a column `split`: as in the paper, the first probe trains and the second tests.
     split: bool = False
     #: Another seed gives other patients.
@@ -67,7 +70,11 @@ class Ovaries(Dataset):
     def write(self, data: ChannelData | Image, stem: Path) -> Path:
         import tifffile
 
-        assert isinstance(data, Image)
+        if isinstance(data, ChannelData):
+            from pacore_plugins.readers.ipasc_writer import write_ipasc
+
+            write_ipasc(path := stem.with_name(f"{stem.name}.hdf5"), data)
+            return path
         height_um, width_um = (1000 * size_mm for size_mm in data.require_grid().pixel_mm)
         described = {"axes": "YX", "PhysicalSizeY": height_um, "PhysicalSizeX": width_um}
         path = stem.with_name(f"{stem.name}.tif")
@@ -96,10 +103,11 @@ class Ovaries(Dataset):
                 columns["split"] = "train" if probe == _PROBE_TURNS[0] else "test"
             for place in range(1, self.images + 1):
                 plane = Slice(ovary=ovary, place=place, probe=probe, pixels=self.pixels)
+                scanner = Recording(plane=plane) if self.channels else plane
                 yield Case(
                     id=f"{patient}-{side}-{place}",
-                    data=partial(plane.photoacoustic, self.noise),
+                    data=partial(scanner.photoacoustic, self.noise),
                     label="malignant" if ovary.malignant else "benign",
-                    companions={"ultrasound": plane.ultrasound},
+                    companions={"ultrasound": scanner.ultrasound},
                     columns=columns,
                 )

@@ -13,14 +13,14 @@ FIELD_MM = 61.0
 #: The centre frequency in MHz, and the bandwidth as a share of it.
 PROBES = {"5 MHz": (5.0, 0.6), "6 MHz": (6.0, 0.8)}
 
-_SOUND_MM_PER_US = 1.54
+SOUND_MM_PER_US = 1.54
 _F_NUMBER = 2.5
-_FWHM_PER_SIGMA = 2.355
+FWHM_PER_SIGMA = 2.355
 _BEAM_FWHM_MM = 15.0
 _LIGHT_LOSS_PER_MM = 0.1
 #: Over the stroma's, in the middle of a focus that holds all of the vessels.
 _MICROVESSEL_ABSORPTION = 10.0
-_ECHO_NOISE = 0.03
+ECHO_NOISE = 0.03
 #: Smooth random fields have a value every millimetre.
 _TEXTURE_POINTS = 61
 
@@ -85,37 +85,46 @@ class Slice:
     pixels: int
 
     def photoacoustic(self, noise: float) -> Image:
-        anatomy, random = self._anatomy(), self._random(1)
+        return self._heard(self.pressure(), noise, passes=1)
+
+    def ultrasound(self) -> Image:
+        return self._heard(self.reflectivity(), ECHO_NOISE, passes=2)
+
+    def pressure(self) -> Array:
+        """`[z, x]`: absorption times fluence."""
+        anatomy, random = self._anatomy(), self.random(1)
         x_mm = self._axis_mm
         beam_x_mm = anatomy.centre_mm[1] + random.normal(0, 2)
-        beam = np.exp(-0.5 * ((x_mm - beam_x_mm) * _FWHM_PER_SIGMA / _BEAM_FWHM_MM) ** 2)
-        depth_mm = np.cumsum(anatomy.radial < 1, axis=0, dtype=np.float32) * self._pixel_mm
+        beam = np.exp(-0.5 * ((x_mm - beam_x_mm) * FWHM_PER_SIGMA / _BEAM_FWHM_MM) ** 2)
+        depth_mm = np.cumsum(anatomy.radial < 1, axis=0, dtype=np.float32) * self.pixel_mm
         fluence = beam.astype(np.float32) * np.exp(-_LIGHT_LOSS_PER_MM * depth_mm)
         stroma = np.exp(anatomy.tissue.unevenness * self._texture(random, 2.5))
         vessels = self._vessels(anatomy, beam_x_mm, random)
-        pressure = anatomy.solid * (stroma + vessels) * fluence
-        return self._heard(pressure, noise, random, passes=1)
+        pressure: Array = anatomy.solid * (stroma + vessels) * fluence
+        return pressure
 
-    def ultrasound(self) -> Image:
-        anatomy, random = self._anatomy(), self._random(2)
+    def reflectivity(self) -> Array:
+        """`[z, x]`: the strength of the scatterers."""
+        anatomy, random = self._anatomy(), self.random(2)
         texture = np.exp(anatomy.tissue.unevenness * 1.5 * self._texture(random, 1.2))
         from_surface_mm = (anatomy.radial - 1) * np.float32(anatomy.radii_mm.mean())
         capsule = 1.5 * np.exp(-np.minimum(np.square(from_surface_mm / 0.4), 30))
-        return self._heard(anatomy.solid * texture + capsule, _ECHO_NOISE, random, passes=2)
+        strength: Array = anatomy.solid * texture + capsule
+        return strength
 
     @property
-    def _pixel_mm(self) -> float:
+    def pixel_mm(self) -> float:
         return FIELD_MM / self.pixels
 
     @property
     def _axis_mm(self) -> Array:
-        return (np.arange(self.pixels, dtype=np.float32) + 0.5) * self._pixel_mm
+        return (np.arange(self.pixels, dtype=np.float32) + 0.5) * self.pixel_mm
 
-    def _random(self, stream: int) -> np.random.Generator:
+    def random(self, stream: int) -> np.random.Generator:
         return np.random.default_rng((*self.ovary.seed, self.place, stream))
 
     def _anatomy(self) -> _Anatomy:
-        tissue, random = _tissue(self.ovary), self._random(0)
+        tissue, random = _tissue(self.ovary), self.random(0)
         centre_mm = FIELD_MM / 2 + random.uniform(-6, 6, 2)
         radii_mm = tissue.radius_mm * random.uniform(0.8, 1.05) * np.array([0.72, 1])
 
@@ -160,7 +169,7 @@ class Slice:
         bed = np.exp(
             -0.5 * ((self._axis_mm - focus_mm[:, None]) / tissue.focus_mm).clip(-7, 7) ** 2
         )
-        absorption = (_MICROVESSEL_ABSORPTION * crowding * np.outer(*bed)).astype(np.float32)
+        absorption: Array = (_MICROVESSEL_ABSORPTION * crowding * np.outer(*bed)).astype(np.float32)
         for strength, rows, columns in zip(
             random.uniform(1, 4, tissue.vessels), along_z.T, along_x.T, strict=True
         ):
@@ -168,24 +177,24 @@ class Slice:
             absorption[near] += np.outer(strength * rows[near], columns)
         return absorption
 
-    def _heard(
-        self, strength: Array, noise: float, random: np.random.Generator, passes: int
-    ) -> Image:
+    def _heard(self, strength: Array, noise: float, passes: int) -> Image:
         """The envelope of unresolved sources with random phases, blurred by the probe."""
         from scipy import fft
 
         frequency_mhz, bandwidth = PROBES[self.probe]
-        wavelength_mm = _SOUND_MM_PER_US / frequency_mhz
+        wavelength_mm = SOUND_MM_PER_US / frequency_mhz
         fwhm_mm = (
             np.array([0.88 / bandwidth / passes, _F_NUMBER / math.sqrt(passes)]) * wavelength_mm
         )
-        cycles = np.outer(fwhm_mm / _FWHM_PER_SIGMA, fft.fftfreq(self.pixels, self._pixel_mm))
+        cycles = np.outer(fwhm_mm / FWHM_PER_SIGMA, fft.fftfreq(self.pixels, self.pixel_mm))
         gains = np.exp(-2 * np.minimum(np.pi * cycles, 3) ** 2)
         gains = (gains / np.sqrt(np.mean(gains**2, axis=1, keepdims=True))).astype(np.float32)
-        sources = random.standard_normal((self.pixels, 2 * self.pixels), np.float32).view(
-            np.complex64
+        sources = (
+            self.random(2 + passes)
+            .standard_normal((self.pixels, 2 * self.pixels), np.float32)
+            .view(np.complex64)
         )
         sources *= np.sqrt((np.square(strength) + noise**2) / 2)
         envelope = np.abs(fft.ifft2(fft.fft2(sources) * np.outer(*gains)))
-        grid = Grid.regular((self.pixels, self.pixels), self._pixel_mm)
+        grid = Grid.regular((self.pixels, self.pixels), self.pixel_mm)
         return Image(values=envelope[None, None], kind="envelope", grid=grid)
