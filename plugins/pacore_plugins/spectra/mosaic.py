@@ -14,7 +14,7 @@ _EMPTIEST = 100
 
 @attrs.frozen(kw_only=True, eq=False)
 class Mosaic:
-    """Where each field lies on one grid, to the nearest pixel."""
+    """Where each field lies on one grid, whose pixels are the largest of theirs."""
 
     grid: Grid
     places: tuple[tuple[slice, slice], ...]
@@ -22,12 +22,11 @@ class Mosaic:
     @classmethod
     def of(cls, grids: Sequence[Grid], positions_mm: Sequence[tuple[float, float]]) -> Self:
         """`positions_mm` are those of each field's first pixel: (z, x)."""
-        pixel_mm = np.array(grids[0].pixel_mm)
-        if not np.allclose([grid.pixel_mm for grid in grids], pixel_mm, rtol=1e-3, atol=0):
-            raise InputError("its fields differ in the size of their pixels. Check pixel_mm.")
+        own_mm = np.array([grid.pixel_mm for grid in grids])
+        pixel_mm = own_mm.max(axis=0)
         origin_mm = np.min(positions_mm, axis=0)
         starts = np.rint((np.array(positions_mm) - origin_mm) / pixel_mm)
-        shapes = np.array([grid.shape for grid in grids])
+        shapes = np.rint([grid.shape for grid in grids] * own_mm / pixel_mm).clip(1)
         size = (starts + shapes).max(axis=0)
         if not size.prod() <= _EMPTIEST * shapes.prod(axis=1).sum():
             depth_mm, width_mm = size * pixel_mm
@@ -38,7 +37,7 @@ class Mosaic:
         z_mm, x_mm = (origin_mm[i] + np.arange(size[i]) * pixel_mm[i] for i in (0, 1))
         places = [
             (slice(z, z + depth), slice(x, x + width))
-            for (z, x), (depth, width) in zip(starts.astype(int), shapes, strict=True)
+            for (z, x), (depth, width) in zip(starts.astype(int), shapes.astype(int), strict=True)
         ]
         return cls(grid=Grid(x_mm=x_mm, z_mm=z_mm), places=tuple(places))
 
@@ -46,5 +45,9 @@ class Mosaic:
         """One picture from each field's `[z, x, ...]`. In an overlap, the first to answer wins."""
         whole = np.full((*self.grid.shape, *pictures[0].shape[2:]), fill, pictures[0].dtype)
         for place, picture in zip(self.places, pictures, strict=True):
+            for axis, span in enumerate(place):
+                have, want = picture.shape[axis], span.stop - span.start
+                if have != want:
+                    picture = picture.take((2 * np.arange(want) + 1) * have // (2 * want), axis)
             np.copyto(whole[place], picture, where=~(whole[place] > 0))
         return whole

@@ -20,7 +20,7 @@ from pacore_plugins.studies.margins_specimens import Specimen
 
 #: More pixels or values than these add nothing to a picture of this size.
 _MOST_PIXELS = 500_000
-_MOST_VALUES = 20_000_000
+_MOST_VALUES = 12_000_000
 _PAGE_IN = 10.6
 
 
@@ -29,40 +29,36 @@ class View:
     """A specimen's first frame, thinned to what a picture can show."""
 
     specimen: Specimen
-    #: For each field: its spectra, three bands of its cube if it has one, and its marked regions.
+    #: For each field: its spectra and its marked regions.
     spectra: Sequence[Features]
-    colours: Sequence[Array]
     marks: Sequence[Labels | None]
 
     @classmethod
     def of(cls, specimen: Specimen) -> Self:
-        spectra, colours, marks = [], [], []
+        spectra, marks = [], []
         for field in specimen.fields:
             outputs = field.outputs()
-            features, image = field.features(outputs), field.image(outputs)
+            features = outputs.inputs(field.step)["features"].frame(0)
             most = min(_MOST_PIXELS, _MOST_VALUES / len(features.names)) / len(specimen.fields)
             every = math.ceil(math.sqrt(math.prod(features.rows.shape or ()) / most))
             kept, rows = _thinned(features.rows, every)
             spectra.append(attrs.evolve(features, values=features.values[kept], rows=rows))
             truth = field.result.truth(outputs, features.rows) if field.case.truth else None
             marks.append(truth and attrs.evolve(truth, values=truth.values[kept], rows=rows))
-            if image is not None:
-                bands = image.values[0, plots.pseudo_colour_bands(image), ::every, ::every]
-                colours.append(np.moveaxis(bands, 0, -1).astype(np.float32))
-        return cls(specimen=specimen, spectra=spectra, colours=colours, marks=marks)
-
-    def _stitched(self, pictures: Sequence[Array], fill: float) -> tuple[Array, Grid | None]:
-        return self.specimen.stitch(pictures, [each.rows.grid for each in self.spectra], fill)
+        return cls(specimen=specimen, spectra=spectra, marks=marks)
 
     def picture(self, tables: Sequence[Array], fill: float) -> tuple[Array, Grid | None]:
         """`[z, x, ...]` from each field's `[row, ...]`."""
         pairs = zip(self.spectra, tables, strict=True)
-        return self._stitched([each.rows.scatter(table, fill)[0] for each, table in pairs], fill)
+        pictures = [each.rows.scatter(table, fill)[0] for each, table in pairs]
+        return self.specimen.stitch(pictures, [each.rows.grid for each in self.spectra], fill)
 
     def pseudo_colour(self) -> tuple[Array, Grid | None]:
         """The fields share one scale, so that no seam shows."""
-        bands, grid = self._stitched(self.colours, np.nan)
-        return plots.pseudo_colour(Image(values=np.moveaxis(bands, -1, 0)[None, ::-1])), grid
+        cube, grid = self.picture([each.values.astype(np.float32) for each in self.spectra], np.nan)
+        wavelengths_nm = self.spectra[0].wavelengths_nm
+        image = Image(values=np.moveaxis(cube, -1, 0)[None], wavelengths_nm=wavelengths_nm)
+        return plots.pseudo_colour(image), grid
 
     def figure(
         self, title: str, columns: int, rows: int = 1, beside_in: float = 0

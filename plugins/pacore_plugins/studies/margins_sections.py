@@ -43,9 +43,7 @@ def _with_library(
     tumours = tumour_classes(result, library.tissues)
     _note_mixed_references(result)
     found = list(specimens(result, step))
-    if not (
-        found and result.report.cases and found[0].fields[0].image(found[0].fields[0].outputs())
-    ):
+    if not (found and result.report.cases and found[0].fields[0].is_cube):
         yield _library(stage, None, tumours)
         return
 

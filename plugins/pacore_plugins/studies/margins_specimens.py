@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from pacore import Array, Case, Features, Grid, Image, InputError, Labels, Result, Step, note
+from pacore import Array, Case, Grid, Image, InputError, Labels, Result, Step, note
 from pacore_plugins.spectra.library import name_key
 from pacore_plugins.spectra.mosaic import Mosaic
 
@@ -47,15 +47,12 @@ class Field:
         """Those of the first frame or frames, thinned if the cube is large."""
         return self.result.outputs(self.result.methods[0], self.case)
 
-    def features(self, outputs: Any) -> Features:
-        features: Features = outputs.inputs(self.step)["features"].frame(0)
-        return features
-
-    def image(self, outputs: Any) -> Image | None:
-        """The camera's cube that the spectra came from, if they did."""
-        step = last_step(self.result, "pixel-spectra")
-        image: Image | None = outputs.inputs(step.name)["image"] if step else None
-        return image if image and image.kind in ("raw", "reflectance", "grey") else None
+    @property
+    def is_cube(self) -> bool:
+        """Whether its spectra are those of a camera's pixels."""
+        header = self.outputs().plan.files.header
+        optical = isinstance(header, Image) and header.kind in ("raw", "reflectance", "grey")
+        return optical and last_step(self.result, "pixel-spectra") is not None
 
     def labels(self) -> tuple[Array, Grid | None]:
         """`[frame, z, x]` in full, and where those pixels lie."""
