@@ -3,6 +3,7 @@
 import contextlib
 import io
 import tracemalloc
+import warnings
 from types import SimpleNamespace
 
 import attrs
@@ -43,7 +44,6 @@ def spread_over(grid, rows, columns):
 def timed(work, plugin, data, grid, peer, peer_seconds, expected, target, pixels=...):
     ours = plugin(data, grid).values[:, 0]
     error = np.linalg.norm((ours - expected)[pixels]) / np.linalg.norm(expected[pixels])
-    print(error)
     assert error < 0.02, f"{work}: {error:.1%} away from {peer}"
     tracemalloc.start()
     plugin(data, grid)
@@ -64,7 +64,7 @@ def pymust_matrix(data, grid):
 
 
 def against_pymust(work, data, grid, matrix, target):
-    """Only PyMUST's product with its finished matrix is timed."""
+    """Only PyMUST's product with its finished matrix is timed, for all frames at once."""
     frames = len(data.values)
     columns = np.ascontiguousarray(data.values.reshape(frames, -1).T).squeeze()
     expected = (matrix @ columns).reshape(*grid.shape[::-1], frames).T
@@ -102,7 +102,8 @@ def ustb_process(process, data, grid, **settings):
     step = process()
     step.input, step.channel_data = ustb_delayed(data, grid)
     vars(step).update(settings, dimension=Dimension.receive)
-    step.go()
+    with warnings.catch_warnings(action="ignore"):
+        step.go()
     return step
 
 
@@ -118,7 +119,6 @@ def ustb_image(process, data, grid, **settings):
 
 
 def against_ustb(work, plugin, peer, data, grid, target, pixels=...):
-    peer(data, pacore.Grid(x_mm=grid.x_mm[:2], z_mm=grid.z_mm[:256]))  # It compiles too.
     results = []
     seconds = best_of(lambda: results.append(peer(data, grid)), repeats=1)
     return timed(work, plugin, data, grid, "ustb", seconds, results[-1], target, pixels)

@@ -6,16 +6,10 @@ from functools import partial
 import numpy as np
 
 from pacore import Array, ChannelData, Grid, Image
-from pacore_plugins.beamformers.delays import (
-    Delays,
-    Scratch,
-    Span,
-    blank_images,
-    each_image,
-    paint,
-    rf_image,
-)
+from pacore_plugins.beamformers.delays import Delays
+from pacore_plugins.beamformers.images import blank_images, each_image, rf_image
 from pacore_plugins.beamformers.sampling import Sampling, rescale
+from pacore_plugins.beamformers.tiles import Scratch, Span, paint
 
 
 def combined(

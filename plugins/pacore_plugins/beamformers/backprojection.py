@@ -6,18 +6,11 @@ import attrs
 import numpy as np
 
 from pacore import Array, Beamformer, ChannelData, Grid, Image, kernel
-from pacore_plugins.beamformers.delays import (
-    Delays,
-    Scratch,
-    Span,
-    blank_images,
-    each_image,
-    paint,
-    parts_of,
-    rf_image,
-)
+from pacore_plugins.beamformers.delays import Delays, parts_of
+from pacore_plugins.beamformers.images import blank_images, each_image, rf_image
 from pacore_plugins.beamformers.lanes import absolute, if_less, load, splat, sqrt, store
 from pacore_plugins.beamformers.sampling import Sampling
+from pacore_plugins.beamformers.tiles import Scratch, Span, paint
 
 
 @attrs.frozen(kw_only=True)

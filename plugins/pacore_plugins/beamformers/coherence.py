@@ -9,9 +9,10 @@ import numpy as np
 
 from pacore import Array, ChannelData, Grid, InputError, require_memory
 from pacore_plugins.beamformers.coherence_kernel import AT_ONCE, correlate
-from pacore_plugins.beamformers.delays import Delays, Scratch, Span
+from pacore_plugins.beamformers.delays import Delays
 from pacore_plugins.beamformers.lanes import WIDTH
 from pacore_plugins.beamformers.sampling import Sampling, centred, rescale
+from pacore_plugins.beamformers.tiles import Scratch, Span
 
 
 @attrs.frozen(kw_only=True, eq=False)

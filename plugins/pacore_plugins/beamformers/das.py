@@ -9,21 +9,15 @@ import numpy as np
 
 from pacore import Array, Beamformer, ChannelData, Grid, Image, between, device, in_parallel
 from pacore_plugins.beamformers.delay_kernels import sum_many, transpose_into
-from pacore_plugins.beamformers.delays import (
-    Delays,
-    Scratch,
-    Span,
-    blank_images,
-    each_image,
-    paint,
-    parts_of,
-    rf_image,
-)
+from pacore_plugins.beamformers.delays import Delays, parts_of
+from pacore_plugins.beamformers.images import blank_images, each_image, rf_image
 from pacore_plugins.beamformers.lanes import WIDTH, aligned_zeros
 from pacore_plugins.beamformers.sampling import Sampling
+from pacore_plugins.beamformers.tiles import Scratch, Span, paint
 
 _EDGE_WEIGHTS = {"none": 1.0, "hann": 0.0, "hamming": 0.08}
 _STACK_BYTES = 75_000_000
+#: From this many real images on, it pays to put them in the lanes.
 _WORTH_STACKING = 4
 
 
@@ -70,6 +64,8 @@ class Das(Beamformer):
 
 @attrs.frozen(eq=False)
 class _Summing:
+    """The ways to form the sums: on a GPU, an image at a time, or many images together."""
+
     delays: Delays
     sampling: Sampling
     #: `[element, 1]`
@@ -107,14 +103,22 @@ class _Summing:
             self._alone(transmits, image)
 
     def _alone(self, transmits: Array, image: Array) -> None:
-        def form(records: list[Array], span: Span, scratch: Scratch) -> Array:
+        """One transmit at a time, so that many of them need no more memory than one."""
+
+        def form(
+            part: Array, records: list[Array], index: int, span: Span, scratch: Scratch
+        ) -> Array:
             column, rows = span
             tile = scratch("tile", rows.stop - rows.start, 1)
-            self.delays.fill(tile, records, column, rows.start)
+            self.delays.fill(tile, records, column, rows.start, index)
+            if index:
+                so_far = part[rows, column : column + WIDTH]
+                tile[:, 0, : so_far.shape[1]] += so_far
             return tile[:, 0]
 
-        for part, records in zip(parts_of(image), self._records(transmits), strict=True):
-            paint(part, self.delays.spans(256), partial(form, records))
+        for index, shot in enumerate(transmits):
+            for part, records in zip(parts_of(image), self._records(shot[None]), strict=True):
+                paint(part, self.delays.spans(256), partial(form, part, records, index))
 
     def _together(self, shots: list[Array], stack: Array, images: Array) -> None:
         """Form an image from each shot, with the shots in the lanes."""
@@ -138,4 +142,4 @@ class _Summing:
             return sums.view(images.dtype)[..., : len(images)]
 
         in_parallel(interleave, len(stack))
-        paint(np.moveaxis(images, 0, -1), delays.spans(24), form)
+        paint(np.moveaxis(images, 0, -1), delays.spans(32), form)

@@ -27,7 +27,7 @@ SLACK = 4e-7
 
 # Single precision throughout, since the GPU's kernels compile the next three functions too.
 _ONE = np.float32(1)
-_COSINE = tuple(np.float32([-1.23369922, 0.25365568, -0.02081884, 0.00086253]))
+_COSINE = tuple(map(np.float32, (-1.23369922, 0.25365568, -0.02081884, 0.00086253)))
 
 
 @kernel(inline="always")

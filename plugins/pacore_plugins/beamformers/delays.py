@@ -1,40 +1,20 @@
 """The delayed signals that feed every beamformer, a cache-sized tile at a time."""
 
-import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeAlias
+from collections.abc import Iterable, Sequence
 
-import attrs
 import numpy as np
 
-from pacore import Array, ChannelData, Grid, Image, in_parallel, require_memory
+from pacore import Array, ChannelData
 from pacore_plugins.beamformers.delay_kernels import (
     delay_anywhere,
     delay_on_lattice,
     transpose_into,
 )
-from pacore_plugins.beamformers.lanes import WIDTH, aligned_zeros
-from pacore_plugins.beamformers.sampling import Sampling, fits_rate, is_straight
-
-#: A tile's first column, and its rows.
-Span: TypeAlias = tuple[int, slice]
+from pacore_plugins.beamformers.lanes import WIDTH
+from pacore_plugins.beamformers.sampling import Sampling, is_straight
+from pacore_plugins.beamformers.tiles import Span
 
 _TILE_BYTES = 1_400_000
-
-
-def blank_images(data: ChannelData, grid: Grid, *, is_complex: bool = False) -> Array:
-    """Zeros `[frame, wavelength, z, x]`; all of a frame's transmits make one image."""
-    frames, shots = data.values.shape[:2]
-    shape = (frames, 1 if data.is_pulse_echo else shots, *grid.shape)
-    require_memory(np.prod(shape, dtype=float) * (8 if is_complex else 4), f"An image of {shape}")
-    return np.zeros(shape, np.complex64 if is_complex else np.float32)
-
-
-def each_image(data: ChannelData, images: Array) -> Iterator[tuple[Array, Array]]:
-    """The records `[transmit, element, time]` that make each image, and that image `[z, x]`."""
-    for frame, wavelength in np.ndindex(images.shape[:2]):
-        shots = slice(None) if data.is_pulse_echo else slice(wavelength, wavelength + 1)
-        yield data.values[frame, shots], images[frame, wavelength]
 
 
 def parts_of(values: Array) -> tuple[Array, ...]:
@@ -94,7 +74,8 @@ class Delays:
         self.aperture = np.array([2 * (f_number or 0), edge_weight], np.float32)
         self.on_lattice = not (by_element or f_number or slopes[:, 0].any()) and _match(places, x)
         if self.on_lattice:
-            places = places[0] + np.outer(np.arange(1 - WIDTH, len(places)), places[1] - places[0])
+            pitch = (places[-1] - places[0]) / (len(places) - 1)
+            places = places[0] + np.outer(np.arange(1 - WIDTH, len(places)), pitch)
         else:
             places = np.column_stack([places, tangents(data.element_positions_mm)])
         self.elements = places.astype(np.float32)
@@ -115,10 +96,12 @@ class Delays:
             record[:, :samples] = traces
         return record
 
-    def fill(self, tile: Array, records: Sequence[Array], column: int, row: int) -> None:
-        """Set the tile to the delayed signals of `records`, one for each transmit, compounded."""
+    def fill(
+        self, tile: Array, records: Sequence[Array], column: int, row: int, transmit: int = 0
+    ) -> None:
+        """Set the tile to the compounded, delayed `records` of the transmits from `transmit` on."""
         tile.fill(0)
-        for record, wave in zip(records, self.waves, strict=True):
+        for record, wave in zip(records, self.waves[transmit:], strict=False):
             if self.on_lattice:
                 delay_on_lattice(record, self.elements, wave, self.x[column], self.z[row:], tile)
             else:
@@ -143,48 +126,7 @@ def _match(places: Array, x: Array) -> bool:
     """Whether the elements and the columns lie along x at one pitch."""
     if len(places) < 2:
         return False
-    pitch = places[1, 0] - places[0, 0]
+    pitch = (places[-1, 0] - places[0, 0]) / (len(places) - 1)
     expected = places[0] + np.outer(np.arange(len(places)), [pitch, 0, 0])
     off_column = x - x[0] - pitch * np.arange(x.size)
     return bool(max(np.abs(places - expected).max(), np.abs(off_column).max()) < 1e-3)
-
-
-class Scratch:
-    """Memory that one thread uses again for each tile."""
-
-    def __init__(self) -> None:
-        self._memory: dict[str, Array] = {}
-
-    def __call__(self, name: str, *shape: int) -> Array:
-        """An array `[*shape, lane]` of unspecified values."""
-        size = math.prod(shape) * WIDTH
-        if name not in self._memory or size > self._memory[name].size:
-            self._memory[name] = aligned_zeros(size)
-        return self._memory[name][:size].reshape(*shape, WIDTH)
-
-
-#: Gives a span's values, `[row, lane, ...]`.
-Measure: TypeAlias = Callable[[Span, Scratch], Array]
-
-
-def paint(images: Array, spans: Sequence[Span], form: Measure, *, top: int = 0) -> None:
-    """On all cores, fill each span of `images[z, x, ...]`, whose first row is `top`."""
-
-    # Threads take turns at the spans, so a busy core or an uneven list holds nobody up.
-    waiting = iter(spans)
-
-    def work(_start: int, _stop: int) -> None:
-        scratch = Scratch()
-        for column, rows in waiting:
-            part = images[rows.start - top : rows.stop - top, column : column + WIDTH]
-            part[...] = form((column, rows), scratch)[:, : part.shape[1]]
-
-    in_parallel(work, len(spans), grain=2)
-
-
-def rf_image(data: ChannelData, images: Array, grid: Grid) -> Image:
-    """The image, which says whether its columns can be analysed as signals."""
-    image = data.image(images, grid, "rf")
-    straight = is_straight(data.element_positions_mm)
-    fine = images.dtype.kind == "c" or fits_rate(data, image.axial_rate_hz or 0)
-    return attrs.evolve(image, axial_rf=straight and fine)

@@ -15,7 +15,7 @@ from pacore import (
     require_memory,
     thread_count,
 )
-from pacore_plugins.beamformers.delays import blank_images, each_image, rf_image
+from pacore_plugins.beamformers.images import blank_images, each_image, rf_image
 from pacore_plugins.beamformers.sampling import Sampling
 
 #: Padding in time, which makes spectra smooth enough to interpolate.

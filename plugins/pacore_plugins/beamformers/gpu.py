@@ -54,7 +54,7 @@ class Correlator(_OnDevice):
                 break
         else:
             raise InputError(
-                "kernel_mm and max_lag are too large for the GPU's shared memory. Make one smaller, "
+                "kernel_mm and max_lag are too large for the GPU's shared memory. Lower one, "
                 "or use --device cpu."
             )
         blocks = (math.ceil(self.shape[0] / group), self.shape[1])

@@ -8,17 +8,11 @@ import numpy as np
 
 from pacore import Array, Beamformer, ChannelData, Grid, Image, between, in_parallel, require_memory
 from pacore_plugins.beamformers.coherence import Coherence, coherent_signal, sample_depth_mm
-from pacore_plugins.beamformers.delays import (
-    Measure,
-    Scratch,
-    Span,
-    blank_images,
-    each_image,
-    paint,
-)
+from pacore_plugins.beamformers.images import blank_images, each_image
 from pacore_plugins.beamformers.lag_weights import best_weights
 from pacore_plugins.beamformers.lanes import WIDTH
 from pacore_plugins.beamformers.sampling import Sampling
+from pacore_plugins.beamformers.tiles import Measure, Scratch, Span, paint
 
 _BAND_BYTES = 50_000_000
 

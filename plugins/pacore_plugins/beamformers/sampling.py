@@ -194,4 +194,4 @@ class Sampling:
 
     def _tone(self, frequency_hz: float, count: int, factor: int) -> Array:
         times_s = self.start_time_s + np.arange(count) / (factor * self.rate_hz)
-        return np.exp(2j * np.pi * frequency_hz * times_s).astype(np.complex64)
+        return np.asarray(np.exp(2j * np.pi * frequency_hz * times_s), np.complex64)

@@ -8,9 +8,10 @@ import numpy as np
 
 from pacore import Array, Beamformer, ChannelData, Grid, Image, between, device
 from pacore_plugins.beamformers.coherence import Coherence, coherent_signal
-from pacore_plugins.beamformers.delays import Span, blank_images, each_image, paint
+from pacore_plugins.beamformers.images import blank_images, each_image
 from pacore_plugins.beamformers.lanes import WIDTH
 from pacore_plugins.beamformers.sampling import Sampling
+from pacore_plugins.beamformers.tiles import Span, paint
 
 
 @attrs.frozen(kw_only=True)

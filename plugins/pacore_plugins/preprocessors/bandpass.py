@@ -93,15 +93,18 @@ def _filter_iq(gain: Callable[[Array], Array], sampling: Sampling, shot: Array) 
 
 def _mute_spike(traces: Array, sampling: Sampling) -> None:
     """Turn down a burst at time 0. Sound from so shallow a source would reach few elements."""
-    head = min(64, traces.shape[1] // 4, int((1.5e-6 - sampling.start_time_s) * sampling.rate_hz))
+    fired = max(0, round(-sampling.start_time_s * sampling.rate_hz))
+    early = int((1.5e-6 - max(0, sampling.start_time_s)) * sampling.rate_hz)
+    head = min(64, early, (traces.shape[1] - fired) // 4)
     if head < 4:
         return
-    rest = traces[:, head :: max(1, traces.shape[1] // 64)]
+    rest = traces[:, fired + head :: max(1, traces.shape[1] // 64)]
     offsets = rest.mean(axis=1, keepdims=True)
     usual = np.median(np.abs(rest - offsets).mean(axis=1))
-    loud = np.flatnonzero(np.median(np.abs(traces[:, :head] - offsets), axis=0) > 5 * usual)
+    levels = np.median(np.abs(traces[:, fired : fired + head] - offsets), axis=0)
+    loud = np.flatnonzero(levels > 5 * usual)
     if loud.size and loud[0] <= head // 3:
-        end = loud[-1] + 4
+        end = fired + loud[-1] + 4
         # Holding the level that follows leaves no step on a baseline that drifts.
-        held = traces[:, end:][:, :8].mean(axis=1, keepdims=True)
+        held = traces[:, end : end + 8].mean(axis=1, keepdims=True)
         traces[:, :end] = held + 1e-4 * (traces[:, :end] - held)

@@ -34,7 +34,7 @@ class Envelope(Preprocessor):
 
 
 def _require_axial_rf(image: Image) -> None:
-    if image.kind == "raw" and image.values.min() >= 0:
+    if image.kind == "raw" and not (image.values < 0).any():
         raise InputError(
             "the image has no negative values, so it is not RF. Remove this step, or set "
             'kind = "rf" in [data].'

@@ -23,7 +23,7 @@ class Threshold(Segmenter):
     level_db: float | None = attrs.field(default=None, validator=between(-200, 0))
     #: Or keep pixels of at least this value, in the image's own unit.
     level: float | None = None
-    #: Never keep less than this. Unset: 0.3 for coherence, and the noise for RF and envelopes.
+    #: Never keep less. Unset, `level_db` stops at a coherence of 0.3, or at the image's noise.
     floor: float | None = None
     #: Give every frame the union of all frames' masks.
     join_frames: bool = False
@@ -72,12 +72,16 @@ def _noise_floor(amplitudes: Array, peak: float) -> float:
     sample = sample[sample > 0]
     if sample.size < 256:
         return 0
+    dark, lower, upper = np.quantile(sample, [0.1, 0.25, 0.75])
     # Adaptive beamformers raise noise to a power, which the spread of its quartiles reveals.
-    power = np.log(np.divide(*np.quantile(sample, [0.75, 0.25]))) / np.log(2.2)
+    power = np.log(upper / lower) / np.log(2.2)
     root = 1 / min(power, 4) if power > 2.2 else 1
-    if peak**root < 14 * _typical_step(amplitudes, 1 / 32, root):
+    far_step = _typical_step(amplitudes, 1 / 32, root)
+    if dark**root > 1.5 * far_step:
+        return 0  # Noise comes close to zero here and there; these steps are texture.
+    if peak**root < 14 * min(far_step, 6 * dark**root):
         return np.inf
-    return 8 * _typical_step(amplitudes, 0, 1)
+    return float(8 * min(_typical_step(amplitudes, 0, 1), 6 * dark))
 
 
 def _typical_step(amplitudes: Array, share: float, root: float) -> float:

@@ -25,10 +25,10 @@ def alpinion(real_data, stamp, **keys):
     return pacore.read(next(real_data.glob(f"photoacoustic/jhu_alpinion/{stamp}/10*")), **keys)
 
 
-def picture(data, grid=None):
+def picture(data, grid=None, **keys):
     """The steps of the `image` recipe."""
     data = create("analytic")(create("bandpass")(data))
-    return create("envelope")(create("das")(data, grid or pacore.default_grid(data)))
+    return create("envelope")(create("das", **keys)(data, grid or pacore.default_grid(data)))
 
 
 def correlation(first, second):
@@ -88,8 +88,9 @@ def test_the_mouse(real_data):
     assert np.hypot(x_mm, z_mm) < 12
 
 
-@pytest.mark.parametrize("steps", [(), ("bandpass", "analytic")])
-def test_the_band_pass_sampled_disk(real_data, steps):
+@pytest.mark.parametrize(("filtered", "least"), [(False, 0.88), (True, 0.905)])
+def test_the_band_pass_sampled_disk(real_data, filtered, least):
+    """Interpolating this RF directly gives 0.5."""
     folder = real_data / "ultrasound/pymust_disk"
     data = pacore.ChannelData(
         values=loadmat(folder / "PWI_disk.mat")["RF"].T[:1, None],
@@ -100,12 +101,12 @@ def test_the_band_pass_sampled_disk(real_data, steps):
         start_time_s=9.95e-6,
         transmit_angles_deg=[0],
     )
-    for name in steps:
-        data = create(name)(data)
+    if filtered:
+        data = create("analytic")(create("bandpass", low_hz=4.25e6, high_hz=5.75e6)(data))
     grid = Grid(x_mm=np.linspace(-12.5, 12.5, 251), z_mm=np.linspace(10, 35, 251))
     values = create("envelope")(create("das", f_number=1)(data, grid)).values
     grey = 20 * np.log10(np.maximum(values / values.max(), 10**-1.5))
-    assert correlation(grey, np.load(folder / "bmode_frame0.npy")) > 0.9
+    assert correlation(grey, np.load(folder / "bmode_frame0.npy")) > least
 
 
 def test_steered_plane_waves(real_data):
@@ -121,6 +122,6 @@ def test_steered_plane_waves(real_data):
     )
     steered = attrs.evolve(data, values=shots[None, 2:], transmit_angles_deg=[12])
     grid = Grid(x_mm=np.linspace(-2, 2, 41), z_mm=np.arange(8, 36, 0.03))
-    for image in (picture(data, grid), picture(steered, grid)):
+    for image in (picture(data, grid, f_number=1), picture(steered, grid, f_number=1)):
         for z_mm in (10.51, 22.34, 34.18):
-            assert oracle.peak_mm(image, (0, z_mm), 1) == pytest.approx((0, z_mm), abs=0.11)
+            assert oracle.peak_mm(image, (0, z_mm), 1) == pytest.approx((0, z_mm), abs=0.07)

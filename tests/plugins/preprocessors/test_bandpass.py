@@ -49,12 +49,17 @@ def test_an_offset_leaves_exactly_nothing(offset, samples):
     assert not bandpass(holding(np.full(samples, offset))).values.any()
 
 
-def test_a_spike_at_the_start_goes_and_a_shallow_source_stays():
+def test_a_shallow_source_is_no_spike():
     clean = with_points(noise(linear_array(64, 0.3), 1000), [(0, 1, 100), (2, 15, 100)])
     assert np.allclose(bandpass(clean).values, clean.values, atol=2)
-    clean = with_points(clean, [(2, 15, 100)])
-    raw = clean.values + 35_000 + 1000 * noise(linear_array(64, 0.3), 2).values[..., :1]
-    raw[..., 2:30] += 25_000 * np.sin(np.arange(28))
+
+
+@pytest.mark.parametrize("fired", [0, 200])
+def test_offsets_and_the_lasers_spike_go(fired):
+    data = noise(linear_array(64, 0.3), 1000, start_time_s=-fired / 40e6)
+    clean = with_points(data, [(2, 15, 100)])
+    raw = clean.values + 35_000 + 1000 * data.values[..., :1]
+    raw[..., fired + 2 : fired + 30] += 25_000 * np.sin(np.arange(28))
     kept = bandpass(attrs.evolve(clean, values=raw.astype(np.uint16))).values
     assert np.allclose(kept, clean.values, atol=5)
 

@@ -61,6 +61,7 @@ def test_noise_or_an_offset_gives_an_empty_mask_and_a_target_does_not(name, high
 
 def test_a_body_that_fills_the_image_is_not_noise():
     z, x = np.ogrid[-1:1:100j, -1:1:100j]
-    for body in (np.ones((100, 100)), 1.5 + np.sin(3 * x) * z, np.where(x + 0 * z > 0, 1, 0.8)):
+    texture = np.random.default_rng(0).uniform(0.5, 1, (100, 100))
+    for body in (texture, 1.5 + np.sin(3 * x) * z, np.where(x + 0 * z > 0, 1, 0.8)):
         image = Image(values=body[None, None], kind="envelope")
         assert create("threshold", level_db=-20)(image).values.all()
