@@ -8,7 +8,7 @@ import attrs
 
 from pacore import Array, Example, InputError, between, fitted, note, suggest
 from pacore_plugins.classifiers.sam import AngleClassifier
-from pacore_plugins.spectra.cutoffs import FILL_ANGLES_RAD, find_cutoffs
+from pacore_plugins.spectra.cutoffs import FILL_ANGLES_RAD, Survey, find_cutoffs
 from pacore_plugins.spectra.library import Library, name_key
 from pacore_plugins.spectra.marked import require_library
 
@@ -52,10 +52,11 @@ class Osca(AngleClassifier):
     def fit(self, examples: Iterable[Example]) -> Self:
         if not self.learns:
             return self
-        library = require_library(examples, per_group=self.per_group)
-        cutoffs_rad, fill = find_cutoffs(
-            library, examples, self.quantile, cubes=self.reference_cubes
-        )
+        survey = Survey()
+        library = require_library(survey.watching(examples), per_group=self.per_group)
+        if not self.reference_cubes:
+            survey.cells.clear()
+        cutoffs_rad, fill = find_cutoffs(library, examples, self.quantile, survey)
         learned = attrs.evolve(self, known=library.with_cutoffs(cutoffs_rad), fill=fill)
         _note_narrow_cutoffs(learned.in_use)
         return learned

@@ -43,9 +43,9 @@ class PixelSpectra(FeatureExtractor):
             for frame in range(rows.frames):
                 spectra[rows.in_frame(frame)] *= gain[frame].astype(spectra.dtype)
         if blank is not None:
-            blank = blank.any(axis=1)
-            spectra[blank] = np.nan
-            count = np.count_nonzero(blank)
+            spoiled = blank.any(axis=1)
+            spectra[spoiled] = np.nan
+            count = np.count_nonzero(spoiled)
             note(f"{count:,} pixels have a saturated or missing value, and are left unclassified.")
 
         if image.wavelengths_nm is None:

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from pacore import Array, in_parallel, kernel
+from pacore_plugins.spectra.counts import for_kernel
 
 #: Not a power of two, or the rows of a tile would share a few sets of the cache.
 _TILE = 544
@@ -46,12 +47,8 @@ def least_angle(spectra: Array, endmembers: Array, cutoffs_rad: Array, numbers: 
 
 def _prepared(spectra: Array, endmembers: Array) -> tuple[Array, Array]:
     """The spectra in a type that numba reads, and the endmembers at unit length."""
-    if spectra.dtype.char not in "bBhHiIlLqQfd" or not spectra.dtype.isnative:
-        spectra = spectra.astype(np.float64)
-    spectra = np.asarray(spectra).view()
-    spectra.flags.writeable = False  # One compiled version then serves memory maps too.
     endmembers = np.ascontiguousarray(endmembers, np.float64)
-    return spectra, endmembers / np.linalg.norm(endmembers, axis=1, keepdims=True)
+    return for_kernel(spectra), endmembers / np.linalg.norm(endmembers, axis=1, keepdims=True)
 
 
 # Without fastmath, so that the pixel that set a cut-off gives that very angle again.

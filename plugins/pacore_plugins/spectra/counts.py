@@ -12,6 +12,15 @@ def float_type(values: Array) -> np.dtype[Any]:
     return np.result_type(values.dtype, np.float32)
 
 
+def for_kernel(values: Array) -> Array:
+    """A view in a type that numba reads; read-only, so that memory maps need no second version."""
+    if values.dtype.char not in "bBhHiIlLqQfd" or not values.dtype.isnative:
+        values = values.astype(np.float64)
+    values = np.asarray(values).view()
+    values.flags.writeable = False
+    return values
+
+
 def unusable(image: Image, values: Array) -> Array | None:
     """Which of the image's `values` are saturated or stand for a missing one; none if none do."""
     found = []

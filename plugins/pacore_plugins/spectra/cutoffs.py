@@ -41,18 +41,28 @@ class _Tally:
         return shares
 
 
+@attrs.define
+class Survey:
+    """What the cut-offs need to know beforehand. It is noted while the endmembers are learned."""
+
+    rows: int = 0
+    #: The different entries of the column `reference_for`.
+    cells: set[str] = attrs.field(factory=set)
+
+    def watching(self, examples: Iterable[Example]) -> Iterator[Example]:
+        for example in examples:
+            self.rows += len(example.inputs["features"].values)
+            self.cells.add(example.columns.get("reference_for", ""))
+            yield example
+
+
 def find_cutoffs(
-    library: Library, examples: Iterable[Example], quantile: float, *, cubes: bool
+    library: Library, examples: Iterable[Example], quantile: float, survey: Survey
 ) -> tuple[list[float | None], Array]:
     """Each endmember's cut-off, none if it has no reference, and its fill factor curve."""
     keys = [name_key(each.tissue) for each in library.endmembers]
-    named: set[str] = set()
-    rows = 0
-    for example in examples:
-        named |= _named(example, library) if cubes else set()
-        rows += len(example.inputs["features"].values)
-
-    tallies = [_Tally(keep=int(quantile * rows) + 1) for _ in keys]
+    named = {name for cell in sorted(survey.cells) for name in _named(cell, library)}
+    tallies = [_Tally(keep=int(quantile * survey.rows) + 1) for _ in keys]
     for example in examples:
         served = [index for index, key in enumerate(keys) if _serves(example, key, named, library)]
         for tissue, angles_rad in _angles(example, library) if served else ():
@@ -65,9 +75,8 @@ def find_cutoffs(
     )
 
 
-def _named(example: Example, library: Library) -> set[str]:
-    """The tissues in the case's `reference_for`."""
-    cell = example.columns.get("reference_for", "")
+def _named(cell: str, library: Library) -> set[str]:
+    """The tissues in a case's `reference_for`."""
     known = {_THE_REST, *map(name_key, library.tissues)}
     if name_key(cell) in known:
         return {name_key(cell)}
@@ -84,7 +93,8 @@ def _serves(example: Example, key: str, named: set[str], library: Library) -> bo
     """Whether the case is a reference for this tissue. Marked regions serve where no cube does."""
     if not marked.is_reference(example):
         return not named & {key, _THE_REST}
-    return bool(named) and (key if key in named else _THE_REST) in _named(example, library)
+    wanted = key if key in named else _THE_REST
+    return wanted in named and wanted in _named(example.columns["reference_for"], library)
 
 
 def _angles(example: Example, library: Library) -> Iterator[tuple[Array, Array]]:

@@ -86,7 +86,7 @@ def centres(stage: "KmeansAbundance") -> Figure:
         places = band_axis(panel, found.layout.wavelengths_nm, len(found.layout))
         panel.set_ylabel(label)
     names = stage.names()
-    looks = [{"color": colour} for colour in plots.class_colours(names).values()]
+    looks = _looks(names, names)
     if stage.known is not None:
         looks = _looks([match.endmember.tissue for match in matches], stage.known.tissues)
         own = band_axis(panels[0], stage.known.wavelengths_nm, stage.known.spectra.shape[1])
