@@ -65,7 +65,7 @@ def in_parallel(work: Callable[[int, int], object], count: int, *, grain: int = 
 
 
 def serial_blas() -> AbstractContextManager[object]:
-    """Hold BLAS to one thread: its idle threads spin, and would take a core from the next kernel."""
+    """Hold BLAS to one thread: its idle threads spin, and take a core from the next kernel."""
     limit: AbstractContextManager[object] = _libraries().limit(limits=1, user_api="blas")
     return limit
 

@@ -3,6 +3,7 @@
 import numbers
 import types
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -35,9 +36,12 @@ def resolve(path: str | Path, folder: Path = Path()) -> Path:
     return base / Path(str(path).replace("\\", "/")).expanduser()
 
 
+_type_hints: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
+
+
 def annotations(cls: type) -> dict[str, Any]:
     """The resolved type of each field."""
-    hints = get_type_hints(cls)
+    hints = _type_hints(cls)
     return {field.name: hints.get(field.name, Any) for field in attrs.fields(cls)}
 
 

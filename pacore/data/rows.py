@@ -1,6 +1,7 @@
 """Tables with a row per pixel or per frame: features, labels and estimates."""
 
 import math
+import unicodedata
 from typing import Any, Self
 
 import attrs
@@ -68,7 +69,7 @@ class Rows:
 
 def class_key(name: str) -> str:
     """The spelling by which classes are matched: `Blood` is `blood `."""
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _number(name: str, classes: tuple[str, ...]) -> int:

@@ -22,15 +22,12 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def read_text(path: Path) -> str:
     """A file's text, whether it was saved as UTF-8, UTF-16 or Windows-1252."""
-    import charset_normalizer
+    from bs4 import UnicodeDammit
 
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = charset_normalizer.from_bytes(
-        _read_bytes(path), cp_isolation=encodings, threshold=1
-    ).best()
-    if text is None:
+    text = UnicodeDammit(_read_bytes(path), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise InputError(f"{path}: is not a text file. Save it as UTF-8.")
-    return str(text)
+    return io.StringIO(text, newline=None).read()
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -66,7 +63,7 @@ class Row:
 
     def parse(self, column: str, text: str) -> float:
         """`text`, which is the cell or a part of it, as a number."""
-        bare = re.sub(r"\s", "", text).replace("\N{MINUS SIGN}", "-")
+        bare = re.sub(r"\s", "", unicodedata.normalize("NFKC", text)).replace("\N{MINUS SIGN}", "-")
         if not _NUMBER.fullmatch(bare):
             raise InputError(f"{self.where}: {column} is {text!r}, expected a number such as 0.6.")
         if _THOUSANDS.fullmatch(bare) and not self.decimal_comma:
@@ -151,9 +148,7 @@ def _clean(cell: object) -> str:
 
 
 def _csv_lines(text: str, delimiter: str) -> _Lines:
-    return _cleaned(
-        csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    )
+    return _cleaned(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
 
 
 def _sheet_lines(path: Path) -> _Lines:

@@ -109,6 +109,7 @@ def test_a_written_table_reads_back_and_holds_no_formula(tmp_path_factory, rows)
     path = tmp_path_factory.getbasetemp() / "written.csv"
     pacore.write_table(path, ["n", "a", "b", "c"], [(1, *row) for row in rows])
     back = pacore.read_table(path, required=["n", "a"]).rows
+    assert pacore.read_text(path) == path.read_text("utf-8")
     assert [row.number("c") for row in back] == [row[2] for row in rows]
     assert not any(
         f",{sign}" in line[:3] for line in path.read_text("utf-8").splitlines() for sign in "=@"
