@@ -92,6 +92,8 @@ class Ovarian(FeatureExtractor):
         if not set(self._names(setting.modality)) & set(GROUPS["filters"]):
             return attrs.evolve(self, setting=setting, filters=None)
         filters = CompositeFilters.of(crops)
+        if not classes:
+            raise InputError("no training case has a class. Add a column `label` to the manifest.")
         if filters is None:
             raise InputError(
                 f"its filters learn from images of the class {self.positive!r}, and these training "
@@ -148,7 +150,7 @@ class Ovarian(FeatureExtractor):
         """The setting as one case shows it."""
         if self.modality is None and ultrasound is None:
             note(
-                "There is no `ultrasound` companion, so each scan was taken as photoacoustic. If "
+                "A scan without an `ultrasound` companion was taken as photoacoustic. If "
                 'the scans are ultrasound, give `ovarian` modality = "ultrasound".'
             )
         modality = self.modality or ("photoacoustic" if ultrasound is None else "both")
@@ -174,7 +176,9 @@ class Ovarian(FeatureExtractor):
         for example in examples:
             if not isinstance(example.truth, Labels):
                 continue
-            classes.update(example.truth.classes)
+            classes.update(
+                example.truth.classes[k - 1] for k in np.unique(example.truth.values) if k
+            )
             truth = example.truth.renumbered((self.positive,))
             if truth.values.any():
                 image = example.inputs["image"]

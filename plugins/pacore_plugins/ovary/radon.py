@@ -48,7 +48,10 @@ class Profile:
         # A ragged projection has several minima, so start both from the whole and from the peak.
         centroid_mm = heights @ positions_mm / heights.sum()
         sigma_mm = heights.sum() * step_mm / math.sqrt(2 * math.pi)
-        centres_mm = (centroid_mm, positions_mm[heights.argmax()])
+        peak_mm = positions_mm[heights.argmax()]
+        centres_mm = (
+            (centroid_mm, peak_mm) if abs(peak_mm - centroid_mm) > sigma_mm / 2 else (centroid_mm,)
+        )
         starts = [np.array([centre, sigma_mm]) for centre in centres_mm]
         with np.errstate(all="ignore"):
             found = [

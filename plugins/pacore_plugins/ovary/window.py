@@ -135,10 +135,10 @@ class Window:
         corner, size = self._box(grid)
         reach = 2 * np.maximum(size / SAMPLES, 1)
         start, stop = np.floor(corner - reach), np.ceil(corner + size + reach)
-        require_memory(8 * math.prod(stop - start), f"A window of {self.side_mm:.3g} mm")
         patch = display.levels(*_slices(start, stop))
         padding = np.maximum([-start, stop - grid.shape], 0).T.astype(int)
         if padding.any():
+            require_memory(8 * math.prod(stop - start), f"A window of {self.side_mm:.3g} mm")
             patch = np.pad(patch, padding, mode="symmetric" if mirror else "constant")
         (top, left), (bottom, right) = corner - start, corner - start + size
         square = PIL.Image.fromarray(patch).resize(
