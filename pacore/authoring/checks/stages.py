@@ -1,0 +1,200 @@
+"""The contract of a pipeline's step."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+
+from pacore.authoring.checks import common, independence, points, samples
+from pacore.authoring.checks.calls import (
+    TABLES,
+    StageTrial,
+    first_input,
+    fit_and_call,
+    frame_count,
+    in_frame,
+    on_rows,
+    unpacked,
+)
+from pacore.authoring.checks.common import (
+    Trial,
+    UnusableError,
+    failing_with,
+    identical,
+    require,
+)
+from pacore.data.channels import ChannelData
+from pacore.data.image import Image, Mask
+from pacore.data.rows import Estimates, Features, Labels, Rows
+from pacore.errors import InputError
+from pacore.pipeline.wiring import signature, type_names
+from pacore.stages import Beamformer, Preprocessor, Stage
+from pacore.state import plain
+
+
+def checks_for(stage: Stage) -> Iterator[tuple[str, Callable[[], None]]]:
+    trial = Trial(stage, samples.for_stage, fit_and_call)
+    takes: list[set[type]] = []
+    with suppress(Exception):  # The first check reports it.
+        takes = [set(types) for types in signature(type(stage)).inputs.values()]
+    first = takes[0] if takes else set()
+    named = {
+        "types-and-shapes": (_types_and_shapes, True),
+        "inputs-unchanged": (_inputs_unchanged, True),
+        "same-twice": (_same_twice, True),
+        "fitted-state-saved": (_fitted_state_saved, stage.learns),
+        "empty-mask": (_empty_mask, set().union(*takes) & {Mask, *TABLES}),
+        "blank-rows": (_blank_rows, first & {Features, Estimates}),
+        "frames-independent": (independence.frames, not stage.spans_frames),
+        "wavelengths-independent": (
+            independence.wavelengths,
+            stage.per_wavelength and ChannelData in first,
+        ),
+        "pixels-independent": (independence.pixels, stage.per_pixel),
+        "figures": (_figures, hasattr(stage, "figures")),
+        "point-source": (points.point_source, isinstance(stage, Beamformer)),
+        "other-geometries": (points.other_geometries, isinstance(stage, Beamformer)),
+    }
+    yield "declared", lambda: _declared(stage)
+    yield "parameters-saved", lambda: common.parameters_survive(stage)
+    yield from (
+        (name, partial(check, trial)) for name, (check, applies) in named.items() if applies
+    )
+
+
+def _declared(stage: Stage) -> None:
+    advice = "Annotate its inputs and output, as in `__call__(self, image: Image) -> Mask`."
+    with failing_with(advice, UnusableError):
+        found = signature(type(stage))
+    if not (found.inputs and found.returns):
+        raise UnusableError(f"The runner cannot tell what it takes and returns. {advice}")
+    common.declared(stage)
+
+
+def _types_and_shapes(trial: StageTrial) -> None:
+    stage, inputs, output = unpacked(trial)
+    _require_fit(stage, inputs, output)
+    required = {k: v for k, v in inputs.items() if k not in signature(type(stage)).optional}
+    if len(required) < len(inputs):
+        advice = f"Allow for {' and '.join(inputs.keys() - required.keys())} being None."
+        with failing_with(advice), suppress(InputError):
+            _require_fit(stage, required, stage(**required))
+
+
+def _require_fit(stage: Stage, inputs: Mapping[str, Any], output: Any) -> None:
+    first = first_input(inputs)
+    wanted = (type(first),) if isinstance(stage, Preprocessor) else signature(type(stage)).returns
+    if not isinstance(output, wanted):
+        raise UnusableError(f"It returned {type(output).__name__}. Return {type_names(wanted)}.")
+    if isinstance(output, TABLES):
+        _require_rows(inputs, output.rows)
+    elif isinstance(stage, Beamformer) or isinstance(output, Mask):
+        area = inputs["grid"].shape if "grid" in inputs else first.values.shape[2:]
+        shape = (*first.values.shape[: 1 if isinstance(output, Mask) else 2], *area)
+        axes = "frame, z, x" if isinstance(output, Mask) else "frame, wavelength, z, x"
+        require(
+            output.values.shape == shape or isinstance(first, TABLES),
+            f"Its values have the shape {output.values.shape}. Make it {shape}: [{axes}].",
+        )
+    require(
+        frame_count(output) == frame_count(first),
+        f"It made {frame_count(output)} frames of {frame_count(first)}. Answer for each frame.",
+    )
+    require(not np.isinf(output.values).any(), "It returned infinity. Use NaN for no answer.")
+
+
+def _require_rows(inputs: Mapping[str, Any], rows: Rows) -> None:
+    first = first_input(inputs)
+    if isinstance(first, TABLES):
+        wanted, advice = first.rows, f"rows={next(iter(inputs))}.rows"
+    elif isinstance(first, Image):
+        mask = next((each for each in inputs.values() if isinstance(each, Mask)), None)
+        wanted, advice = Rows.of(first, mask), "rows=Rows.of(image, mask)"
+    else:
+        return
+    one_to_a_frame = rows.shape is None and len(rows) == wanted.frames
+    require(
+        one_to_a_frame or identical(rows, wanted),
+        f"Its rows do not lie where its input's do, so no truth can be matched. Pass {advice}.",
+    )
+
+
+def _inputs_unchanged(trial: StageTrial) -> None:
+    examples = trial.examples
+    fit_and_call(trial.plugin, examples)
+    require(
+        identical(examples, trial.examples),
+        "It changed its input, which other steps share. Work on a copy: `a = a * 2`, not `a *= 2`.",
+    )
+
+
+def _same_twice(trial: StageTrial) -> None:
+    stage, inputs, output = unpacked(trial)
+    advice = "Keep no state between calls, and draw from np.random.default_rng(self.seed)."
+    require(identical(stage(**inputs), output), f"A second call gave another result. {advice}")
+    if stage.learns:
+        again = fit_and_call(trial.plugin, trial.examples)[1]
+        require(identical(again, output), f"A second fit gave another result. {advice}")
+
+
+def _fitted_state_saved(trial: StageTrial) -> None:
+    stage, inputs, output = unpacked(trial)
+    advice = "Keep all that it learns in annotated fields: `mean: Array | None = pacore.fitted()`."
+    require(plain(stage) == plain(trial.plugin), f"fit changed a parameter. {advice}")
+    with failing_with(advice):
+        again = common.reloaded(stage)(**inputs)
+    require(identical(again, output), f"Saved and loaded, it gives another result. {advice}")
+
+
+def _answered(output: Any) -> Any:
+    """For each row, whether it has an answer."""
+    return output.values > 0 if isinstance(output, Labels) else np.isfinite(output.values).all(1)
+
+
+def _empty_mask(trial: StageTrial) -> None:
+    stage, inputs, _ = unpacked(trial)
+    masks = {
+        name: attrs.evolve(value, values=np.zeros_like(value.values))
+        for name, value in inputs.items()
+        if isinstance(value, Mask)
+    }
+    tables = {k: on_rows(v, slice(0)) for k, v in inputs.items() if isinstance(v, TABLES)}
+    advice = "A scan may hold nothing: allow for an empty mask and for a table with no rows."
+    with failing_with(advice):
+        output = stage(**inputs | masks | tables)
+    if isinstance(output, TABLES) and (masks or tables):
+        require(not _answered(output).any(), f"It made up an answer from no pixels. {advice}")
+
+
+def _blank_rows(trial: StageTrial) -> None:
+    stage, inputs, output = unpacked(trial)
+    name, table = next(iter(inputs.items()))
+    if not isinstance(output, TABLES) or len(output.rows) != len(table.rows):
+        return
+    blank = np.arange(len(table.values)) % 7 == 0
+    values = np.where(blank[:, None], np.nan, table.values)
+    advice = "Work on the rows where np.isfinite(values).all(axis=1), and leave the rest 0 or NaN."
+    with failing_with(advice):
+        answered = _answered(stage(**inputs | {name: attrs.evolve(table, values=values)}))
+    require(not answered[blank].any(), f"It answered for a row of NaN. {advice}")
+    require(
+        answered[~blank].sum() >= 0.9 * _answered(output)[~blank].sum(),
+        f"A row of NaN spoils other rows. {advice}",
+    )
+
+
+def _figures(trial: StageTrial) -> None:
+    from matplotlib.figure import Figure
+
+    stage, inputs, output = unpacked(trial)
+    draw = getattr(stage, "figures")  # noqa: B009
+    wanted = inputs.keys() & inspect.signature(draw).parameters
+    advice = "figures(self, output) must yield figures, such as pacore.plots.figure makes."
+    with failing_with(advice):
+        for figure in draw(output.frame(0), **in_frame({k: inputs[k] for k in wanted}, 0)):
+            require(isinstance(figure, Figure), advice)
+            figure.draw_without_rendering()
