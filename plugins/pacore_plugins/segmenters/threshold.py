@@ -4,6 +4,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, Image, InputError, Mask, Segmenter, between
+from pacore_plugins.segmenters.noise import noise_floor
 
 _DEFAULT_DB = -6.0
 _COHERENCE_FLOOR = 0.3
@@ -45,7 +46,7 @@ class Threshold(Segmenter):
             kept[:] = kept.any(axis=0)
         return Mask(values=kept, grid=image.grid)
 
-    def _lowest_kept(self, image: Image, values: Array) -> float:
+    def _lowest_kept(self, image: Image, values: Array) -> Array | float:
         floor = -np.inf if self.floor is None else self.floor
         if self.level is not None:
             return max(self.level, floor)
@@ -55,45 +56,12 @@ class Threshold(Segmenter):
             return max(peak + level_db, floor) if peak > -np.inf else np.inf
         if peak <= 0:
             return np.inf
+        lowest: float = peak * 10 ** (level_db / 20)
         if self.floor is None and image.kind == "coherence":
             floor = _COHERENCE_FLOOR
         elif self.floor is None and image.kind in ("rf", "envelope"):
-            floor = _noise_floor(values, peak)
-        return max(peak * 10 ** (level_db / 20), floor)
-
-
-def _noise_floor(amplitudes: Array, peak: float) -> float:
-    """The level that noise stays under; infinite if the image holds nothing else.
-
-    Noise shows in the steps between pixels, whereas a histogram cannot tell it from a body that
-    fills the image. A step of Rayleigh noise is typically 0.6 σ.
-    """
-    sample = amplitudes.flat[:: 1 + 2 * (amplitudes.size // 40_000)]
-    sample = sample[sample > 0]
-    if sample.size < 256:
-        return 0
-    dark, lower, upper = np.quantile(sample, [0.1, 0.25, 0.75])
-    # Adaptive beamformers raise noise to a power, which the spread of its quartiles reveals.
-    power = np.log(upper / lower) / np.log(2.2)
-    root = 1 / min(power, 4) if power > 2.2 else 1
-    far_step = _typical_step(amplitudes, 1 / 32, root)
-    if dark**root > 1.5 * far_step:
-        return 0  # Noise comes close to zero here and there; these steps are texture.
-    if peak**root < 14 * min(far_step, 6 * dark**root):
-        return np.inf
-    return float(8 * min(_typical_step(amplitudes, 0, 1), 6 * dark))
-
-
-def _typical_step(amplitudes: Array, share: float, root: float) -> float:
-    """The median difference between pixels this share of the image apart, or else neighbours."""
-    medians = [0.0]
-    for lines in (amplitudes, amplitudes.T):
-        gap, stride = max(1, int(share * len(lines))), 1 + lines.size // 20_000
-        here, there = lines[gap::stride], lines[:-gap:stride]
-        heard = (here > 0) & (there > 0)
-        if heard.any():
-            medians.append(float(np.median(np.abs(here[heard] ** root - there[heard] ** root))))
-    return max(medians)
+            return np.maximum(lowest, noise_floor(values))
+        return max(lowest, floor)
 
 
 def _strength(image: Image, plane: Array) -> Array:

@@ -10,7 +10,7 @@ import pacore
 from pacore import Grid, create
 from tests.plugins.beamformers import oracle
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(m/s|overrides)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(m/s|overrid)")
 
 ALPINION = {
     "20180124-144741": (1400, [(-9.6, 25.2), (5.3, 14.05)]),

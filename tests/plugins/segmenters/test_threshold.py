@@ -65,3 +65,17 @@ def test_a_body_that_fills_the_image_is_not_noise():
     for body in (texture, 1.5 + np.sin(3 * x) * z, np.where(x + 0 * z > 0, 1, 0.8)):
         image = Image(values=body[None, None], kind="envelope")
         assert create("threshold", level_db=-20)(image).values.all()
+
+
+def test_noise_that_grows_with_depth_is_still_noise():
+    noise = oracle.noise(linear_array(64, 0.3), 1200)
+    gain, target = np.geomspace(1, 8, 1200), oracle.with_points(noise, [(1.05, 8, 4)]).values
+
+    def mask(values):
+        data = create("analytic")(attrs.evolve(noise, values=values))
+        image = create("das")(data, oracle.native(data))
+        return create("threshold", level_db=-20)(image).values[0]
+
+    assert not mask(gain * noise.values).any()
+    found = mask(gain * noise.values + target)
+    assert found[round(8 / oracle.SAMPLE_MM), 35] and found[400:].mean() < 1e-3
