@@ -1,4 +1,5 @@
 from . import plots as plots
+from . import testing as testing
 from .benchmark.runner import bench as bench
 from .compute import in_parallel as in_parallel
 from .compute import kernel as kernel

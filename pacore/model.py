@@ -25,7 +25,7 @@ from pacore.reading.scan import Metadata
 FORMAT_VERSION = 1
 _SETTINGS = {"grid": GridSettings, "evaluate": Evaluate, "report": ReportSettings}
 #: What was chosen for the experiment, rather than read off one kind of file.
-_CHOICES = ("sound_speed_m_s", "select_nm")
+_CHOICES = ("sound_speed_m_s", "select_nm", "range_nm")
 
 
 @attrs.frozen(eq=False)

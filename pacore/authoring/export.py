@@ -37,7 +37,7 @@ def write_dataset(name: str, parameters: Mapping[str, Any], out: Path) -> Path:
 def _write_case(dataset: Dataset, case: Case, given: Metadata, folder: Path) -> dict[str, str]:
     def written(origin: Origin, keys: Metadata, suffix: str) -> str:
         source = Source.open(origin, keys)
-        data = source.read(Block(), source.find_bands(keys.select_nm))
+        data = source.read(Block(), source.selected_bands(keys))
         return dataset.write(data, folder / f"{case.id}{suffix}").name
 
     row = {"file": written(case.data, given.under(case.metadata), "")}

@@ -8,12 +8,12 @@ from typing import Any
 
 import attrs
 import numpy as np
-import psutil
 
 from pacore.benchmark.ranking import CHOSEN, compare
 from pacore.benchmark.spec import Benchmark
 from pacore.benchmark.sweeps import in_words
 from pacore.benchmark.trials import Trial, Verdict, run_trial
+from pacore.data.checks import machine_memory_bytes
 from pacore.engine.applying import prepare_case
 from pacore.engine.truths import classes_of
 from pacore.errors import InputError, located
@@ -51,7 +51,7 @@ def bench(
             )
             for key, cases in spec.cases.items()
         }
-        memory_bytes = min(_MEMORY_BYTES, psutil.virtual_memory().total // 8)
+        memory_bytes = min(_MEMORY_BYTES, machine_memory_bytes() // 8)
         with Job.start(path.stem, Path(out), how, notes, memory_bytes=memory_bytes) as job:
             rows, followups = _Contest(spec, job, groups, folds).hold()
             result = attrs.evolve(
@@ -97,7 +97,8 @@ class _Contest:
         rows, later = [], []
         for _, group in groupby(results, key=lambda pair: pair[0].method):
             settings = list(group)
-            rows += [row for row, _ in settings]
+            works = any(row.scored for row, _ in settings)
+            rows += [_excused(row) if works else row for row, _ in settings]
             ranked = _ranked(settings)
             if ranked and ranked[0].choices:
                 ((ranked[0], _),) = self._judge(f"Choosing: {ranked[0].method}", [Trial(ranked[0])])
@@ -168,6 +169,11 @@ class _Contest:
             )
             cases = [case for case in cases if self.groups[case.id] in seen]
         return attrs.evolve(row, folds=[pair for pair in folds if pair[0].test], scored=())
+
+
+def _excused(row: MethodResult) -> MethodResult:
+    """A sweep may well reach a setting that leaves nothing to learn from; a crash still counts."""
+    return attrs.evolve(row, applies=False) if row.failure and not row.failure.traceback else row
 
 
 def _ranked(settings: Sequence[tuple[MethodResult, Verdict]]) -> list[MethodResult]:

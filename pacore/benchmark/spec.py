@@ -121,13 +121,12 @@ class Benchmark:
                 )
         for address in (*unused, *for_methods):
             raise InputError(f"cannot set {address!r}: there is no such step or method. Check it.")
-        cases = [case for each in benchmark.cases.values() for case in each]
-        # Without a baseline, the column means something else in this manifest.
-        return (
-            attrs.evolve(benchmark, followup=None)
-            if all(map(benchmark.condition, cases))
-            else benchmark
-        )
+        main = [
+            c for cases in benchmark.cases.values() for c in cases if not benchmark.condition(c)
+        ]
+        # The column may mean something else in this manifest, or its split may already follow it.
+        usable = any(case.columns.get("split") != "train" for case in main)
+        return benchmark if usable else attrs.evolve(benchmark, followup=None)
 
     def _add(self, method: Method, document: Document) -> None:
         def variant(settings: Mapping[str, Any]) -> Variant:

@@ -1,6 +1,7 @@
 """Converters and validators that the data types and plugin parameters share."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any, TypeAlias
 
 import attrs
@@ -71,9 +72,14 @@ def require_shape(name: str, values: Array | None, shape: tuple[int, ...], reaso
         raise InputError(f"{name} has the shape {values.shape}, expected {shape}: {reason}.")
 
 
+@cache
+def machine_memory_bytes() -> int:
+    return int(psutil.virtual_memory().total)
+
+
 def require_memory(size_bytes: float, what: str) -> None:
     """Refuse `what` at once if it cannot fit in this machine's memory."""
-    limit_bytes = psutil.virtual_memory().total
+    limit_bytes = machine_memory_bytes()
     if size_bytes > limit_bytes:
         raise InputError(
             f"{what} needs {size_bytes / 1e9:,.1f} GB of memory, and this machine has "

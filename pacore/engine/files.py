@@ -55,7 +55,7 @@ class CaseFiles:
         for name, source in self.sources.items():
             with reading(source.name):
                 others = [self.store.hash(path) for path in source.scan.files]
-            stated = attrs.evolve(source.metadata, select_nm=None)
+            stated = source.metadata.without_selection()
             keys[name] = digest(keys[name], others, stated, source.layout)
         return keys
 

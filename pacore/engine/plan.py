@@ -50,10 +50,11 @@ class Plan:
         types: dict[str, type] = {name: source.type for name, source in files.sources.items()}
         types |= {"mask": Mask} if "mask" in case.companions else {}
         scan = files.sources["data"]
-        select_nm = pipeline.data.given.under(case.metadata).select_nm
+        selected = scan.selected_bands(pipeline.data.given.under(case.metadata))
         with located(scan.name):
-            chosen, resampling = _choose_bands(scan, select_nm, pipeline.wavelengths_nm)
-            wiring = wire(pipeline.steps, types)
+            chosen, resampling = _choose_bands(scan, selected, pipeline.wavelengths_nm)
+            layout = (pipeline.layout, *types.items())
+            wiring = store.headers.get(layout, lambda: wire(pipeline.steps, types))
         return cls(
             pipeline=pipeline,
             files=files,
@@ -163,9 +164,9 @@ class Plan:
 
 
 def _choose_bands(
-    scan: Source, select_nm: Array | float | None, learned_nm: Array | None
+    scan: Source, selected: list[int], learned_nm: Array | None
 ) -> tuple[tuple[int, ...], Array | None]:
-    chosen = np.array(scan.find_bands(select_nm))
+    chosen = np.array(selected)
     have_nm = scan.wavelengths_nm
     if have_nm is None:
         if learned_nm is not None:

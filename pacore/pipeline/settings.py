@@ -51,8 +51,8 @@ class DataSettings:
 
     @cached_property
     def key(self) -> str:
-        """Covers all but `select_nm`, so that a sweep over wavelengths shares its work."""
-        return digest(attrs.evolve(self.given, select_nm=None), self.defaults, self.companions)
+        """Leaves out the choice of bands, so that a sweep over wavelengths shares its work."""
+        return digest(self.given.without_selection(), self.defaults, self.companions)
 
 
 @attrs.frozen(kw_only=True)

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -80,6 +81,11 @@ class Pipeline:
             evaluate=evaluate,
             report=section(document, "report", ReportSettings),
         )
+
+    @cached_property
+    def layout(self) -> tuple[object, ...]:
+        """All that the wiring depends on."""
+        return tuple((s.name, type(s.stage), s.when, *s.inputs.items()) for s in self.steps)
 
     @property
     def learns(self) -> bool:

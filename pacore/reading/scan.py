@@ -26,6 +26,8 @@ class Metadata:
     variable: str | None = None
     axes: tuple[Axis, ...] | None = None
     select_nm: Array | float | None = None
+    #: Of the selected bands, keep those between these ends.
+    range_nm: tuple[float, float] | None = None
     wavelengths_nm: Array | float | None = None
 
     sampling_rate_hz: float | None = None
@@ -62,6 +64,10 @@ class Metadata:
                 changes = dict.fromkeys(rivals) | changes
         return attrs.evolve(self, **changes)
 
+    def without_selection(self) -> Self:
+        """What describes the scan, whichever of its bands are used."""
+        return attrs.evolve(self, select_nm=None, range_nm=None)
+
     def check(self) -> None:
         """Refuse an implausible value."""
         fields = attrs.fields_dict(Image) | attrs.fields_dict(ChannelData)
@@ -73,6 +79,7 @@ class Metadata:
 
 _OWN_VALIDATORS: dict[str, Any] = {
     "select_nm": attrs.fields(Image).wavelengths_nm.validator,
+    "range_nm": attrs.fields(Image).wavelengths_nm.validator,
     "pitch_mm": between(0.003, 50, "mm"),
     "pixel_mm": between(1e-6, 1e6),
     "pulse_energy": between(1e-30, 1e30),

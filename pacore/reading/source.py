@@ -120,6 +120,20 @@ class Source:
             raise InputError(f"{self.name}: {bands.mismatch(have_nm, floats(want_nm))}")
         return [int(index) for index in found]
 
+    def selected_bands(self, keys: Metadata) -> list[int]:
+        """The bands that `select_nm` and `range_nm` leave."""
+        chosen, have_nm = self.find_bands(keys.select_nm), self.wavelengths_nm
+        if keys.range_nm is None:
+            return chosen
+        low_nm, high_nm = sorted(keys.range_nm)
+        inside = [] if have_nm is None else [b for b in chosen if low_nm <= have_nm[b] <= high_nm]
+        if not inside:
+            raise InputError(
+                f"{self.name}: no band lies in range_nm, {low_nm:g} to {high_nm:g} nm. "
+                f"Its wavelengths: {bands.listed(have_nm)}."
+            )
+        return inside
+
     def read(
         self, block: Block, wanted: Sequence[int], *, mapped: bool = False
     ) -> ChannelData | Image:
@@ -215,4 +229,4 @@ def read(path: str | Path, **keys: Any) -> Any:
     source = Source.open(Path(path), given)
     header = source.header()
     mapped = header.values.nbytes > _MAP_ABOVE_BYTES
-    return source.read(Block(), source.find_bands(given.select_nm), mapped=mapped)
+    return source.read(Block(), source.selected_bands(given), mapped=mapped)

@@ -30,6 +30,8 @@ class BandFolder(Reader):
     the order of their numbers, `2` before `10`. A stray picture, such as a preview, is left out.
     """
 
+    generic = True
+
     def accepts(self, path: Path) -> bool:
         return path.is_dir()
 

@@ -34,6 +34,16 @@ def test_a_missing_key_is_named(traces, absent):
         pacore.read("scan.npy", **{key: KEYS[key] for key in KEYS if key != absent})
 
 
+def test_a_range_keeps_the_bands_inside_it(traces):
+    keys = KEYS | {"sound_speed_m_s": 1500, "wavelengths_nm": [870, 710, 800]}
+    assert pacore.read("scan.npy", **keys, range_nm=[690, 800]).wavelengths_nm.tolist() == [
+        710,
+        800,
+    ]
+    with pytest.raises(InputError, match="no band lies in range_nm"):
+        pacore.read("scan.npy", **keys, range_nm=[400, 500])
+
+
 def test_an_absent_wavelength_gives_both_lists(traces):
     with pytest.raises(InputError, match=r"750 nm.*870, 710, 800 nm"):
         pacore.read(
