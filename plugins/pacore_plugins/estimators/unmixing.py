@@ -6,7 +6,7 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from pacore import Array, Estimates, Estimator, Features, InputError, between, fitted, suggest
+from pacore import Array, Estimates, Estimator, Features, InputError, between, fitted, note, suggest
 from pacore_plugins.optics.absorption import Spectrum, find_spectra, read_spectra
 
 SO2 = "so2"
@@ -33,6 +33,10 @@ class Unmixer(Estimator):
     table: Path | None = None
     #: Added to every absorber's spectrum (the atlas paper's γ).
     offset_per_cm: float = attrs.field(default=0.0, validator=between(0, 1e6))
+    #: Use only the wavelengths between these two, provided that they are enough for the absorbers.
+    prefer_nm: tuple[float, float] | None = attrs.field(
+        default=None, validator=between(100, 20_000, "nm")
+    )
     #: Put a fraction from 0 to 1 before the amounts: "so2", or an absorber for its share of all.
     first: str | None = None
 
@@ -53,6 +57,7 @@ class Unmixer(Estimator):
         """`[row, absorber]` for `spectra[absorber, wavelength]`, NaN where a row is blank."""
 
     def __call__(self, features: Features) -> Estimates:
+        features = self._preferred(features)
         amounts, names = self.amounts(features, self._spectra(features)), self._names
         if self.first is not None:
             amounts = np.column_stack([self._fraction(amounts), amounts])
@@ -62,6 +67,20 @@ class Unmixer(Estimator):
     @property
     def _names(self) -> tuple[str, ...]:
         return tuple(spectrum.name for spectrum in find_spectra(self.absorbers, self.own_spectra))
+
+    def _preferred(self, features: Features) -> Features:
+        nm = features.wavelengths_nm
+        if self.prefer_nm is None or nm is None:
+            return features
+        low_nm, high_nm = sorted(self.prefer_nm)
+        inside = np.flatnonzero((nm.round(3) >= low_nm) & (nm.round(3) <= high_nm))
+        if len(inside) < len(self.absorbers):
+            note(f"Too few wavelengths lie from {low_nm:g} to {high_nm:g} nm, so all were unmixed.")
+            return features
+        names = [features.names[index] for index in inside]
+        return attrs.evolve(
+            features, values=features.values[:, inside], names=names, wavelengths_nm=nm[inside]
+        )
 
     def _spectra(self, features: Features) -> Array:
         nm = features.wavelengths_nm

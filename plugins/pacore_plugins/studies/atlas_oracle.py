@@ -31,7 +31,7 @@ def best_five(sweeps: Sequence[Sweep]) -> Section:
             ]
         )
     return Section(
-        title="Chosen settings, and the paper's best five",
+        title="The paper's best five, beside the fair choice",
         text=f"Held-out {shown}. Each fold chose its setting by the {metric} on its training data: "
         f"that is the score to expect. The paper reports the five settings with the best {metric} "
         "on the test data, which looks at the answers, so it is marked oracle. ± is the standard "

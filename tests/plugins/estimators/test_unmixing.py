@@ -52,6 +52,15 @@ def test_a_fraction_can_come_first_and_stays_in_its_range(first, name, expected)
     np.testing.assert_allclose(found.values[:, 0], expected, atol=1e-9)
 
 
+def test_a_preferred_range_is_used_only_if_it_holds_enough_wavelengths():
+    spoilt = np.where(NM > 750, 99, [2, 3] @ SPECTRA[:2])
+    found = pacore.create("unmix", prefer_nm=[690, 750])(table([spoilt]))
+    np.testing.assert_allclose(found.values, [[2, 3]])
+    with pytest.warns(UserWarning, match="all were unmixed"):
+        found = pacore.create("unmix", prefer_nm=[600, 690])(table([[2, 3] @ SPECTRA[:2]]))
+    np.testing.assert_allclose(found.values, [[2, 3]])
+
+
 def test_the_offset_is_added_to_every_spectrum():
     found = pacore.create("unmix", offset_per_cm=6.0)(table([[2, 3] @ (SPECTRA[:2] + 6)]))
     np.testing.assert_allclose(found.values, [[2, 3]])

@@ -31,11 +31,11 @@ def test_every_method_runs_and_every_section_is_in_the_report(result, sections):
     assert not [note for note in result.notes if "failed" in note]
     assert len(sections) == 6
     page = (result.out / "report.html").read_text("utf-8")
-    assert all(title.split("'")[0] in page for title in sections)
+    assert all(title.split("'")[-1] in page for title in sections)
 
 
 def test_the_best_five_are_marked_oracle_beside_the_chosen_setting(result, sections):
-    table = sections["Chosen settings, and the paper's best five"]
+    table = sections["The paper's best five, beside the fair choice"]
     row = dict(zip(table.header[:4], table.rows[0], strict=False))
     pairs = [each for each in result.methods if each.method == "dual atlas" and each.settings]
     assert len(pairs) == 3
