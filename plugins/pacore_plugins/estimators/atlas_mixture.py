@@ -20,7 +20,7 @@ from pacore import (
 )
 from pacore_plugins.feature_layout import FeatureLayout, require_state
 
-_BLOCK_VALUES = 2**18
+_BLOCK_VALUES = 2**16
 
 
 @attrs.frozen(kw_only=True)
@@ -73,13 +73,16 @@ class AtlasMixture(Estimator):
 
     def __call__(self, features: Features) -> Estimates:
         values = require_fitted(self.layout).values(features)
-        slopes, offsets = require_fitted(self.slopes), require_fitted(self.offsets)
+        slopes, offsets = (
+            require_fitted(each).astype(np.float32) for each in (self.slopes, self.offsets)
+        )
         fractions = np.full((len(values), 1), np.nan, np.float32)
         known = np.flatnonzero(np.isfinite(values).all(axis=1))
         middle = [(len(offsets) - 1) // 2, len(offsets) // 2]
         for block in np.array_split(known, 1 + len(known) * len(offsets) // _BLOCK_VALUES):
-            # NumPy's vectorised sort is several times quicker than its median.
-            places = np.sort((values[block] @ slopes + offsets).astype(np.float32))
+            places = values[block].astype(np.float32) @ slopes
+            places += offsets
+            places.sort()  # Vectorised, and so several times quicker than np.median.
             fractions[block, 0] = places[:, middle].mean(axis=1)
         return Estimates(values=fractions.clip(0, 1), names=("fraction",), rows=features.rows)
 

@@ -96,11 +96,12 @@ def _curves(curves: Curves, label: str) -> Figure:
     first = next(iter(next(iter(curves.values())).values()))
     figure, panels = plots.figure(f"Held-out scores by {label}", len(first), size_in=(3.7, 3.3))
     for index, (method, points) in enumerate(curves.items()):
-        style = {"color": plots.COLOURS[index % len(plots.COLOURS)], "markersize": 4}
+        colour, marker = plots.COLOURS[index % len(plots.COLOURS)], _MARKERS[index % len(_MARKERS)]
         for column, panel in enumerate(panels):
             values = [scores[column].value for scores in points.values()]
-            marker = _MARKERS[index % len(_MARKERS)]
-            panel.plot(list(points), values, marker=marker, label=method, linewidth=1.2, **style)
+            panel.plot(
+                list(points), values, color=colour, marker=marker, ms=4, lw=1.2, label=method
+            )
     for panel, score in zip(panels, first, strict=True):
         panel.set(xlabel=label, ylabel=score.metric.replace("fwhm", "fwhm (mm)"), ylim=(0, None))
     panels[-1].legend(frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))

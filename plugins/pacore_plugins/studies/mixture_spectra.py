@@ -72,7 +72,7 @@ def _stacked(spectra: Spectra) -> Figure:
     for band, panel in enumerate(panels):
         drawn = panel.imshow(
             spectra.levels_db[order, band],
-            extent=(*spectra.frequencies_mhz[[0, -1]], 0, len(order)),
+            extent=(spectra.frequencies_mhz[0], spectra.frequencies_mhz[-1], 0, len(order)),
             origin="lower",
             aspect="auto",
             interpolation="nearest",
