@@ -15,9 +15,10 @@ from pacore_plugins.ovary.fused import fused_figure, show_fused
 
 STATEMENT = "This is a research tool, not a medical device: do not base a diagnosis on it."
 
+_OTHER_PROBE = "A row named after a probe holds other patients, whose probe no model has seen. "
 _RATES = ("sensitivity", "specificity", "ppv", "npv")
 _PICTURED = 8
-_LISTED = 100
+_LISTED = 24
 _COLUMNS = 4
 
 
@@ -32,8 +33,8 @@ def sections(result: Result, methods: Sequence[MethodResult]) -> Iterator[Sectio
             title="Training beside held-out",
             text="As in Table 3 of Alqasemi et al. (2012). An ovary is positive if any of its "
             "images is. Training scores pool the folds, so an image counts once for each fold "
-            "that learned from it. Rows named after a probe are other patients, seen with a probe "
-            "that no model learned from. Brackets hold 95% intervals from resampling whole groups.",
+            f"that learned from it. {_OTHER_PROBE if result.followups else ''}Brackets hold 95% "
+            "intervals from resampling whole groups.",
             header=["classifier", "images", "by", "n", "false alarms", "misses", *_RATES],
             rows=rows,
             first=True,
@@ -48,8 +49,8 @@ def _table_rows(result: Result, methods: Sequence[MethodResult]) -> Iterator[lis
         if not method.at("train"):
             continue
         parts = [
-            (images, [score for score in method.scores if score.split == split])
-            for images, split in (("training", "train"), ("held-out", "test"))
+            ("training", [s for s in method.scores if (s.split, s.level) == ("train", "case")]),
+            ("held-out", [s for s in method.scores if s.split == "test"]),
         ]
         # The first of a method's follow-ups repeats its main comparison.
         later = [f for f in result.followups if f.method == method.method and f.rank == 1][1:]
@@ -142,7 +143,7 @@ class _Study:
         )
 
     def _gallery(self, cases: Sequence[Case]) -> Figure:
-        figure, panels = _panels("Misjudged images, with their windows", len(cases), (2.7, 2.9))
+        figure, panels = _panels("Misjudged images, with their windows", len(cases), (2.7, 3.1))
         for panel, case in zip(panels, cases, strict=True):
             stage, inputs = self._stage_and_inputs(case)
             show_fused(panel, stage, *stage.first_frame(**inputs), bar=False)
