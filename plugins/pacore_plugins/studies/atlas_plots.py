@@ -35,8 +35,8 @@ def wavelengths(sweeps: Sequence[Sweep], pairs: Sweep) -> Iterator[Section]:
     singles = [_singles(sweeps)] if any(sweep.bands == 1 for sweep in sweeps) else []
     yield Section(
         title="Every wavelength and pair",
-        text="Held-out scores. A target that the mask does not find counts as wrong throughout, "
-        "which is what happens where an absorber is too faint. Settings with sensitivity and "
+        text="Held-out scores, each on its own mask. A faint absorber has few pixels there, which "
+        "flatters the accuracy, so read the sensitivity too. Settings with sensitivity and "
         f"specificity of at least {_GOOD}: {'; '.join(good)}.",
         figures=[_triangles(pairs), *singles, _operating_points(sweeps), _spreads(sweeps)],
     )

@@ -61,8 +61,8 @@ def test_noise_gives_no_pixel(model, offset):
 
 def test_an_absorber_that_it_never_saw_is_mostly_none(model):
     ((_, blood),) = scans(energies_mj=[(0, 1)])
-    like_lipid = attrs.evolve(blood, values=blood.values * np.float32([[[0.05]], [[1]]]))
-    assert (model(like_lipid)["atlas"].values == 0).mean() > 0.5
+    inverted = attrs.evolve(blood, values=blood.values * np.float32([[[0.05]], [[1]]]))
+    assert (model(inverted)["atlas"].values == 0).mean() > 0.5
 
 
 def test_the_order_of_wavelengths_changes_nothing(model):
