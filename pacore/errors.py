@@ -3,7 +3,7 @@
 import difflib
 import errno
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -30,6 +30,24 @@ class Failure(NamedTuple):
 
     def error(self) -> Exception:
         return InputError(self.message) if self.traceback is None else RuntimeError(self.traceback)
+
+
+@contextmanager
+def caught() -> Iterator[list[Exception]]:
+    """Hold back whatever goes wrong inside, so that one case or method fails alone."""
+    errors: list[Exception] = []
+    try:
+        yield errors
+    except OutputError:
+        raise
+    except Exception as error:
+        errors.append(error)
+
+
+def require_any_success(failures: Sequence[Failure | None]) -> None:
+    """If everything failed, the first failure is the error."""
+    if failures and all(failures):
+        raise next(filter(None, failures)).error()
 
 
 @contextmanager

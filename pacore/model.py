@@ -15,7 +15,7 @@ from pacore.engine.store import Store
 from pacore.errors import InputError, explain, located, suggest
 from pacore.notes import note
 from pacore.parameters import build
-from pacore.pipeline.settings import DataSettings, Evaluate, GridSettings, ReportSettings
+from pacore.pipeline.settings import KEPT_TABLES, DataSettings
 from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.step import STAGE_KINDS, Step
 from pacore.reading.blocks import Block
@@ -23,7 +23,6 @@ from pacore.reading.case import COMPANIONS, Case
 from pacore.reading.scan import Metadata
 
 FORMAT_VERSION = 1
-_SETTINGS = {"grid": GridSettings, "evaluate": Evaluate, "report": ReportSettings}
 #: What was chosen for the experiment, rather than read off one kind of file.
 _CHOICES = ("sound_speed_m_s", "select_nm", "range_nm")
 
@@ -65,8 +64,9 @@ class Model:
             "data": data.defaults.under(data.given).stated(),
             "companions": {name: keys.stated() for name, keys in data.companions.items()},
             "wavelengths_nm": pipeline.wavelengths_nm,
+            "overriding": data.overriding,
             "learned_from": pipeline.learned_from,
-            **{name: stated(getattr(pipeline, name)) for name in _SETTINGS},
+            **{name: stated(getattr(pipeline, name)) for name in KEPT_TABLES},
         }
         header = {"format": "pacore model", "version": FORMAT_VERSION, "name": pipeline.name}
         header |= {"steps": steps} | {key: state.encode(tables[key], arrays) for key in tables}
@@ -107,13 +107,15 @@ def _pipeline(header: dict[str, Any], arrays: dict[str, Array]) -> Pipeline:
         return state.decode(header[name], arrays)
 
     keys = build(Metadata, table("data"))
-    choices = Metadata(**{key: getattr(keys, key) for key in _CHOICES})
+    choices = Metadata(**{key: getattr(keys, key) for key in (*_CHOICES, *table("overriding"))})
     companions = {name: build(Metadata, each) for name, each in table("companions").items()}
-    settings: dict[str, Any] = {name: build(cls, table(name)) for name, cls in _SETTINGS.items()}
+    settings: dict[str, Any] = {name: build(cls, table(name)) for name, cls in KEPT_TABLES.items()}
     return Pipeline(
         name=header["name"],
         steps=tuple(_step(fields, arrays) for fields in header["steps"]),
-        data=DataSettings(given=choices, defaults=keys, companions=companions),
+        data=DataSettings(
+            given=choices, defaults=keys, overriding=table("overriding"), companions=companions
+        ),
         wavelengths_nm=optional_floats(table("wavelengths_nm")),
         learned_from=table("learned_from"),
         **settings,

@@ -155,12 +155,12 @@ def _run(source: bytes, path: Path, name: str) -> ModuleType:
 
 @cache
 def source_digest(module_name: str) -> str:
-    """A key for the code and tables of the package that a module belongs to."""
+    """A key for the code and data of the package that a module belongs to."""
     package = sys.modules[module_name.partition(".")[0]]
     files = [
         path for folder in getattr(package, "__path__", ()) for path in Path(folder).rglob("*")
     ]
-    files = [path for path in files if path.suffix in (".py", ".csv", ".json") and path.is_file()]
+    files = [path for path in files if path.is_file() and "__pycache__" not in path.parts]
     if not files and Path(single := getattr(package, "__file__", None) or "").is_file():
         files = [Path(single)]
     # Code that has no file, as in a notebook, could have changed since any earlier run.

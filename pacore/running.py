@@ -11,12 +11,12 @@ from pacore.engine.applying import Outcome, apply_case, prepare_case
 from pacore.engine.fitting import fit
 from pacore.engine.store import Store
 from pacore.engine.workers import Options
-from pacore.errors import located
+from pacore.errors import located, require_any_success
 from pacore.job import Job, first_plan, read_document, read_options, where
 from pacore.model import load, stated
 from pacore.notes import collecting_notes
 from pacore.pipeline import documents
-from pacore.pipeline.settings import Evaluate, GridSettings, ReportSettings
+from pacore.pipeline.settings import KEPT_TABLES
 from pacore.pipeline.spec import Inputs, Pipeline, data_settings, section
 from pacore.reading.case import Case
 from pacore.reading.table import column_key
@@ -65,8 +65,7 @@ def apply(
 def load_changed(model: str | Path, changes: Mapping[str, Any]) -> Pipeline:
     """A saved pipeline with some settings changed. What it has learned stays."""
     pipeline = load(model).pipeline
-    tables = {"grid": GridSettings, "evaluate": Evaluate, "report": ReportSettings}
-    document: dict[str, Any] = {name: stated(getattr(pipeline, name)) for name in tables}
+    document: dict[str, Any] = {name: stated(getattr(pipeline, name)) for name in KEPT_TABLES}
     document["step"] = [{"name": step.name} for step in pipeline.steps]
     with located("--set"):
         document = documents.with_changes(document, changes)
@@ -79,7 +78,7 @@ def load_changed(model: str | Path, changes: Mapping[str, Any]) -> Pipeline:
             for step, table in zip(pipeline.steps, document["step"], strict=True)
         )
         settings: dict[str, Any] = {
-            name: section(document, name, cls) for name, cls in tables.items()
+            name: section(document, name, cls) for name, cls in KEPT_TABLES.items()
         }
     return attrs.evolve(pipeline, data=data, steps=steps, **settings)
 
@@ -103,14 +102,16 @@ def _execute(
 
     files = ["model.npz", *(f"cases/{case.id}.h5" for case in cases)]
     with Job.start(pipeline.name, out, options, notes, files) as job:
-        require_scorable(first_plan(pipeline, cases, job.store))
+        plan = first_plan(pipeline, cases, job.store)
+        require_scorable(plan)
+        overriding = tuple(sorted({*pipeline.data.overriding, *plan.scan.overridden}))
+        pipeline = attrs.evolve(pipeline, data=attrs.evolve(pipeline.data, overriding=overriding))
         if fitting and pipeline.learns:
             job.workers.map("Preparing", partial(prepare_case, [pipeline]), fold.train)
             (pipeline,) = job.workers.map("Fitting", partial(_fit, fold.train, groups), [pipeline])
         work = partial(apply_case, pipeline, job.folder.staging / "cases")
         outcomes = job.workers.map("Cases", work, cases)
-        if all(outcome.failure for outcome in outcomes):
-            raise next(outcome.failure for outcome in outcomes if outcome.failure).error()
+        require_any_success([outcome.failure for outcome in outcomes])
         if not fitting:
             fold = _split_by_origin(pipeline, cases, job.workers.hashes)
         method = judge(pipeline, fold, cases, outcomes, groups)

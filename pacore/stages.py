@@ -161,7 +161,7 @@ class Reader(Plugin):
         return path.suffix.lower() in self.suffixes
 
     @abstractmethod
-    def __call__(self, path: Path, given: Metadata) -> Scan:
+    def __call__(self, path: Path, given: Metadata) -> Scan | ChannelData | Image:
         """What the file says. The core then lays `given`, the user's keys, over it."""
 
 

@@ -34,7 +34,7 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
             return {"path": value.as_posix()}
         case list():
             return [encode(item, arrays) for item in value]
-        case tuple():
+        case tuple() if type(value) is tuple:
             return {"tuple": encode(list(value), arrays)}
         case Mapping():
             return {"dict": [encode(list(pair), arrays) for pair in value.items()]}

@@ -16,7 +16,7 @@ from pacore.benchmark.trials import Trial, Verdict, run_trial
 from pacore.data.checks import machine_memory_bytes
 from pacore.engine.applying import prepare_case
 from pacore.engine.truths import classes_of
-from pacore.errors import InputError, located
+from pacore.errors import InputError, located, require_any_success
 from pacore.job import Job, read_document, read_options, where
 from pacore.notes import collecting_notes, note
 from pacore.reading.case import Case
@@ -89,10 +89,8 @@ class _Contest:
             for variant in self.spec.variants
         ]
         results = self._judge("Methods", trials)
-        if all(row.failure for row, _ in results):
-            first = results[0][0]
-            with located(f"method {first.method!r}"):
-                raise next(row.failure for row, _ in results if row.failure).error()
+        with located(f"method {trials[0].row.method!r}"):
+            require_any_success([row.failure for row, _ in results])
 
         rows, later = [], []
         for _, group in groupby(results, key=lambda pair: pair[0].method):

@@ -121,12 +121,27 @@ class Benchmark:
                 )
         for address in (*unused, *for_methods):
             raise InputError(f"cannot set {address!r}: there is no such step or method. Check it.")
+        benchmark = attrs.evolve(benchmark, evaluate=benchmark._splitting())
         main = [
             c for cases in benchmark.cases.values() for c in cases if not benchmark.condition(c)
         ]
         # The column may mean something else in this manifest, or its split may already follow it.
         usable = any(case.columns.get("split") != "train" for case in main)
         return benchmark if usable else attrs.evolve(benchmark, followup=None)
+
+    def _splitting(self) -> Evaluate:
+        """`[evaluate]`, with what the pipelines say about groups: all methods share the folds."""
+        own = [variant.pipeline.evaluate for variant in self.variants]
+        agreed: dict[str, Any] = {}
+        for key in ("group", "folds"):
+            stated = {getattr(each, key) for each in own} - {None}
+            if len(stated) > 1:
+                raise InputError(f"the methods differ in evaluate.{key}. Set it in [evaluate].")
+            agreed[key] = next(iter(stated), None)
+        judged = {
+            c: "majority" for each in own for c, rule in each.levels.items() if rule != "mean"
+        }
+        return Evaluate(levels=judged, **agreed)  # type: ignore[arg-type]
 
     def _add(self, method: Method, document: Document) -> None:
         def variant(settings: Mapping[str, Any]) -> Variant:

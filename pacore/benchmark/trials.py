@@ -8,7 +8,7 @@ import numpy as np
 from pacore.engine.applying import Outcome, apply_case
 from pacore.engine.fitting import fit
 from pacore.engine.store import Store
-from pacore.errors import Failure, OutputError
+from pacore.errors import Failure, caught, require_any_success
 from pacore.job import first_plan
 from pacore.pipeline.spec import Pipeline
 from pacore.reading.case import Case
@@ -42,7 +42,7 @@ class Verdict:
 
 def run_trial(groups: Mapping[str, str], trial: Trial, store: Store) -> Verdict:
     row = trial.row
-    try:
+    with caught() as errors:
         if trial.needs and not any(trial.needs in case.companions for case in row.cases):
             raise NotApplicableError(f"The cases have no {trial.needs} file.")
         require_scorable(first_plan(row.pipeline, row.cases, store))
@@ -52,12 +52,9 @@ def run_trial(groups: Mapping[str, str], trial: Trial, store: Store) -> Verdict:
             for fold, pipeline in row.folds
             if trial.rehearse
         ]
-    except OutputError:
-        raise
-    except Exception as error:
-        return Verdict(
-            {"failure": Failure.of(error), "applies": not isinstance(error, NotApplicableError)}
-        )
+    for error in errors:
+        applies = not isinstance(error, NotApplicableError)
+        return Verdict({"failure": Failure.of(error), "applies": applies})
     names = ("scored", "predicted", "failures", "seconds")
     return Verdict({name: getattr(row, name) for name in names}, rehearsals)
 
@@ -72,8 +69,7 @@ def _cross_validated(trial: Trial, groups: Mapping[str, str], store: Store) -> M
         if evaluate.training_scores and not trial.held_out_only:
             sides["train"] += _applied(fitted, [c for c in fold.train if c.has_truth], store)
     outcomes = [outcome for _, outcome in sides["test"]]
-    if all(outcome.failure for outcome in outcomes):
-        raise next(outcome.failure for outcome in outcomes if outcome.failure).error()
+    require_any_success([outcome.failure for outcome in outcomes])
     scored = [
         each
         for split, side in sides.items()
@@ -92,14 +88,10 @@ def _rehearse(
     if len(folds) < 2:
         folds = [Fold(cases, [case for case in cases if case.has_truth])]
     tested = []
-    for fold in folds:
-        try:
+    with caught() as errors:  # A setting that cannot be fitted here is not chosen.
+        for fold in folds:
             tested += _applied(fit(pipeline, fold.train, groups, store), fold.test, store)
-        except OutputError:
-            raise
-        except Exception:  # A setting that cannot be fitted here is not chosen.
-            return np.nan
-    return first_score(_judged(tested), groups, pipeline.evaluate)
+    return np.nan if errors else first_score(_judged(tested), groups, pipeline.evaluate)
 
 
 def _applied(fitted: Pipeline, cases: Sequence[Case], store: Store) -> list[tuple[Case, Outcome]]:

@@ -1,8 +1,8 @@
 """Applies a fitted pipeline to one case, and keeps what scoring needs."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from pacore import hooks
 from pacore.engine.flow import Flow
 from pacore.engine.plan import Plan
 from pacore.engine.store import Store
-from pacore.errors import Failure, OutputError, writing
+from pacore.errors import Failure, caught
 from pacore.notes import note, totalled
 from pacore.pipeline.spec import Pipeline
 from pacore.reading.case import Case
@@ -32,43 +32,36 @@ class Outcome:
     timings: dict[str, list[tuple[float, bool]]] = attrs.field(factory=lambda: defaultdict(list))
 
 
-@contextmanager
-def _reporting(case: Case, outcome: Outcome) -> Iterator[None]:
-    hooks.call("pacore_case_start", case=case)
-    try:
-        yield
-    except OutputError:
-        raise
-    except Exception as error:
-        outcome.failure = Failure.of(error)
-    hooks.call("pacore_case_end", case=case, error=outcome.failure and outcome.failure.message)
-
-
 def apply_case(pipeline: Pipeline, folder: Path | None, case: Case, store: Store) -> Outcome:
     """With a `folder`, the saved steps are written to `<folder>/<id>.h5`."""
     outcome = Outcome(case.id)
-    with _reporting(case, outcome), ExitStack() as stack:
+    hooks.call("pacore_case_start", case=case)
+    with caught() as errors, ExitStack() as stack:
         plan = Plan.make(pipeline, case, store)
         # Until the case is through, it counts as unanswered.
         outcome.evidence = Evidence.of_failure(plan)
-        evidence = Evidence.start(plan)
-        saved = [
-            name for name in plan.wiring.inputs if pipeline.step(name).save or name == plan.last
-        ]
-        file = folder and stack.enter_context(CaseFile.create(folder / f"{case.id}.h5", plan))
-        notes: list[str] = []
-        for block in plan.blocks():
-            flow = Flow(plan, block)
-            evidence.add(flow)
-            for name in saved if file else ():
-                output = flow[name]
-                with writing(folder):
-                    file.write(name, output, block)  # type: ignore[union-attr]
-            notes += _record_history(flow, {plan.scored, *(saved if file else ())}, outcome)
-        for text in totalled(notes, case.id):
-            note(text)
-        outcome.evidence = evidence.finished()
+        file = (
+            stack.enter_context(CaseFile.create(folder / f"{case.id}.h5", plan)) if folder else None
+        )
+        outcome.evidence = _stream(plan, file, outcome)
+    outcome.failure = Failure.of(errors[0]) if errors else None
+    hooks.call("pacore_case_end", case=case, error=outcome.failure and outcome.failure.message)
     return outcome
+
+
+def _stream(plan: Plan, file: CaseFile | None, outcome: Outcome) -> Evidence:
+    evidence, steps = Evidence.start(plan), map(plan.pipeline.step, plan.wiring.inputs)
+    saved = [step.name for step in steps if file and (step.save or step.name == plan.last)]
+    notes: list[str] = []
+    for block in plan.blocks():
+        flow = Flow(plan, block)
+        evidence.add(flow)
+        if file:
+            file.write({name: flow[name] for name in saved}, block)
+        notes += _record_history(flow, {plan.scored, *saved}, outcome)
+    for text in totalled(notes, plan.case.id):
+        note(text)
+    return evidence.finished()
 
 
 def _record_history(flow: Flow, names: set[str], outcome: Outcome) -> Iterable[str]:
@@ -88,7 +81,7 @@ def _record_history(flow: Flow, names: set[str], outcome: Outcome) -> Iterable[s
 def prepare_case(pipelines: list[Pipeline], case: Case, store: Store) -> None:
     """Put into the cache what comes before any learning, so that every fold can share it."""
     for pipeline in pipelines:
-        try:
+        with caught():  # It is reported when that case is applied.
             plan = Plan.make(pipeline, case, store)
             learners = {step.name for step in pipeline.steps if step.stage.learns}
             shared = [
@@ -101,7 +94,3 @@ def prepare_case(pipelines: list[Pipeline], case: Case, store: Store) -> None:
                 flow = Flow(plan, block)
                 for name in shared:
                     flow.store(name)
-        except OutputError:
-            raise
-        except Exception:  # It is reported when that case is applied.
-            continue

@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from pacore import registry
 from pacore.data.channels import ChannelData
 from pacore.data.checks import Array
 from pacore.data.image import Image
@@ -50,21 +51,26 @@ class CaseFiles:
     @cached_property
     def keys(self) -> dict[str, str]:
         """For each file, a key for its bytes and for all that is said about them."""
-        origins = {"data": self.case.data, **self.case.companions}
-        keys = {name: content_key(self.case, name, origins[name], self.store) for name in origins}
-        for name, source in self.sources.items():
-            with reading(source.name):
-                others = [self.store.hash(path) for path in source.scan.files]
-            stated = source.metadata.without_selection()
-            keys[name] = digest(keys[name], others, stated, source.layout)
+        case, keys = self.case, {}
+        origins = {"data": case.data, "truth": case.truth, **case.companions}
+        for name, origin in origins.items():
+            if source := self.sources.get(name):
+                files = [origin] if isinstance(origin, Path) and origin.is_file() else []
+                with reading(source.name):
+                    hashes = [self.store.hash(path) for path in (*files, *source.scan.files)]
+                made_by = "" if isinstance(origin, Path) else f"{case.provenance}/{name}"
+                stated, reader = source.metadata.without_selection(), source.scan.metadata.reader
+                keys[name] = digest(hashes, made_by, _reader_key(reader), stated, source.layout)
+            elif marked := label_file(case, name, self.store):
+                keys[name] = digest(marked.classes, marked.picture, marked.rectangles)
         return keys
 
 
-def content_key(case: Case, name: str, origin: object, store: Store) -> str:
-    if not isinstance(origin, Path):
-        return f"{case.provenance}/{name}"
-    with reading(origin):
-        return "" if origin.is_dir() else store.hash(origin)
+def _reader_key(name: str | None) -> str | None:
+    if name is None:
+        return None
+    entry = registry.find(name, "reader")
+    return entry.version + registry.source_digest(entry.load().__module__)
 
 
 def open_files(case: Case, settings: DataSettings, store: Store) -> CaseFiles:

@@ -11,11 +11,11 @@ from pacore.data.image import Image
 from pacore.data.rows import Estimates, Labels, Rows
 from pacore.devices import device
 from pacore.engine import truths
-from pacore.engine.files import content_key
-from pacore.engine.flow import Flow, feature_names, require_same_features
+from pacore.engine.calling import feature_names, require_same_features
+from pacore.engine.flow import Flow
 from pacore.engine.plan import Plan
 from pacore.engine.store import Store
-from pacore.errors import Failure, InputError, OutputError, located
+from pacore.errors import Failure, InputError, caught, located
 from pacore.notes import collecting_notes, note
 from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.step import Step
@@ -43,14 +43,12 @@ class _Examples:
 
     def __iter__(self) -> Iterator[Example]:
         for case, pipeline in self.cases:
-            try:
+            with caught() as errors:
                 plan = Plan.make(pipeline, case, self.store)
                 if self.step.name in plan.wiring.inputs:
                     for block in plan.blocks():
                         yield self._example(Flow(plan, block))
-            except OutputError:
-                raise
-            except Exception as error:  # One bad scan must not stop a study.
+            for error in errors:  # One bad scan must not stop a study.
                 self.left_out[case.id] = Failure.of(error)
 
     def _example(self, flow: Flow) -> Example:
@@ -135,7 +133,9 @@ def _plans(
     plans, failures = [], {}
     for case in cases:
         try:
-            plans.append(Plan.make(pipeline, case, store))
+            plan = Plan.make(pipeline, case, store)
+            _ = plan.files.keys  # It reads every file of the case, which may fail.
+            plans.append(plan)
         except InputError as error:
             failures[case.id] = Failure.of(error)
     if not plans:
@@ -144,9 +144,7 @@ def _plans(
 
 
 def _case_key(plan: Plan, groups: Mapping[str, str]) -> list[object]:
-    case = plan.case
-    truth = case.truth and content_key(case, "truth", case.truth, plan.store)
-    return [*plan.files.keys.values(), truth, repr((plan.bands, case.row, groups[case.id]))]
+    return [*plan.files.keys.values(), repr((plan.bands, plan.case.row, groups[plan.case.id]))]
 
 
 def _fit_step(examples: _Examples, key: str) -> Step:

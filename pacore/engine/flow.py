@@ -15,13 +15,13 @@ import attrs
 import numpy as np
 
 from pacore import hooks
-from pacore.compute import serial_blas
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image, Mask
-from pacore.data.rows import Estimates, Features
+from pacore.data.rows import Features
 from pacore.devices import device
+from pacore.engine.calling import call, read_only
 from pacore.engine.plan import Plan
-from pacore.errors import InputError, located
+from pacore.errors import located
 from pacore.notes import collecting_notes
 from pacore.parameters import members
 from pacore.pipeline.step import Step
@@ -80,7 +80,8 @@ class Flow(Mapping[str, Any]):
     def inputs(self, name: str) -> dict[str, Any]:
         """The arguments of a step."""
         return {
-            key: self.product(slot).value for key, slot in self.plan.wiring.inputs[name].items()
+            key: read_only(self.product(slot).value)
+            for key, slot in self.plan.wiring.inputs[name].items()
         }
 
     def product(self, slot: str, bands: Bands | None = None) -> Product:
@@ -133,12 +134,12 @@ class Flow(Mapping[str, Any]):
         plan, store = self.plan, self.plan.store
         slots = plan.wiring.inputs[step.name]
         earlier = {name: self.product(slot, bands) for name, slot in slots.items()}
-        arguments = {name: product.value for name, product in earlier.items()}
+        arguments = {name: read_only(product.value) for name, product in earlier.items()}
         if store.announces:
             hooks.call("pacore_step_start", case=plan.case, step=step)
         start = time.perf_counter()
         with located(plan.scan.name), located(describe(step, slots)), collecting_notes() as notes:
-            output = _call(step, arguments, plan.wiring.types[step.name])
+            output = call(step, arguments, plan.wiring.types[step.name])
         seconds = time.perf_counter() - start
         if store.announces:
             hooks.call("pacore_step_end", case=plan.case, step=step, output=output, seconds=seconds)
@@ -179,7 +180,8 @@ class Flow(Mapping[str, Any]):
             optical = () if name in ("ultrasound", "mask") else (bands, self._resampling_key)
             # A companion is cut to fit the scan, so it depends on the scan's shape too.
             parts = plan.files.keys[name], optical, self.block, plan.scan.shape
-            parts += (self._grid_key,) if name == "mask" and plan.scan.type is ChannelData else ()
+            if name == "mask":  # It is drawn on the scan's pixels.
+                parts += (plan.files.keys["data"] if plan.scan.type is Image else self._grid_key,)
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     @cached_property
@@ -198,36 +200,6 @@ def describe(step: Step, slots: Mapping[str, str]) -> str:
     """A step with those that feed it, for an error."""
     feeders = [repr(slot) for slot in slots.values() if not slot.startswith("<")]
     return f"step {step.name!r}" + (f" (after {', '.join(feeders)})" if feeders else "")
-
-
-def feature_names(arguments: Mapping[str, Any]) -> tuple[str, ...] | None:
-    tables = (value for value in arguments.values() if isinstance(value, Features | Estimates))
-    return next((table.names for table in tables), None)
-
-
-def _call(step: Step, arguments: Mapping[str, Any], declared: type) -> Any:
-    require_same_features(step.learned_on, feature_names(arguments))
-    with serial_blas():
-        output = step.stage(**arguments)
-    if not isinstance(output, declared):
-        raise InputError(f"{step.use} returned {type(output).__name__}, not {declared.__name__}.")
-    data = next(iter(arguments.values()))
-    if isinstance(output, Image) and isinstance(data, ChannelData):
-        # What a beamformer's author need not think of.
-        known = data.image(output.values, output.grid or arguments.get("grid"), output.kind)  # type: ignore[arg-type]
-        stated = attrs.asdict(output, recurse=False, filter=lambda _, value: value is not None)
-        return attrs.evolve(known, **stated)
-    return output
-
-
-def require_same_features(learned: Sequence[str] | None, given: Sequence[str] | None) -> None:
-    if learned is None or given is None or tuple(learned) == tuple(given):
-        return
-    odd = [name for name in (*learned, *given) if name not in learned or name not in given]
-    raise InputError(
-        f"it learned on {len(learned)} features and now has {len(given)} that differ, as in "
-        f"{(odd or given)[0]!r}. Give every case the same wavelengths and companion files."
-    )
 
 
 def _one_band(product: Product, index: int, count: int) -> Product:

@@ -157,7 +157,7 @@ class Plan:
                 wanted = source.find_bands(self.wavelengths_nm)
             elif not alike[1]:
                 return source.read(block, source.find_bands(None))
-        data = source.read(block, wanted, mapped=True)
+        data = source.read(block, wanted, mapped=True)  # A caller's own memory map is not copied.
         if self.resampling is None or isinstance(data, ChannelData):
             return data
         return bands.resample(data, self.resampling, self.pipeline.wavelengths_nm)

@@ -30,6 +30,8 @@ class DataSettings:
     given: Metadata = attrs.field(factory=Metadata)
     #: These only fill in what a file leaves out.
     defaults: Metadata = attrs.field(factory=Metadata)
+    #: The keys that replaced what a file said. A saved model goes on overriding those.
+    overriding: tuple[str, ...] = ()
     #: From `[data.white]` and the like: keys for one companion alone.
     companions: dict[str, Metadata] = attrs.field(factory=dict)
 
@@ -44,10 +46,12 @@ class DataSettings:
 
     def with_echoes(self) -> Self:
         """Where there is an ultrasound companion, the transmit angles can only be meant for it."""
-        angles = Metadata(transmit_angles_deg=self.given.transmit_angles_deg)
+        angles = Metadata(transmit_angles_deg=self.defaults.under(self.given).transmit_angles_deg)
         own = {"ultrasound": angles.under(self.companions.get("ultrasound", Metadata()))}
-        given = attrs.evolve(self.given, transmit_angles_deg=None)
-        return attrs.evolve(self, given=given, companions=self.companions | own)
+        given, defaults = (
+            attrs.evolve(each, transmit_angles_deg=None) for each in (self.given, self.defaults)
+        )
+        return attrs.evolve(self, given=given, defaults=defaults, companions=self.companions | own)
 
     @cached_property
     def key(self) -> str:
@@ -120,7 +124,7 @@ def same(cell: str, wanted: object) -> bool:
 class Evaluate:
     """`[evaluate]`: what is scored, and how."""
 
-    #: Names, or tables with `use` and parameters.
+    #: Names, or tables with `use`, parameters and perhaps a `name`.
     metrics: tuple[str | dict[str, Any], ...] = ()
     positive: str | int | None = None
     step: str | None = None
@@ -142,8 +146,13 @@ class Evaluate:
             table = dict(entry) if isinstance(entry, dict) else {"use": entry}
             name = convert("use", table.pop("use", None), str)
             cls = registry.find(name, "metric").load()
+            label = convert("name", table.pop("name", name), str)
             with located(name):
-                found[name] = self.plugin(cls, table)
+                if label in found:
+                    raise InputError("is listed twice. Give each a `name`.")
+                if not hasattr(cls, "higher_is_better"):
+                    raise InputError("its class must declare higher_is_better = True or False.")
+                found[label] = self.plugin(cls, table)
         return found
 
     def plugin(self, cls: type[Plugin], table: Mapping[str, Any]) -> Any:
@@ -164,3 +173,11 @@ class ReportSettings:
     range_db: float = attrs.field(default=40, validator=between(1, 200))
     #: A paragraph under the title.
     text: str = ""
+
+
+#: The tables that a saved model keeps, and that `--set` can change afterwards.
+KEPT_TABLES: dict[str, type] = {
+    "grid": GridSettings,
+    "evaluate": Evaluate,
+    "report": ReportSettings,
+}

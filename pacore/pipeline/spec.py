@@ -147,9 +147,10 @@ class Inputs:
         return self if self.dataset is None else plugin_digest(self.dataset)
 
     def cases(self) -> list[Case]:
-        if not isinstance(self.dataset, Dataset):
-            return read_manifest(self.manifest) if self.manifest else read_cases(self.files)
+        if isinstance(self.dataset, Dataset):
+            cases = with_distinct_ids(self.dataset())
+        else:
+            cases = read_manifest(self.manifest) if self.manifest else read_cases(self.files)
         # Only a simulator's data follow from its parameters.
         origin = self.key if self.simulated else uuid.uuid4().hex
-        cases = with_distinct_ids(self.dataset())
         return [attrs.evolve(case, provenance=f"{origin}/{case.id}") for case in cases]

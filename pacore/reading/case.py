@@ -45,7 +45,7 @@ class Case:
     metadata: Metadata = attrs.field(factory=Metadata)
     #: Further columns, such as patient, trial or split.
     columns: Mapping[str, str] = attrs.field(factory=dict)
-    #: Set by the core: what made the data of a case that is not in a file.
+    #: Set by the core: tells the cases of one source from those of another.
     provenance: str = ""
 
     @property

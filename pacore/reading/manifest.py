@@ -16,7 +16,7 @@ from pacore.reading.keys import metadata_in
 from pacore.reading.table import TABLE_SUFFIXES, Row, read_table
 
 _PATH_COLUMNS = ("file", "truth", *COMPANIONS)
-_NO_VALUE = {"na", "n/a", "#n/a", "nan", "null", "-"}
+_NO_VALUE = {"na", "n/a", "#n/a", "nan", "null"}
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
@@ -84,7 +84,7 @@ def _case(row: Row, folder: Path) -> Case:
         id=cells.get("id") or paths["file"].stem,
         data=paths["file"],
         label=cells.get("label") or None,
-        value=row.number("value") if cells.get("value") else None,
+        value=row.number("value") if cells.get("value", "").strip("-") else None,
         truth=paths.get("truth"),
         companions={key: paths[key] for key in COMPANIONS if key in paths},
         metadata=metadata_in(row, folder),

@@ -36,10 +36,13 @@ def open_scan(origin: Origin, given: Metadata) -> Scan:
     if isinstance(origin, Path):
         with reading(origin):
             name, reader = _reader_for(origin, given.reader)
-            scan = reader(origin, given)
+            scan = _as_scan(reader(origin, given))
         return attrs.evolve(scan, metadata=attrs.evolve(scan.metadata, reader=name))
-    made = origin() if callable(origin) else origin
-    return Scan.of(made) if isinstance(made, ChannelData | Image) else made
+    return _as_scan(origin() if callable(origin) else origin)
+
+
+def _as_scan(found: Scan | ChannelData | Image) -> Scan:
+    return Scan.of(found) if isinstance(found, ChannelData | Image) else found
 
 
 def _reader_for(path: Path, name: str | None) -> tuple[str, Reader]:
@@ -63,9 +66,10 @@ def _reader_for(path: Path, name: str | None) -> tuple[str, Reader]:
 
 def _readers() -> list[tuple[str, Reader]]:
     readers = []
-    for entry in registry.entries("reader"):
+    for entry in (entries := registry.entries("reader")):
         try:
-            readers.append((entry.name, entry.load()()))
+            unique = sum(other.name == entry.name for other in entries) == 1
+            readers.append((entry.name if unique else entry.qualified_name, entry.load()()))
         except InputError as error:
             note(str(error))
     return readers

@@ -10,8 +10,11 @@ from pacore.data.channels import ChannelData
 from pacore.data.checks import Array, between
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Kind
+from pacore.errors import InputError
 
 Axis: TypeAlias = Literal["frame", "wavelength", "transmit", "element", "time", "z", "x"]
+#: Two ways to say one thing: stating either puts the other aside.
+RIVALS = {"pitch_mm": "element_positions_mm", "pixel_mm": "grid"}
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -59,7 +62,7 @@ class Metadata:
     def under(self, other: "Metadata") -> Self:
         """These keys, with `other`'s laid over them."""
         changes = other.stated()
-        for rivals in (("pitch_mm", "element_positions_mm"), ("pixel_mm", "grid")):
+        for rivals in RIVALS.items():
             if changes.keys() & rivals:
                 changes = dict.fromkeys(rivals) | changes
         return attrs.evolve(self, **changes)
@@ -73,6 +76,8 @@ class Metadata:
         fields = attrs.fields_dict(Image) | attrs.fields_dict(ChannelData)
         validators = {name: field.validator for name, field in fields.items()} | _OWN_VALIDATORS
         for key, value in self.stated().items():
+            if isinstance(value, np.ndarray) and value.size == 0:
+                raise InputError(f"{key} is empty. List its values, or remove it.")
             if (validator := validators.get(key)) and not isinstance(value, Path):
                 validator(self, attrs.fields_dict(Metadata)[key], value)
 
@@ -114,6 +119,8 @@ class Scan:
     def of(cls, data: ChannelData | Image) -> Self:
         """Data that are already in memory."""
         known = attrs.asdict(data, recurse=False)
+        if known.get("start_time_s") == 0:  # The default, which says nothing.
+            del known["start_time_s"]
         last = ("element", "time") if isinstance(data, ChannelData) else ("z", "x")
         axes: Any = ("frame", "wavelength", *last)
         return cls(values=known.pop("values"), metadata=Metadata(axes=axes, **known))

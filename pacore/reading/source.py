@@ -1,7 +1,7 @@
 """Joins what a file says with what the user says, and yields typed data a block at a time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,7 +21,7 @@ from pacore.reading.blocks import Block
 from pacore.reading.case import Origin
 from pacore.reading.keys import metadata_from
 from pacore.reading.opening import open_scan, reading
-from pacore.reading.scan import Metadata, Scan
+from pacore.reading.scan import RIVALS, Metadata, Scan
 
 _MAP_ABOVE_BYTES = 64_000_000
 #: Up to so many scattered bands are read one by one.
@@ -37,6 +37,8 @@ class Source:
     scan: Scan
     metadata: Metadata
     layout: axes.Layout
+    #: The keys for which the user says one thing and the file another.
+    overridden: set[str]
 
     @classmethod
     def open(
@@ -56,11 +58,15 @@ class Source:
         metadata = attrs.evolve(metadata, axes=scan.metadata.axes or metadata.axes)
         with located(name):
             layout = _layout(scan.values.shape, metadata, companion_of)
-        for key, value in given.stated().items():
-            stated = getattr(scan.metadata, key)
-            if isinstance(stated, float) and isinstance(value, float) and value != stated:
-                note(f"The file's {key} of {stated:g} is overridden; run.json has the value used.")
-        return cls(name=name, scan=scan, metadata=metadata, layout=layout)
+        own = scan.metadata.stated()
+        overridden = _differing(given, own)
+        for key in sorted(overridden):
+            note(f"The file's {key} is overridden by [data].")
+        for key in sorted(
+            _differing(defaults, own) - given.stated().keys() - {*RIVALS, "wavelengths_nm"}
+        ):
+            note(f"The file's own {key} is used, which differs from that in the model's [data].")
+        return cls(name=name, scan=scan, metadata=metadata, layout=layout, overridden=overridden)
 
     @property
     def type(self) -> type[ChannelData] | type[Image]:
@@ -198,6 +204,13 @@ class Source:
         if grid := known.get("grid"):
             known["grid"] = Grid(x_mm=grid.x_mm[block.x], z_mm=grid.z_mm[block.z])
         return Image(values=values, **known)
+
+
+def _differing(keys: Metadata, own: Mapping[str, Any]) -> set[str]:
+    stated = keys.stated()
+    shared = stated.keys() & own.keys() - {"axes", "reader", "variable"}
+    replaced = {key for key, rival in RIVALS.items() if key in stated and rival in own}
+    return replaced | {key for key in shared if not np.array_equal(stated[key], own[key])}
 
 
 def _layout(shape: tuple[int, ...], metadata: Metadata, companion_of: Source | None) -> axes.Layout:

@@ -138,7 +138,8 @@ _Lines = list[tuple[int, list[str]]]
 def _cleaned(rows: Iterable[Iterable[object]]) -> _Lines:
     """The rows that hold something, numbered as a spreadsheet shows them."""
     lines = [(number, [_clean(cell) for cell in row]) for number, row in enumerate(rows, 1)]
-    return [(n, cells) for n, cells in lines if any(cells) and not re.match(r"#(\s|#|$)", cells[0])]
+    # A comment is a line that starts with # and fills no other column.
+    return [(n, cells) for n, cells in lines if any(cells[1:]) or "".join(cells).partition("#")[0]]
 
 
 def _clean(cell: object) -> str:

@@ -8,32 +8,31 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pacore.benchmark.ranking import leaderboard
-from pacore.errors import OutputError, explain
+from pacore.errors import caught, explain
 from pacore.notes import note
 from pacore.reading.case import Case
 from pacore.report import charts, pictures
 from pacore.report.section import Section, cell_text
 from pacore.report.tables import leaderboard_table, scores_table
 from pacore.results.result import MethodResult, Result
+from pacore.scoring.folds import group_column
 from pacore.state import plain
 
 _MAX_TABLE_ROWS = 500
 _MAX_CHARTED = 9
 _INTERVALS = (
     "Brackets hold 95% intervals from resampling whole groups. A row that a method leaves "
-    "unanswered counts against it; coverage is the share that it answered."
+    "unanswered counts against it; coverage is the share that it answered, and "
+    "mask-coverage the share of the marked pixels that lie in its mask."
 )
 
 
 def _drawn(figures: Iterator[Figure], what: str) -> list[Figure]:
     """A picture that cannot be drawn must not cost the results."""
-    drawn = []
-    try:
-        for figure in figures:
-            drawn.append(figure)
-    except OutputError:
-        raise
-    except Exception as error:
+    drawn: list[Figure] = []
+    with caught() as errors:
+        drawn.extend(figures)
+    for error in errors:
         note(f"A picture of {what} failed: {explain(error)}")
     return drawn
 
@@ -124,8 +123,8 @@ def benchmark_sections(result: Result) -> Iterator[Section]:
     groups = len({result.groups[case.id] for fold, _ in best.folds for case in fold.test})
     yield Section(
         title="Leaderboard",
-        text=f"Held-out scores by {scored.level}: {len(best.folds)} folds, {groups} groups. "
-        + _INTERVALS,
+        text=f"Held-out scores by {scored.level}: {len(best.folds)} folds, {groups} groups "
+        f"(by {group_column(best.cases, best.pipeline.evaluate) or 'scan'}). " + _INTERVALS,
         figures=[charts.leaderboard([(row, at.scores[0]) for row, at in leaders])],
         header=header,
         rows=rows,
@@ -201,19 +200,20 @@ def benchmark_appendix(result: Result) -> Iterator[Section]:
         )
     leaders = [row for row, _ in leaderboard(result.methods) if row.scored]
     if any(len(row.scored) > 1 for row in leaders):
+        names = [score.metric for score in leaders[0].scored[-1].scores]
         yield Section(
             title="Every level",
-            header=[
-                "method",
-                "split",
-                "level",
-                "n",
-                *(s.metric for s in leaders[0].scored[0].scores),
-            ],
+            header=["method", "split", "level", "n", *names],
             rows=[
-                [row.label, s.split, s.level, s.scores[0].n, *s.scores]
+                [
+                    row.label,
+                    at.split,
+                    at.level,
+                    at.scores[0].n,
+                    *(row.score(m, at.split, at.level) for m in names),
+                ]
                 for row in leaders
-                for s in row.scored
+                for at in row.scored
             ],
         )
     yield Section(

@@ -8,9 +8,15 @@ Rows = list[list[object]]
 
 def scores_table(method: MethodResult) -> tuple[list[str], Rows]:
     """A row for each split and level."""
-    metrics = [score.metric for each in method.scored[:1] for score in each.scores]
+    metrics = list(dict.fromkeys(score.metric for score in method.scores))
     rows: Rows = [
-        [each.split, each.level, each.scores[0].n, *each.scores] for each in method.scored
+        [
+            at.split,
+            at.level,
+            at.scores[0].n,
+            *(method.score(m, at.split, at.level) for m in metrics),
+        ]
+        for at in method.scored
     ]
     return ["split", "level", "n", *metrics], rows
 

@@ -1,6 +1,6 @@
 """Writes a case's outputs to HDF5, a block at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -31,7 +31,8 @@ class CaseFile:
         """The file is removed again if the case fails."""
         with writing(path.parent):
             path.parent.mkdir(exist_ok=True)
-            file = h5py.File(path, "w")
+            # With a chunk cache, HDF5 meets a full disk while it cleans up, and crashes.
+            file = h5py.File(path, "w", rdcc_nbytes=0)
             file.attrs["format_version"] = FORMAT_VERSION
         try:
             yield cls(file, plan)
@@ -43,7 +44,13 @@ class CaseFile:
             path.unlink(missing_ok=True)
             raise
 
-    def write(self, step: str, output: Any, block: Block) -> None:
+    def write(self, outputs: Mapping[str, Any], block: Block) -> None:
+        """Add one block of each step's output."""
+        with writing(Path(self._file.filename).parent):
+            for step, output in outputs.items():
+                self._write(step, output, block)
+
+    def _write(self, step: str, output: Any, block: Block) -> None:
         is_new = step not in self._file
         group = self._file.require_group(step)
         if isinstance(output, Features):
@@ -74,7 +81,8 @@ class CaseFile:
         for name, values in (("values", features.values), ("where", where.astype(np.int32))):
             width = values.shape[1]
             if name not in group:
-                group.create_dataset(name, (0, width), values.dtype, maxshape=(None, width))
+                layout = {"maxshape": (None, width), "chunks": (max(1, 4096 // width), width)}
+                group.create_dataset(name, (0, width), values.dtype, **layout)
             start = len(group[name])
             group[name].resize(start + len(values), axis=0)
             group[name][start:] = values

@@ -74,7 +74,9 @@ class ResultFolder:
 
     def _ledger(self) -> dict[str, list[str]]:
         path = self.out / _PRIVATE / "files.json"
-        ledger = json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+        ledger = {}
+        with suppress(FileNotFoundError, ValueError):  # Without it, no file counts as ours.
+            ledger = json.loads(path.read_text(encoding="utf-8"))
         inside = self.out.resolve()
         return {
             name: ledger[name]

@@ -102,7 +102,7 @@ def write_record(
 ) -> None:
     pipelines = {method.method: method.pipeline for method in reversed(result.methods)}
     used = {step.use for pipeline in pipelines.values() for step in pipeline.steps}
-    used |= {name for pipeline in pipelines.values() for name in pipeline.evaluate.scorers}
+    used |= {name for pipeline in pipelines.values() for name in _metric_plugins(pipeline)}
     entries = [registry.find(name) for name in sorted(used)]
     record = {
         "format_version": FORMAT_VERSION,
@@ -132,6 +132,10 @@ def write_record(
     }
     text = json.dumps(plain(record), indent=2, ensure_ascii=False)
     (folder / "run.json").write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
+
+
+def _metric_plugins(pipeline: Pipeline) -> list[str]:
+    return [each if isinstance(each, str) else each["use"] for each in pipeline.evaluate.metrics]
 
 
 def _resolved(pipeline: Pipeline) -> dict[str, Any]:

@@ -14,8 +14,7 @@ from pacore.engine.plan import Plan
 from pacore.errors import InputError
 from pacore.pipeline.wiring import signature, type_names
 from pacore.scoring import samples
-
-_MAX_ANSWERS = 2_000_000
+from pacore.scoring.samples import Reservoir
 
 
 class NotApplicableError(InputError):
@@ -40,15 +39,17 @@ class Evidence:
     #: The whole case's answer: one row.
     answer: Any = None
     #: (predicted, truth) for the pixels whose truth is known.
-    pixels: list[tuple[Any, Any]] = attrs.field(factory=list)
+    pixels: Reservoir = attrs.field(factory=Reservoir)
+    #: Under a mask: the pixels that the truth marks, and those of them that the mask holds.
+    marked: int = 0
+    reached: int = 0
     #: How many targets (a class or a value in a frame) have pixels among those.
     found: int = 0
     #: The truth of each target that has none: a row each.
     missed: list[Any] = attrs.field(factory=list)
     #: For a mask or an image: each frame's value of each metric.
     frame_scores: list[list[float]] = attrs.field(factory=list)
-    _answers: list[Any] = attrs.field(factory=list)
-    _stride: int = 1
+    _answers: Reservoir = attrs.field(factory=Reservoir)
 
     @classmethod
     def start(cls, plan: Plan) -> Self:
@@ -67,6 +68,8 @@ class Evidence:
             if marked := label_file(case, "truth", plan.store):
                 every = np.tile(np.arange(len(marked.classes)) + 1, rows.frames)
                 truth = Labels(values=every, classes=marked.classes)
+        elif case.truth is not None:  # A mask or an image has no worst score, so it gets none.
+            evidence.frame_scores = [[np.nan] * len(plan.pipeline.evaluate.scorers)]
         evidence.missed = [truth] if truth else []
         return evidence
 
@@ -75,21 +78,11 @@ class Evidence:
         scoring = bool(flow.plan.pipeline.evaluate.scorers)
         if isinstance(output, Labels | Estimates):
             table = samples.first_quantity(output) if isinstance(output, Estimates) else output
-            self._add_answers(table)
+            self._answers.add(samples.answered(table), table)
             if scoring and table.rows.shape is not None:
                 self._add_pixels(flow, table)
         elif scoring and isinstance(output, Image | Mask) and flow.plan.case.truth is not None:
             self._add_frames(flow, output)
-
-    def _add_answers(self, table: Labels | Estimates) -> None:
-        """Keep every few answered rows, ever fewer, so that a long scan needs no more memory."""
-        rows = np.flatnonzero(samples.answered(table))
-        self._answers.append(table.select(rows[:: self._stride]))
-        if sum(len(kept.values) for kept in self._answers) > _MAX_ANSWERS:
-            self._stride *= 3
-            self._answers = [
-                kept.select(np.arange(0, len(kept.values), 3)) for kept in self._answers
-            ]
 
     def _add_pixels(self, flow: Flow, table: Labels | Estimates) -> None:
         case, rows = flow.plan.case, table.rows
@@ -101,12 +94,15 @@ class Evidence:
         if truth is None:
             return
         known = samples.answered(truth)
-        self.pixels.append((table.select(known), truth.select(known)))
+        self.pixels.add(known, table, truth)
         # The targets that a frame holds, whether or not the mask has found them.
         targets: Labels | Estimates
         if isinstance(truth, Labels) and case.truth is not None:
             whole = truths.true_labels(flow, attrs.evolve(rows, frames=1, pixels=None))
             assert whole is not None
+            if rows.pixels is not None:
+                self.marked += rows.frames * int(np.count_nonzero(whole.values))
+                self.reached += int(known.sum())
             present = np.flatnonzero(np.bincount(whole.values)[1:]) + 1
             targets = Labels(values=present, classes=truth.classes)
         else:
@@ -127,10 +123,11 @@ class Evidence:
 
     def finished(self) -> Self:
         """With the case's answer drawn, and the rows that were needed only for that let go."""
-        if self._answers:
-            classes = getattr(self._answers[0], "classes", None)
-            self.answer = samples.consensus(samples.stack(self._answers, classes))
-            self._answers = []
+        if tables := [table for (table,) in self._answers.parts]:
+            self.answer = samples.consensus(
+                samples.stack(tables, getattr(tables[0], "classes", None))
+            )
+            self._answers = Reservoir()
         return self
 
     @property

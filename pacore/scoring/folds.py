@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 import attrs
@@ -35,23 +36,37 @@ def group_column(cases: Sequence[Case], evaluate: Evaluate) -> str | None:
         return column_key(evaluate.group)
     # Cases that are judged together, such as the images of an organ, belong together too.
     judged = [column_key(column) for column, rule in evaluate.levels.items() if rule != "mean"]
-    return next((column for column in (*_GROUP_COLUMNS, *judged) if column in present), None)
+    usual = (name + ending for name in _GROUP_COLUMNS for ending in ("", "_id", "id", "_no"))
+    return next((column for column in (*usual, *judged) if column in present), None)
 
 
 def groups_of(cases: Sequence[Case], evaluate: Evaluate) -> dict[str, str]:
     """The group of each case's id. Without a column for it, each scan is its own."""
     column = group_column(cases, evaluate)
     first_use: dict[object, str] = {}
-    groups = {}
+    groups: dict[str, str] = {}
     for case in cases:
-        scan = (case.data, case.metadata.variable) if isinstance(case.data, Path) else case.id
-        group = case.row.get(column) if column else first_use.setdefault(scan, case.id)
+        group = case.row.get(column) if column else first_use.setdefault(_scan(case), case.id)
         if not group and case.has_truth:
             raise InputError(
                 f"The case {case.id!r} has no {column}. Fill in that cell of the manifest."
             )
-        groups[case.id] = group or case.id
+        if groups.setdefault(case.id, group or case.id) != (group or case.id):
+            raise InputError(
+                f"The methods' manifests give {case.id!r} different groups. Align them."
+            )
+    for level in map(column_key, evaluate.levels):
+        if (near := get_close_matches(level, cases[0].row, 1, 0.75)) and near != [level]:
+            note(f"There is no column {level!r} for [evaluate] levels. Did you mean {near[0]!r}?")
     return groups
+
+
+def _scan(case: Case) -> str:
+    return (
+        f"{case.data} {case.metadata.variable or ''}".strip()
+        if isinstance(case.data, Path)
+        else case.id
+    )
 
 
 def stated_split(cases: Sequence[Case], evaluate: Evaluate) -> Fold | None:
@@ -72,10 +87,8 @@ def stated_split(cases: Sequence[Case], evaluate: Evaluate) -> Fold | None:
             f"The {column} {shared[0]!r} is in both train and test, which flatters the scores. "
             f"Put all cases of one {column} on the same side of the split."
         )
-    if shared:
-        note(
-            f"The scan of {shared[0]!r} is in both train and test, so its scores are not held out."
-        )
+    for scan in {_scan(case) for case in train} & {_scan(case) for case in test}:
+        note(f"{scan} is in both train and test, so its scores are not held out.")
     return Fold(train, test)
 
 

@@ -17,6 +17,14 @@ _RESAMPLES = 400
 _SWAPS = 1024
 
 
+def _tolerant(scorer: Scorer, pair: tuple[Any, Any]) -> float:
+    """A resample may lack a class, which a metric's author need not foresee."""
+    try:
+        return scorer(*pair)
+    except (ArithmeticError, ValueError):
+        return np.nan
+
+
 def intervals(
     scorers: Sequence[Scorer], sample: Sample, values: Sequence[float]
 ) -> list[tuple[float, float]]:
@@ -35,7 +43,9 @@ def intervals(
     distinct, which = np.unique(draws, axis=0, return_inverse=True)
     rows = np.arange(len(group))
     pairs = (sample.select(np.repeat(rows, times[group])).pair() for times in distinct)
-    scores = np.array([[scorer(*pair) for scorer in scorers] for pair in pairs])[which.reshape(-1)]
+    scores = np.array([[_tolerant(scorer, pair) for scorer in scorers] for pair in pairs])[
+        which.reshape(-1)
+    ]
     tail = ndtr(np.sqrt(count / (count - 1)) * stdtrit(count - 1, 0.025))
     bounds = []
     for column, value in zip(scores.T, values, strict=True):
@@ -55,7 +65,7 @@ def with_exact_bound(
     if bounds not in ((0, 0), (1, 1)):
         return bounds
     groups = np.unique(sample.groups)
-    alone = [scorer(*sample.select(sample.groups == group).pair()) for group in groups]
+    alone = [_tolerant(scorer, sample.select(sample.groups == group).pair()) for group in groups]
     limit = 0.025 ** (1 / int(np.isfinite(alone).sum() or len(groups)))
     return (limit, 1) if bounds[0] else (0, 1 - limit)
 
@@ -75,7 +85,10 @@ def paired_p_value(scorer: Scorer, first: Sample, second: Sample) -> float:
 
     def difference(swap: Array) -> float:
         side = is_first ^ swap[group]
-        return abs(scorer(*both.select(side).pair()) - scorer(*both.select(~side).pair()))
+        return abs(
+            _tolerant(scorer, both.select(side).pair())
+            - _tolerant(scorer, both.select(~side).pair())
+        )
 
     differences = np.array([difference(swap) for swap in swaps])
     return float(np.mean(~(differences < differences[0] - 1e-12)))

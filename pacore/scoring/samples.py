@@ -12,6 +12,8 @@ from pacore.reading.truth import ordered_classes
 
 Answers: TypeAlias = Labels | Estimates
 
+_MAX_ROWS = 2_200_000
+
 
 def stack(tables: Sequence[Any], classes: tuple[str, ...] | None = None) -> Any:
     """The rows of several `Labels` or `Estimates`, end to end."""
@@ -76,6 +78,28 @@ def any_positive(labels: Labels, positive: str) -> Labels:
     if scores is not None:
         scores = scores[[np.nan_to_num(scores[:, number - 1], nan=-np.inf).argmax()]]
     return Labels(values=values, classes=labels.classes, scores=scores)
+
+
+@attrs.define
+class Reservoir:
+    """Rows from a stream of tables. Past a limit it keeps every few, so that memory stays flat."""
+
+    parts: list[tuple[Any, ...]] = attrs.field(factory=list)
+    #: One row in so many is kept.
+    stride: int = 1
+
+    def add(self, chosen: Array, *tables: Answers) -> None:
+        """The `chosen` rows of tables that go together."""
+        rows = np.flatnonzero(chosen)[:: self.stride]
+        self.parts.append(tuple(table.select(rows) for table in tables))
+        while sum(len(part[0].values) for part in self.parts) > _MAX_ROWS:
+            self.parts, self.stride = self.at_stride(3 * self.stride), 3 * self.stride
+
+    def at_stride(self, stride: int) -> list[tuple[Any, ...]]:
+        step = stride // self.stride
+        if step == 1:
+            return self.parts
+        return [tuple(t.select(np.arange(0, len(t.values), step)) for t in p) for p in self.parts]
 
 
 @attrs.frozen(kw_only=True, eq=False)

@@ -80,6 +80,18 @@ def score(
             Score(split=split, metric=name, level=level, value=value, low=low, high=high, n=rows)
             for name, value, (low, high) in zip(functions, values, bounds, strict=True)
         )
+        if level == "pixel" and (marked := sum(evidence.marked for _, evidence in judged)):
+            share = sum(evidence.reached for _, evidence in judged) / marked
+            scores += (
+                attrs.evolve(
+                    scores[0],
+                    metric="mask-coverage",
+                    value=share,
+                    low=np.nan,
+                    high=np.nan,
+                    n=marked,
+                ),
+            )
         confusion = _confusion(predicted, truth) if isinstance(truth, Labels) else None
         results.append(
             Scored(split=split, level=level, scores=scores, sample=thinned, confusion=confusion)
@@ -144,7 +156,10 @@ def _frames(judged: Judged, number: Callable[[Case], int], evaluate: Evaluate) -
 
 
 def _pixels(judged: Judged, number: Callable[[Case], int]) -> Sample | None:
-    pairs = [(pair, number(case)) for case, evidence in judged for pair in evidence.pixels]
+    stride = max((evidence.pixels.stride for _, evidence in judged), default=1)
+    pairs = [
+        (pair, number(case)) for case, each in judged for pair in each.pixels.at_stride(stride)
+    ]
     if not pairs:
         return None
     # A target that the mask misses counts as one of the usual size, all of it unanswered.

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import pacore
 from pacore import Image, InputError, registry
+from pacore_plugins.readers.ipasc_writer import write_ipasc
 from tests.core.scenes import cube, stored, study, table
 
 pytestmark = pytest.mark.usefixtures("toys", "no_report")
@@ -108,3 +109,19 @@ def test_scans_that_a_model_learned_from_are_never_scored_as_held_out(model):
     study(3)
     method = pacore.apply("results/model.npz", "cases.csv", out="again").methods[0]
     assert [method.score("accuracy", split, "case").n for split in ("train", "test")] == [4, 2]
+
+
+def test_a_key_that_overrode_the_training_files_goes_on_overriding():
+    data = pacore.ChannelData(
+        values=np.ones((1, 1, 4, 9)),
+        element_positions_mm=pacore.linear_array(4, 1),
+        sampling_rate_hz=4e7,
+    )
+    write_ipasc(Path("scan.hdf5"), data)
+    Path("p.toml").write_text(
+        "step = [{ use = 'first-samples' }]\ndata = { sampling_rate_hz = 2e7, start_time_s = 1e-6 }"
+    )
+    pacore.run("p.toml", "scan.hdf5")
+    with pytest.warns(UserWarning, match="sampling_rate_hz is overridden"):
+        z_mm = pacore.load("results/model.npz")(data)["first-samples"].grid.z_mm
+    assert z_mm == pytest.approx(1.54 + np.arange(9) * 0.077)

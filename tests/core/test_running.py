@@ -142,3 +142,28 @@ def test_a_case_that_is_left_out_of_training_is_a_failure():
         "truth.npy: the label image has the shape (8, 6) (z, x), but the image has (6, 8)"
         in failure
     )
+
+
+def test_a_mask_of_rectangles_is_drawn_on_each_cases_own_pixels():
+    study(1, mask=lambda _: "box.csv", pixel_mm=lambda row: 1 if row["label"] == "red" else 0.5)
+    Path("box.csv").write_text("label,x0_mm,x1_mm,z0_mm,z1_mm\nany,0,1,0,1\n")
+    Path("toy.toml").write_text(scenes.DATA + "[[step]]\nuse = 'values'")
+    pacore.run("toy.toml")
+    assert [len(stored(case, "values/values")) for case in ("red0", "blue0")] == [4, 9]
+
+
+def test_a_step_cannot_change_what_others_share(monkeypatch):
+    def in_place(_self, image: pacore.Image) -> pacore.Mask:
+        image.values[...] = 0
+
+    study(1)
+    monkeypatch.setattr(type(pacore.create("above")), "__call__", in_place)
+    with pytest.raises(InputError, match="above writes to its input"):
+        pacore.run("toy.toml")
+
+
+def test_a_long_scans_pixels_are_thinned_in_proportion(monkeypatch):
+    study(2, label=lambda row: "red" if row["file"] == "blue0.npy" else row["label"])
+    monkeypatch.setattr("pacore.scoring.samples._MAX_ROWS", 5)
+    score = pacore.run("toy.toml").methods[0].score("accuracy", "train")
+    assert (score.n, score.value) == (8, 0.75)

@@ -151,3 +151,26 @@ def test_an_unreadable_training_case_is_reported():
     Path("red0.npy").write_bytes(b"")
     (failure,) = bench("").failures
     assert "red0.npy" in failure
+
+
+def test_a_pipelines_own_group_decides_the_folds():
+    study(4, cage=lambda row: int(row["patient"][1]) // 2)
+    Path("toy.toml").write_text(scenes.EVALUATE + "group = 'cage'" + scenes.STEPS)
+    assert len(bench("").methods[0].folds) == 2
+
+
+def test_a_tight_mask_shows_in_its_coverage():
+    study(2, truth=lambda row: f"{row['label']}.csv")
+    for label in scenes.SPECTRA:
+        Path(f"{label}.csv").write_text(f"label,x0_mm,x1_mm,z0_mm,z1_mm\n{label},4,7,0,5\n")
+    assert bench("").methods[0].score("mask-coverage").value == 6 / 24
+
+
+def test_methods_on_two_manifests_read_their_own_scans():
+    rows = study(2)
+    Path("other").mkdir()
+    scenes.write_manifest(rows, "other/cases.csv")
+    for row in rows:
+        np.save(Path("other", row["file"]), scenes.cube("red"))
+    own, other = bench("name = 'a'", "name = 'b'\nset.data.manifest = 'other/cases.csv'").methods
+    assert (own.score("accuracy").value, other.score("accuracy").value) == (1, 0.5)

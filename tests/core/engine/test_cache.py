@@ -91,3 +91,16 @@ def test_a_full_disk_is_one_error_and_costs_nothing(done, monkeypatch):
     with pytest.raises(pacore.OutputError, match="the disk is full"):
         pacore.run("toy.toml", set={"above.level": 0.4})
     assert scenes.published() == before
+
+
+def test_an_edited_reader_is_run_again():
+    Path("scan.flat").touch()
+    Path("p.toml").write_text("step = [{ use = 'above' }]")
+    for level in (0, 1):
+        Path("flat.py").write_text(
+            "import attrs, numpy, pacore\n@attrs.frozen\nclass Flat(pacore.Reader):\n"
+            "    suffixes = ('.flat',)\n    def __call__(self, path, given):\n"
+            f"        return pacore.Image(values=numpy.full((1, 1, 2, 2), {level}))"
+        )
+        pacore.run("p.toml", "scan.flat", plugins=["flat.py"])
+        assert scenes.stored("scan", "above/values").all() == level
