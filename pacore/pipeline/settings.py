@@ -169,8 +169,8 @@ class ReportSettings:
     cases: int = attrs.field(default=6, validator=between(0, 1000))
     #: The steps whose image may lie in grey under a map; the first that exists is used.
     backdrop: tuple[str, ...] = ()
-    #: The range of amplitude pictures.
-    range_db: float = attrs.field(default=40, validator=between(1, 200))
+    #: The range of amplitude pictures: by default 40, or less where the background is brighter.
+    range_db: float | None = attrs.field(default=None, validator=between(1, 200))
     #: A paragraph under the title.
     text: str = ""
 

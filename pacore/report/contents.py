@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, islice
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -102,7 +102,7 @@ def run_appendix(result: Result) -> Iterator[Section]:
         )
     yield Section(
         title="Steps",
-        text="Times are medians. Those of a single block of frames include its warm-up.",
+        text="Times are medians. A run of a single block of frames includes its warm-up.",
         header=["step", "plugin", "parameters", "ms per frame"],
         rows=[
             [
@@ -136,8 +136,9 @@ def benchmark_sections(result: Result) -> Iterator[Section]:
                 own = next(each for each in row.cases if each.id == case.id)
                 if case.id in row.predicted:
                     flow = result.outputs(row, own)
-                    yield from pictures.output_figures(
-                        flow, flow.plan.scored, f"{row.label}: {case.id}"
+                    yield from islice(
+                        pictures.output_figures(flow, flow.plan.scored, f"{row.label}, {case.id}"),
+                        1,
                     )
 
     if figures := _drawn(maps(), "a held-out case"):

@@ -9,12 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pacore import plots
+from pacore.data.channels import ChannelData
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Estimates, Features, Labels
 from pacore.engine.flow import Flow
 from pacore.engine.truths import true_labels
 
 _MAX_PANELS = 3
+_MAX_MAPS = 2
+_RANGE_DB = 40
+_TALLEST_IN = 5.5
 
 
 def case_figures(flow: Flow) -> Iterator[Figure]:
@@ -46,28 +50,48 @@ def _first_frame(value: Any) -> Any:
 def output_figures(flow: Flow, name: str, title: str | None = None) -> Iterator[Figure]:
     """The standard picture of a step's first frame, if its type has one."""
     output, title = flow[name].frame(0), title or name
-    range_db = flow.plan.pipeline.report.range_db
     if isinstance(output, Image):
-        yield _image_figure(output, title, range_db)
+        yield _shaped(_image_figure(output, title, _range_db(flow, output)), 1.9)
     elif isinstance(output, Features):
         yield _features_figure(output, title)
     elif isinstance(output, Mask):
-        figure, (panel,) = _map_panels(flow, title, 1)
+        figure, panel = _map_panel(flow, title)
         marked = np.where(output.values[0], 1.0, np.nan)
         plots.show(panel, marked, output.grid, cmap="autumn", alpha=0.7, interpolation="nearest")
         panel.set_title(f"{output.values.sum():,} pixels in the mask", fontsize=10)
-        yield figure
+        yield _shaped(figure, 0.8)
     elif isinstance(output, Labels) and output.rows.shape:
-        figure, (panel,) = _map_panels(flow, title, 1)
+        figure, panel = _map_panel(flow, title)
         plots.show_labels(panel, output, true_labels(flow, output.rows))
         _finish_map(panel, output, int((output.values == 0).sum()))
-        yield figure
+        yield _shaped(figure, 2.5)
     elif isinstance(output, Estimates) and output.rows.shape:
-        figure, panels = _map_panels(flow, title, min(len(output.names), _MAX_PANELS))
-        for quantity, panel in enumerate(panels):
+        for quantity, quantity_name in enumerate(output.names[:_MAX_MAPS]):
+            figure, panel = _map_panel(flow, f"{title}: {quantity_name}")
             plots.show_estimates(panel, output, quantity)
             _finish_map(panel, output, int(np.isnan(output.values[:, quantity]).sum()))
-        yield figure
+            yield _shaped(figure, 1.7)
+
+
+def _shaped(figure: Figure, beside_in: float) -> Figure:
+    """Size the figure to its pictures' proportions; `beside_in` is for each one's axis and key."""
+    first, count = figure.axes[0], len(figure.axes)
+    if first.get_aspect() != "auto":
+        ratio = first.get_data_ratio()
+        width_in = min(min(5.5, 11 / count) - beside_in, _TALLEST_IN / ratio)
+        figure.set_layout_engine("compressed", wspace=0.08)
+        figure.set_size_inches(count * (width_in + beside_in), width_in * ratio + 0.9)
+    return figure
+
+
+def _range_db(flow: Flow, image: Image) -> float:
+    """A photoacoustic picture is mostly background, so its range stops where that begins."""
+    stated, header = flow.plan.pipeline.report.range_db, flow.plan.files.header
+    if stated or not isinstance(header, ChannelData) or header.is_pulse_echo:
+        return stated or _RANGE_DB
+    return float(
+        np.clip(-np.nanpercentile(plots.decibels(image.values), 75).round(), 18, _RANGE_DB)
+    )
 
 
 def _image_figure(image: Image, title: str, range_db: float) -> Figure:
@@ -105,9 +129,9 @@ def _features_figure(features: Features, title: str) -> Figure:
     return figure
 
 
-def _map_panels(flow: Flow, title: str, count: int) -> tuple[Figure, list[Axes]]:
-    """Panels for maps, each over a grey image of the same scene where there is one."""
-    figure, panels = plots.figure(title, count, size_in=(5.4, 4.2))
+def _map_panel(flow: Flow, title: str) -> tuple[Figure, Axes]:
+    """A panel for a map, over a grey image of the same scene where there is one."""
+    figure, (panel,) = plots.figure(title)
     wiring, report = flow.plan.wiring, flow.plan.pipeline.report
     used = wiring.needed_for(flow.plan.last)
     images = [
@@ -119,11 +143,9 @@ def _map_panels(flow: Flow, title: str, count: int) -> tuple[Figure, list[Axes]]
             brightest = (
                 np.nan_to_num(np.abs(image.values[0, :, ::8, ::8])).sum(axis=(1, 2)).argmax()
             )
-            for panel in panels:
-                plots.show_image(
-                    panel, image.frame(0), brightest, backdrop=True, range_db=report.range_db
-                )
-    return figure, panels
+            range_db = report.range_db or _RANGE_DB
+            plots.show_image(panel, image.frame(0), brightest, backdrop=True, range_db=range_db)
+    return figure, panel
 
 
 def _finish_map(panel: Axes, table: Labels | Estimates, unanswered: int) -> None:
