@@ -1,6 +1,6 @@
 """Sample cases that fit a plugin's annotations, in several forms, the likeliest first."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any
 
@@ -58,7 +58,7 @@ def _example(
             return scene.uniform(_REFERENCES[name])
         if cls is Image and name == "ultrasound":
             return attrs.evolve(scene, wavelengths_nm=(800.0,), seed=100 + scene.seed).image()
-        return {
+        makers: dict[type, Callable[[], Any]] = {
             ChannelData: lambda: scenes.point_source(seed=scene.seed),
             Grid: scenes.point_grid,
             Image: scene.image,
@@ -66,7 +66,8 @@ def _example(
             Features: scene.features,
             Labels: lambda: scene.labels(scene.rows(), classes),
             Estimates: lambda: scene.estimates(scene.rows(), classes[::-1]),
-        }[cls]()
+        }
+        return makers[cls]()
 
     inputs = {name: made(name, cls) for name, cls in types.items()}
     first = next(iter(inputs.values()))

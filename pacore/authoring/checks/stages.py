@@ -87,7 +87,9 @@ def _types_and_shapes(trial: StageTrial) -> None:
 
 def _require_fit(stage: Stage, inputs: Mapping[str, Any], output: Any) -> None:
     first = first_input(inputs)
-    wanted = (type(first),) if isinstance(stage, Preprocessor) else signature(type(stage)).returns
+    wanted: Any = (
+        (type(first),) if isinstance(stage, Preprocessor) else signature(type(stage)).returns
+    )
     if not isinstance(output, wanted):
         raise UnusableError(f"It returned {type(output).__name__}. Return {type_names(wanted)}.")
     if isinstance(output, TABLES):
@@ -116,11 +118,19 @@ def _require_rows(inputs: Mapping[str, Any], rows: Rows) -> None:
         wanted, advice = Rows.of(first, mask), "rows=Rows.of(image, mask)"
     else:
         return
+    require(
+        rows.shape is None or rows.grid is not None or wanted.grid is None,
+        f"Its rows have lost their grid, so no truth in mm can be matched. Pass {advice}.",
+    )
     one_to_a_frame = rows.shape is None and len(rows) == wanted.frames
     require(
-        one_to_a_frame or identical(rows, wanted),
+        one_to_a_frame or np.array_equal(_covered(rows), _covered(wanted)),
         f"Its rows do not lie where its input's do, so no truth can be matched. Pass {advice}.",
     )
+
+
+def _covered(rows: Rows) -> Any:
+    return rows.scatter(np.ones(len(rows), bool), False)
 
 
 def _inputs_unchanged(trial: StageTrial) -> None:

@@ -1,0 +1,1 @@
+"""Other packages' methods as pacore plugins, so that they can be compared on equal terms."""
