@@ -20,7 +20,7 @@ from pacore_plugins.beamformers.sampling import Sampling
 
 #: Padding in time, which makes spectra smooth enough to interpolate.
 _OVERSAMPLING = 4
-_BLOCK = 128
+_BLOCK = 64
 
 
 @attrs.frozen(kw_only=True)
@@ -42,11 +42,10 @@ class Fk(Beamformer):
             [None] if data.transmit_angles_deg is None else np.radians(data.transmit_angles_deg)
         )
         for shots, image in each_image(data, images):
-            spectrum = sum(
-                migration.spectrum(sampling.unfolded(shot[order]).real, angle)
-                for shot, angle in zip(shots, angles, strict=True)
-            )
-            migration.sum_into(image, np.asarray(spectrum))
+            spectrum = np.zeros((migration.kx.size, migration.kz.size), np.complex64)
+            for shot, angle in zip(shots, angles, strict=True):
+                migration.add_to(spectrum, sampling.unfolded(shot[order]).real, angle)
+            migration.sum_into(image, spectrum)
         return rf_image(data, images, grid)
 
 
@@ -86,11 +85,11 @@ class _Migration:
         self.kz_step = 2 * np.pi / (1.5 * reach_mm)
         top_hz = sampling.centre_hz * (sampling.factor > 1) + sampling.rate_hz / 2
         rows = math.ceil(2 * np.pi * top_hz / data.depth_speed_mm_s / self.kz_step)
-        require_memory(24.0 * rows * self.kx.size, "The image's spectrum")
+        require_memory(8.0 * rows * self.kx.size, "The image's spectrum")
         self.kz = self.kz_step * (np.arange(rows) + 0.5)
 
-    def spectrum(self, traces: Array, angle: float | None) -> Array:
-        """The image's spectrum `[kx, kz]`, from one laser pulse or plane wave."""
+    def add_to(self, spectrum: Array, traces: Array, angle: float | None) -> None:
+        """Add one laser pulse or plane wave to the image's spectrum `[kx, kz]`."""
         from scipy import fft
 
         samples = traces.shape[1]
@@ -101,21 +100,20 @@ class _Migration:
         k_step = 2 * np.pi / (length * self.step_mm)
         sine, cosine = (0, 0) if angle is None else (math.sin(angle), math.cos(angle))
         shifts_mm = middle * self.step_mm + sine * self.elements_mm
-        by_time *= _turned(np.outer(shifts_mm, k_step * np.arange(by_time.shape[1])))
-        measured = fft.fft(by_time, self.kx.size, axis=0, workers=thread_count())
+        for line, shift_mm in zip(by_time, shifts_mm, strict=True):
+            line *= _turned(shift_mm * k_step * np.arange(line.size))
         middle_mm = self.start_mm + middle * self.step_mm - self.origin_mm @ [sine, 0, cosine]
-
-        result = np.empty((self.kx.size, self.kz.size), np.complex64)
+        # Twice for the negative frequencies, and twice for the sound that went the other way.
+        scale = 4 * self.kz_step * self.step_mm / (2 * np.pi * self.kx.size)
         for first in range(0, self.kx.size, _BLOCK):
             block = slice(first, first + _BLOCK)
+            measured = _turned(-np.outer(self.kx[block], self.elements_mm)) @ by_time
             k, slope = _wavenumbers(self.kx[block, None], self.kz, angle)
             place = k / k_step
             before = np.minimum(place, measured.shape[1] - 2).astype(int)
-            low, high = (np.take_along_axis(measured[block], before + n, 1) for n in (0, 1))
+            low, high = (np.take_along_axis(measured, before + n, 1) for n in (0, 1))
             weight = np.where(place < measured.shape[1] - 1, slope, 0) * _turned(-k * middle_mm)
-            result[block] = weight * (low + (place - before) * (high - low))
-        # Twice for the negative frequencies, and twice for the sound that went the other way.
-        return result * np.float32(4 * self.kz_step * self.step_mm / (2 * np.pi * self.kx.size))
+            spectrum[block] += scale * weight * (low + (place - before) * (high - low))
 
     def sum_into(self, image: Array, spectrum: Array) -> None:
         by_depth = spectrum.T @ _turned(np.outer(self.kx, self.x_mm)) * self.columns
