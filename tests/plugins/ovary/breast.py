@@ -1,6 +1,6 @@
 """The public breast images as a user's study. Run it with the archive and a folder to print scores.
 
-BrEaST: Pawłowska et al., Scientific Data 11, 2024; CC BY 4.0.
+BrEaST: Pawłowska et al., 2024, doi:10.7937/9WKK-Q141; CC BY 4.0.
 """
 
 import sys
