@@ -134,8 +134,9 @@ def label_file(case: Case, name: str, store: Store) -> PixelTruth | None:
     origin = case.truth if name == "truth" else case.companions.get(name)
     if origin is None:
         return None
-    return store.recent.get(
-        (case.id, case.provenance, name),
-        lambda: read_truth(origin),
-        lambda truth: 1000 if truth.picture is None else truth.picture.nbytes,
-    )
+    key = case.id, case.provenance, name
+
+    def size(truth: PixelTruth) -> int:
+        return 1000 if truth.picture is None else truth.picture.nbytes
+
+    return store.labels.get(key, lambda: store.recent.get(key, lambda: read_truth(origin), size))

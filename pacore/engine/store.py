@@ -52,6 +52,8 @@ class Store:
     scans: Shelf = attrs.field(factory=lambda: Shelf.of(_SCAN_BYTES))
     #: Decoded images, masks, feature rows and pixel truth.
     recent: Shelf = attrs.field(factory=lambda: Shelf.of(0))
+    #: The current case's truth and mask, however large, since each of its strips needs them.
+    labels: Shelf = attrs.field(factory=lambda: Shelf.of(2))
     #: The SHA-256 of each input file, and those that the run has not been told of yet.
     hashes: dict[Path, str] = attrs.field(factory=dict)
     new_hashes: dict[Path, str] = attrs.field(factory=dict)

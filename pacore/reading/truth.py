@@ -80,7 +80,9 @@ def read_truth(origin: Origin | tuple[Rectangle, ...]) -> PixelTruth:
             f"{source.scan.values.shape}. Save it as a grey or a palette image."
         )
     stored = source.read(Block(), [0]).values[0, 0]
-    numbers = np.unique(stored)
+    # Only where a run of equal labels starts, which is far quicker on a large image.
+    flat = stored.reshape(-1)
+    numbers = np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0]))
     numbers = numbers[(numbers != 0) & ~np.isnan(numbers)]
     if len(numbers) > _MAX_CLASSES or (numbers < 0).any() or (numbers % 1 != 0).any():
         raise InputError(

@@ -39,7 +39,9 @@ def cell_text(cell: object, *, interval: bool = True) -> str:
         return "–"
     if isinstance(cell, Score):
         shown = interval and math.isfinite(cell.low)
-        return f"{cell.value:.3f}" + (f" [{cell.low:.3f}, {cell.high:.3f}]" if shown else "")
+        return f"{cell.value:.3f}" + (
+            f" [{cell.low:.3f},\N{NO-BREAK SPACE}{cell.high:.3f}]" if shown else ""
+        )
     if isinstance(cell, numbers.Real):
         return (
             f"{cell:,.0f}"

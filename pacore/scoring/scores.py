@@ -1,7 +1,8 @@
 """Pools the cases' evidence at each level, and scores it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import count
 from typing import Any
 
 import attrs
@@ -134,10 +135,13 @@ def pooled(judged: Judged, groups: Mapping[str, str], evaluate: Evaluate) -> dic
     found = {"pixel": _frames(judged, number, evaluate) or _pixels(judged, number)}
     if cases:
         by_case = found["case"] = Sample.of([p for _, p in cases], [number(c) for c, _ in cases])
+        # A training case is judged once by each fold, and each fold's verdicts stand alone.
+        counters: dict[str, Iterator[int]] = defaultdict(count)
+        turns = [next(counters[case.id]) for case, _ in cases]
         for column, rule in evaluate.levels.items():
             units = [case.row.get(column_key(column), "") for case, _ in cases]
             if any(units):
-                found[column] = _by_unit(by_case, units, rule, str(evaluate.positive))
+                found[column] = _by_unit(by_case, units, turns, rule, str(evaluate.positive))
     return {level: sample for level, sample in found.items() if sample and len(sample.groups)}
 
 
@@ -173,7 +177,9 @@ def _pixels(judged: Judged, number: Callable[[Case], int]) -> Sample | None:
     return Sample.of(*zip(*pairs, strict=True))
 
 
-def _by_unit(cases: Sample, units: Sequence[str], rule: str, positive: str) -> Sample:
+def _by_unit(
+    cases: Sample, units: Sequence[str], turns: Sequence[int], rule: str, positive: str
+) -> Sample:
     if (rule == "mean") != isinstance(cases.truth, Estimates):
         raise InputError(
             '[evaluate]: a level of "mean" suits estimates; "any" and "majority", labels.'
@@ -184,7 +190,7 @@ def _by_unit(cases: Sample, units: Sequence[str], rule: str, positive: str) -> S
     # Within a group, since every patient may have a "left" and a "right".
     members = defaultdict(list)
     for row in named.tolist():
-        members[cases.groups[row], units[row]].append(row)
+        members[cases.groups[row], units[row], turns[row]].append(row)
 
     def verdict(labels: Labels) -> Any:
         return (
@@ -194,4 +200,4 @@ def _by_unit(cases: Sample, units: Sequence[str], rule: str, positive: str) -> S
     parts = [cases.select(np.array(rows)) for rows in members.values()]
     with located("[evaluate]: positive"):
         pairs = [(verdict(part.predicted), verdict(part.truth)) for part in parts]
-    return Sample.of(pairs, [group for group, _ in members])
+    return Sample.of(pairs, [group for group, *_ in members])
