@@ -23,6 +23,8 @@ class Glm(ScikitTrained):
     Alqasemi et al., Journal of Biomedical Optics 17(12), 2012.
     """
 
+    cheap = True
+
     #: The weight of the penalty on the squared coefficients.
     ridge: float = attrs.field(default=1.0, validator=between(1e-9, 1e9))
     #: Give every class the same weight in training, however rare it is.

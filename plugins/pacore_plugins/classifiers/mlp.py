@@ -39,6 +39,8 @@ class Mlp(ScikitTrained):
     Alqasemi et al., Journal of Biomedical Optics 17(12), 2012.
     """
 
+    cheap = True
+
     #: The units in each hidden layer.
     layers: tuple[int, ...] = attrs.field(
         default=(104, 52, 52, 52, 13), converter=tuple, validator=between(1, 100_000)

@@ -126,7 +126,7 @@ def test_channel_data_give_the_window_that_the_simulated_images_give(tmp_path):
     for case, twin in zip(method.cases, pacore.create("ovaries", **keys)(), strict=True):
         outputs = result.outputs(method, case)
         assert np.isfinite(outputs["ovarian"].values).sum() == 24
-        assert outputs.inputs("ovarian")["ultrasound"] is outputs["echo"]
+        assert (outputs.inputs("ovarian")["ultrasound"].values == outputs["echo"].values).all()
         windows = outputs["radon-window"], pacore.create("radon-window")(twin.data())
         ours, theirs = (centroid_mm(w.values[0], w.grid.z_mm, w.grid.x_mm) for w in windows)
         offsets_mm.append(np.linalg.norm(ours - theirs + np.array([0, FIELD_MM / 2])))
