@@ -24,7 +24,7 @@ def sections(result: Result) -> Iterator[Section]:
     if figures := [_side_by_side(result, methods, case) for case in _pictured(result, methods[0])]:
         yield Section(
             title="Images",
-            text=f"Amplitudes span {result.report.range_db:g} dB below each image's own peak, and "
+            text=f"Amplitudes span {_range_db(result):g} dB below each image's own peak, and "
             "coherence runs from 0 to it. The first panel outlines the regions that are scored.",
             figures=figures,
             first=True,
@@ -44,6 +44,11 @@ def sections(result: Result) -> Iterator[Section]:
             speeds.setdefault(row.method, {})[f"{row.settings[_SPEED]:g}"] = scored.scores
     if speeds:
         yield Section(title="Sound speed", figures=[_curves(speeds, "assumed sound speed (m/s)")])
+
+
+def _range_db(result: Result) -> float:
+    """One for all images, so that they can be compared."""
+    return result.report.range_db or 40
 
 
 def _pictured(result: Result, method: MethodResult) -> list[Case]:
@@ -73,7 +78,7 @@ def _side_by_side(result: Result, methods: Sequence[MethodResult], case: Case) -
                 panel, shares, image.grid, cmap="gray", vmin=0, vmax=1
             )
         else:
-            scale = {"cmap": "inferno", "vmin": -result.report.range_db, "vmax": 0}
+            scale = {"cmap": "inferno", "vmin": -_range_db(result), "vmax": 0}
             bars["amplitude (dB)"] = plots.show(panel, plots.decibels(picture), image.grid, **scale)
         panel.set_title(method.method, fontsize=10)
         if index % columns:
@@ -103,6 +108,7 @@ def _curves(curves: Curves, label: str) -> Figure:
                 list(points), values, color=colour, marker=marker, ms=4, lw=1.2, label=method
             )
     for panel, score in zip(panels, first, strict=True):
-        panel.set(xlabel=label, ylabel=score.metric.replace("fwhm", "fwhm (mm)"), ylim=(0, None))
+        panel.set(xlabel=label, ylabel=score.metric.replace("fwhm", "fwhm (mm)"))
+        panel.set_ylim(0, 1.03 * panel.get_ylim()[1])
     panels[-1].legend(frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
     return figure

@@ -30,7 +30,9 @@ def mask_sections(result: Result, method: MethodResult, cases: Sequence[Case]) -
         masks = (threshold(create("m-slsc", max_lag=lag)(data, grid)).values for lag in lags)
         scores = [overlap(mask, plain) for mask in masks]
         panel.plot(lags, scores, marker=marker, color=colour, label=f"level {case.value:g}")
-    panel.set(xlabel="lags of m-slsc", ylabel="Dice against slsc at 5 lags", ylim=(0, 1))
+    panel.set(
+        xlabel="lags of m-slsc", ylabel="Dice against slsc at 5 lags", xticks=_LAGS, ylim=(0, 1)
+    )
     panel.legend(frameon=False, fontsize=8)
     yield Section(title="Masks", figures=[figure])
 

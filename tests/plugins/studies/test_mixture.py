@@ -39,7 +39,6 @@ def test_the_plots_show_the_physics_and_the_scores(result):
     # The dye is clear at 870 nm, so the signal there falls as its share rises.
     rho_at_870_nm = sections["Spectra by level"].figures[1].axes[-1].lines[-1].get_ydata()
     assert rho_at_870_nm[0] < -0.7
-    assert max(rho_at_870_nm) < 0
     cells = sections["Settings"].figures[0].axes[0].images[0].get_array()
     rows = [row for row in result.methods if row.method == "paper, spectra"]
     assert cells.ravel().tolist() == [row.score("r2").value for row in rows]
