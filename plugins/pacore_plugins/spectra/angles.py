@@ -5,8 +5,13 @@ have changed its answer, that pixel is done again in float64.
 """
 
 import math
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from pacore import Array, in_parallel, kernel
 from pacore_plugins.spectra.counts import for_kernel
@@ -15,6 +20,8 @@ from pacore_plugins.spectra.counts import for_kernel
 _TILE = 544
 #: Bands and endmembers are taken four at a time: sixteen products for every eight loads.
 _STEP = 4
+#: The side of the squares in which a cube with its bands last is transposed.
+_SIDE = 8
 _GRAIN = 16 * _TILE
 
 
@@ -36,10 +43,9 @@ def least_angle(spectra: Array, endmembers: Array, cutoffs_rad: Array, numbers: 
     limits = least_cosines.astype(np.float32), cutoffs_rad.astype(np.float64)
     lookup = np.array([0, *numbers], np.uint16)
     found = np.empty(len(spectra), np.uint16)
-    by_band = abs(spectra.strides[0]) < abs(spectra.strides[1])
 
     def work(start: int, stop: int) -> None:
-        _search(spectra, by_band, units, padded, *limits, lookup, found, start, stop)
+        _search(spectra, units, padded, *limits, lookup, found, start, stop)
 
     in_parallel(work, len(spectra), grain=_GRAIN)
     return found.astype(np.min_scalar_type(lookup.max()), copy=False)
@@ -110,27 +116,82 @@ def _winners(
     products: Array, squares: Array, least_cosines: Array, error: float, work: Array, winner: Array
 ) -> None:
     """Each pixel's endmember from 1, 0 for none, or -1 if the cosines' `error` leaves a doubt."""
-    scale, best, margin = work[0], work[1], work[2]
+    scale, best, second, needed = work[0], work[1], work[2], work[3]
+    slack, lowest = np.float32(2 * error), np.float32(-4)
     for i in range(_TILE):
         scale[i] = np.float32(1) / np.sqrt(squares[i])
-        best[i], margin[i], winner[i] = -4, 4, 0
+        best[i], second[i], needed[i], winner[i] = lowest, 2 * lowest, 2 * lowest, 0
     for member in range(len(least_cosines)):
         row, least, number = products[member], least_cosines[member], np.int32(member + 1)
         for i in range(_TILE):
-            cosine, leader, gap, chosen = row[i] * scale[i], best[i], margin[i], winner[i]
-            wins = (cosine > least) & (cosine > leader)
-            margin[i] = min(gap, min(abs(cosine - least), abs(cosine - leader)))
+            cosine, leader, rival = row[i] * scale[i], best[i], second[i]
+            chosen, its_least = winner[i], needed[i]
+            # Whatever might pass its cut-off competes; the winner must then pass beyond doubt.
+            cosine = cosine if cosine > least - slack else 2 * lowest
+            wins = cosine > leader
+            loser = leader if wins else cosine
+            second[i] = loser if loser > rival else rival
             best[i] = cosine if wins else leader
             winner[i] = number if wins else chosen
+            needed[i] = least if wins else its_least
     for i in range(_TILE):
         in_range = (squares[i] > np.float32(1e-30)) & (squares[i] < np.float32(1e37))
-        winner[i] = winner[i] if in_range & (margin[i] > 2 * error) else -1
+        clear = (best[i] - second[i] > slack) & (best[i] - needed[i] > slack)
+        winner[i] = winner[i] if in_range & clear else -1
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _transpose(_typing: Any, spectra: Any, tile: Any, row: Any, band: Any, column: Any) -> Any:
+    """Copy a square from `spectra[row:, band:]` to `tile[band:, column:]` in vector registers.
+
+    Numba would move the values one by one, which takes longer than all of the products.
+    """
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        def pointer(which: int, kind: Any, first: Any, step: int, second: Any) -> Any:
+            array = context.make_array(kind)(context, builder, values[which])
+            index = [builder.add(first, first.type(step)), second]
+            item = cgutils.get_item_pointer(context, builder, kind, array, index)
+            return builder.bitcast(item, ir.VectorType(item.type.pointee, _SIDE).as_pointer())
+
+        floats, stored = ir.VectorType(ir.FloatType(), _SIDE), spectra.dtype
+        convert = builder.fptrunc
+        if isinstance(stored, types.Integer):
+            convert = builder.sitofp if stored.signed else builder.uitofp
+        loads = (pointer(0, spectra, values[2], step, values[3]) for step in range(_SIDE))
+        lines = [convert(builder.load(each, align=1), floats) for each in loads]
+        # Three perfect shuffles transpose eight lines of eight.
+        half, lanes = _SIDE // 2, ir.VectorType(ir.IntType(32), _SIDE)
+        zipped = [lane + _SIDE * side for lane in range(_SIDE) for side in (0, 1)]
+        for _ in range(3):
+            lines = [
+                builder.shuffle_vector(lines[line], lines[line + half], lanes(mask))
+                for line in range(half)
+                for mask in (zipped[:_SIDE], zipped[_SIDE:])
+            ]
+        for step, line in enumerate(lines):
+            builder.store(line, pointer(1, tile, values[3], step, values[4]), align=1)
+
+    return types.void(spectra, tile, types.intp, types.intp, types.intp), generate
+
+
+@kernel()
+def _load(spectra: Array, first: int, size: int, tile: Array) -> None:
+    """Some rows as `tile[band, pixel]`."""
+    bands, done, row = spectra.shape[1], 0, np.uint64(first)
+    if spectra.strides[1] == spectra.itemsize and bands >= _SIDE:
+        done = size - size % _SIDE
+        for i in range(0, done, _SIDE):
+            for band in range(0, bands, _SIDE):
+                _transpose(spectra, tile, first + i, min(band, bands - _SIDE), i)
+    for band in range(bands):
+        for i in range(np.uint64(done), np.uint64(size)):
+            tile[band, i] = spectra[row + i, band]
 
 
 @kernel()
 def _search(
     spectra: Array,
-    by_band: bool,
     units: Array,
     padded: Array,
     least_cosines: Array,
@@ -143,21 +204,14 @@ def _search(
     count, bands = units.shape
     tile = np.zeros((padded.shape[1], _TILE), np.float32)
     products = np.empty((len(padded), _TILE), np.float32)
-    squares, work = np.empty(_TILE, np.float32), np.empty((3, _TILE), np.float32)
+    squares, work = np.empty(_TILE, np.float32), np.empty((4, _TILE), np.float32)
     winner = np.empty(_TILE, np.int32)
     spectrum, angles = np.empty(bands), np.empty(count)
     # The worst case: a rounding for each term of a product, and half as much in the length.
     error = (1.5 * bands + 8) * 2.0**-24
     for first in range(start, stop, _TILE):
         size, row = min(_TILE, stop - first), np.uint64(first)
-        if by_band:
-            for band in range(bands):
-                for i in range(size):
-                    tile[band, i] = spectra[row + np.uint64(i), band]
-        else:
-            for i in range(size):
-                for band in range(bands):
-                    tile[band, i] = spectra[row + np.uint64(i), band]
+        _load(spectra, first, size, tile)
         _products(tile, padded, products, squares)
         _winners(products, squares, least_cosines, error, work, winner)
         for i in range(size):

@@ -136,9 +136,13 @@ def coverage(view: View, library: Library) -> Figure:
 
 def cutoff_series(view: View, library: Library, tissues: Sequence[str]) -> Figure:
     """The map as the cut-offs of some tissues shrink and grow."""
-    what = "every cut-off" if tuple(tissues) == library.tissues else f"{', '.join(tissues)} cut-off"
+    what = (
+        "every cut-off"
+        if tuple(tissues) == library.tissues
+        else f"the {', '.join(tissues)} cut-off"
+    )
     factors = (0.125, 0.25, 0.5, 1, 1.5, 2)
-    figure, panels = view.figure(f"{view.specimen.name}, with the {what} scaled", 3, 2)
+    figure, panels = view.figure(f"{view.specimen.name}, with {what} scaled", 3, 2)
     chosen = [library.tissues[number - 1] in tissues for number in library.numbers]
     for factor, panel in zip(factors, panels, strict=True):
         cutoffs_rad = [

@@ -42,6 +42,7 @@ def sections(result: Result) -> Iterator[Section]:
         text="A cut-off trades wrong answers for none, and accuracy counts both against a method. "
         "Under each tissue is the share of its marked pixels that were found.",
         figures=[figure],
+        first=True,
         header=["method", "coverage", "right when it answers", *tissues],
         rows=[
             [label, 1 - none, right / (right + wrong) if right else 0.0, *map(found.get, tissues)]

@@ -59,3 +59,15 @@ def test_angles_between_real_dark_field_spectra(real_data):
     centres = scipy.io.loadmat(real_data / "hyperspectral/darkfield-spectra/clusters.mat")["C"]
     expected = [0.134519, 0, 0.607085, 0.481256, 0.324508]
     assert angles_rad(centres, centres[1:2]).ravel() == pytest.approx(expected, abs=1e-6)
+
+
+def test_signed_counts_keep_their_sign_in_any_memory_order():
+    random = np.random.default_rng(0)
+    values, endmembers = (
+        random.integers(-3000, 3000, (99, 11), np.int16),
+        random.normal(size=(5, 11)),
+    )
+    expected = plain_angles(values, endmembers).argmin(axis=1) + 1
+    assert np.array_equal(winners(values, endmembers), expected)
+    assert np.array_equal(winners(values[::-2], endmembers), expected[::-2])
+    assert np.array_equal(winners(values[:, ::-1], endmembers[:, ::-1]), expected)
