@@ -4,9 +4,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import spectral
 
 import pacore
+from pacore_peers.spectral_sam import SpectralSam
 from tests.speed.harness import Timing, best_of
 
 SIDE, BANDS, CLASSES = 512, 35, 14
@@ -50,11 +50,13 @@ def measure():
     expected = {"sam": nearest, "osca": np.where(exact.min(axis=1) < 0.1, nearest, 0)}
     # The peers get their best case, float32 with bands last: uint16 overflows Spectral Python.
     floats = cube.astype(np.float32)
+    spectra = pacore.Features(values=floats.reshape(-1, BANDS), names=WAVELENGTHS_NM)
+    spectral = SpectralSam(endmembers=single, classes=tuple(map(str, range(CLASSES))))
     peers = {
-        ("Spectral Python", "8×"): lambda: spectral.spectral_angles(floats, single).argmin(axis=2),
-        ("NumPy product", "5×"): lambda: product(floats, single).argmin(axis=1),
+        ("Spectral Python", "8×"): lambda: spectral(spectra).values,
+        ("NumPy product", "5×"): lambda: product(floats, single).argmin(axis=1) + 1,
     }
-    assert all((peer().ravel() + 1 == nearest).mean() > 0.999 for peer in peers.values())
+    assert all((peer() == nearest).mean() > 0.999 for peer in peers.values())
     peer_seconds = {key: best_of(peer) for key, peer in peers.items()}
 
     for name in expected:

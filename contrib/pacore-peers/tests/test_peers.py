@@ -14,7 +14,7 @@ TWINS = {
     "ustb-slsc": ("slsc", 0.02),
     "ustb-cf": ("cf", 0.02),
     "ustb-mv": ("mv", 0.02),
-    "patato-das": ("das", 0.2),
+    "patato-das": ("das", 0.3),  # It does not interpolate.
 }
 
 

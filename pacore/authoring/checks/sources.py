@@ -19,6 +19,8 @@ from pacore.authoring.checks.common import (
     identical,
     require,
 )
+from pacore.data.channels import ChannelData
+from pacore.data.image import Image
 from pacore.reading.blocks import Block
 from pacore.reading.case import COMPANIONS, Case, Origin
 from pacore.reading.scan import Metadata, Scan
@@ -119,7 +121,7 @@ def _reads(reader: Reader) -> None:
         require(reader.accepts(path), f"It does not accept its own {path.name}. Check suffixes.")
         with failing_with("State the axes and units of the values in the Scan's Metadata."):
             scan = reader(path, Metadata())
-            if not isinstance(scan, Scan):
+            if not isinstance(scan, Scan | ChannelData | Image):
                 raise UnusableError(f"It returned {type(scan).__name__}. Return a pacore.Scan.")
             _first_frame(scan)
 

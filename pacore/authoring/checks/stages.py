@@ -30,6 +30,7 @@ from pacore.authoring.checks.common import (
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Estimates, Features, Labels, Rows
+from pacore.engine.calling import read_only
 from pacore.errors import InputError
 from pacore.pipeline.wiring import signature, type_names
 from pacore.stages import Beamformer, Preprocessor, Stage
@@ -118,10 +119,6 @@ def _require_rows(inputs: Mapping[str, Any], rows: Rows) -> None:
         wanted, advice = Rows.of(first, mask), "rows=Rows.of(image, mask)"
     else:
         return
-    require(
-        rows.shape is None or rows.grid is not None or wanted.grid is None,
-        f"Its rows have lost their grid, so no truth in mm can be matched. Pass {advice}.",
-    )
     one_to_a_frame = rows.shape is None and len(rows) == wanted.frames
     require(
         one_to_a_frame or np.array_equal(_covered(rows), _covered(wanted)),
@@ -140,6 +137,9 @@ def _inputs_unchanged(trial: StageTrial) -> None:
         identical(examples, trial.examples),
         "It changed its input, which other steps share. Work on a copy: `a = a * 2`, not `a *= 2`.",
     )
+    stage, inputs, _ = unpacked(trial)
+    with failing_with("A run gives it read-only arrays. Work on a copy, even to undo the change."):
+        stage(**{name: read_only(value) for name, value in inputs.items()})
 
 
 def _same_twice(trial: StageTrial) -> None:

@@ -33,6 +33,8 @@ class Segmenter(pacore.Segmenter):
             return values > 0
         if self.flaw == "in place":
             values *= 2
+        if self.flaw == "writes the same":
+            values *= 1
         axes = None if self.flaw == "one maximum" else (1, 2)
         share = 0.1 + 0.4 * (next(_CALLS) % 2) if self.flaw == "varies" else 0.5
         found = values > share * values.max(axis=axes, keepdims=True)

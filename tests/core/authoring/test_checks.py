@@ -29,6 +29,7 @@ FLAWED = [
     (Segmenter(flaw="returns an array"), "types-and-shapes", "Return Mask"),
     (Segmenter(flaw="transposed"), "types-and-shapes", "[frame, z, x]"),
     (Segmenter(flaw="in place"), "inputs-unchanged", "Work on a copy"),
+    (Segmenter(flaw="writes the same"), "inputs-unchanged", "read-only"),
     (Segmenter(flaw="varies"), "same-twice", "second call"),
     (Segmenter(flaw="one maximum"), "frames-independent", "within each frame"),
     (Segmenter(flaw="claims per_pixel"), "pixels-independent", "Remove per_pixel"),
