@@ -58,7 +58,9 @@ def _with_library(
         yield _clusters(view, named, "the training cubes")
         return
     try:
-        fitted = KmeansAbundance().fit([Example(inputs={"features": f}) for f in view.spectra])
+        fitted = KmeansAbundance(max_rows=8000).fit(
+            [Example(inputs={"features": f}) for f in view.spectra]
+        )
     except InputError:  # Too few different pixels to cluster.
         return
     yield _clusters(view, attrs.evolve(fitted, known=library), view.specimen.name)
