@@ -50,9 +50,9 @@ def parameters(cls: type) -> dict[str, "attrs.Attribute[Any]"]:
     return {f.name: f for f in attrs.fields(cls) if f.init and not f.metadata.get("fitted")}
 
 
-def fitted_fields(cls: type) -> list[str]:
+def fitted_fields(cls: type) -> list["attrs.Attribute[Any]"]:
     """The fields that `fit` fills in."""
-    return [field.name for field in attrs.fields(cls) if field.metadata.get("fitted")]
+    return [field for field in attrs.fields(cls) if field.metadata.get("fitted")]
 
 
 def members(annotation: Any) -> tuple[Any, ...]:
@@ -61,8 +61,8 @@ def members(annotation: Any) -> tuple[Any, ...]:
     return get_args(annotation) if is_union else (annotation,)
 
 
-def build(cls: type[Target], table: Mapping[str, Any]) -> Target:
-    """An instance from its parameters. Nothing is coerced, and no key is ignored."""
+def build(cls: type[Target], table: Mapping[str, Any], /, **state: Any) -> Target:
+    """An instance from its parameters and fitted `state`. Nothing is coerced or ignored."""
     known, kinds = parameters(cls), annotations(cls)
     values = {}
     for key, value in table.items():
@@ -73,7 +73,7 @@ def build(cls: type[Target], table: Mapping[str, Any]) -> Target:
         if name not in values and field.default is attrs.NOTHING:
             raise InputError(f"the key {name!r} is missing. Add it.")
     try:
-        return cls(**values)
+        return cls(**values, **state)
     except (ValueError, TypeError) as error:  # From a validator; attrs puts the message first.
         raise InputError(error.args[0]) from None
 

@@ -1,7 +1,7 @@
 """One `[[step]]`: a plugin with its parameters and its place in the pipeline."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -60,14 +60,16 @@ class Step:
 
     def changed(self, table: Mapping[str, Any]) -> Self:
         """With other values for `save` or for parameters, and with what it learned as it is."""
-        cls, stage = type(self.stage), self.stage
+        cls, changes = type(self.stage), {k: table[k] for k in table.keys() - {"name", "save"}}
+        state = {field.alias: getattr(self.stage, field.name) for field in fitted_fields(cls)}
         with located(f"step {self.name!r}"):
-            if changes := {key: table[key] for key in table.keys() - {"name", "save"}}:
+            stage = build(cls, self.parameters | changes, **state)
+            if _files(getattr(stage, key) for key in changes):  # What they hold is read afresh.
                 stage = build(cls, self.parameters | changes)
-            if changes and self.stage.learns:
+                if stage.learns:
+                    raise InputError("it would have to learn again with that file. Use pacore run.")
+            elif changes and stage.learns:
                 note(f"Step {self.name!r} is not fitted again, so it keeps what it learned.")
-                learned = {name: getattr(self.stage, name) for name in fitted_fields(cls)}
-                stage = attrs.evolve(stage, **learned)  # type: ignore[misc]
             save = convert("save", table.get("save", self.save), bool)
         return attrs.evolve(self, stage=stage, save=save)
 
@@ -88,9 +90,13 @@ class Step:
 
 def plugin_digest(plugin: Plugin) -> str:
     cls = type(plugin)
-    values = [getattr(plugin, name) for name in parameters(cls)]
-    items = [item for value in values for item in (value if isinstance(value, tuple) else [value])]
-    files = files_digest(item for item in items if isinstance(item, Path) and item.is_file())
+    named = _files(getattr(plugin, name) for name in parameters(cls))
+    files = files_digest(path for path in named if path.is_file())
     modules = [base.__module__ for base in cls.__mro__ if issubclass(base, Plugin)]
     code = sorted({registry.source_digest(module) for module in modules})
     return digest(cls.__module__, code, np.__version__, plugin, files)
+
+
+def _files(values: Iterable[Any]) -> list[Path]:
+    items = (item for value in values for item in (value if isinstance(value, tuple) else [value]))
+    return [item for item in items if isinstance(item, Path)]

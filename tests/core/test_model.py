@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import pacore
 from pacore import Image, InputError, registry
 from pacore_plugins.readers.ipasc_writer import write_ipasc
+from tests.core import scenes
 from tests.core.scenes import cube, stored, study, table
 
 pytestmark = pytest.mark.usefixtures("toys", "no_report")
@@ -125,3 +126,16 @@ def test_a_key_that_overrode_the_training_files_goes_on_overriding():
     with pytest.warns(UserWarning, match="sampling_rate_hz is overridden"):
         z_mm = pacore.load("results/model.npz")(data)["first-samples"].grid.z_mm
     assert z_mm == pytest.approx(1.54 + np.arange(9) * 0.077)
+
+
+def test_a_file_that_is_set_on_a_model_is_read_and_then_kept():
+    study(1)
+    Path("p.toml").write_text(
+        scenes.DATA + "[[step]]\nuse = 'pixel-spectra'\n[[step]]\nuse = 'sam'"
+    )
+    pacore.run("p.toml", out="trained")
+    Path("library.csv").write_text("tissue,700 nm,710 nm,720 nm\nbeads,1,1,1\n")
+    edited = pacore.apply("trained/model.npz", "red0.npy", set={"sam.library": "library.csv"})
+    Path("library.csv").unlink()
+    again = pacore.apply("results/model.npz", "red0.npy", out="again", set={"sam.cutoff_rad": 3})
+    assert edited.methods[0].predicted == again.methods[0].predicted == {"red0": "beads"}
