@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint speed reference
+.PHONY: demo test lint speed timings reference
 
 demo: $(VENV)/.product
 	$(BIN)/pacore demo --out results
@@ -16,8 +16,11 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# ONLY=beamformers picks one of tests/speed/time_*.py.
-speed: $(VENV)/.peers
+# ONLY=beamformers picks one of tests/speed/time_*.py. The peers get an environment of their own.
+speed:
+	$(MAKE) timings VENV=.venv-speed
+
+timings: $(VENV)/.peers
 	$(BIN)/python -m tests.speed $(ONLY)
 
 reference: $(VENV)/.product

@@ -151,7 +151,7 @@ class _Contest:
                 method=row.method,
                 rank=rank,
                 choices=row.choices,
-                condition=condition or str(self.spec.followup.baseline),
+                condition=condition or f"{self.spec.followup.baseline}".removesuffix(".0"),
                 scores=[score for score in done.get(row, row).scores if score.split == "test"],
             )
             for rank, condition, row in tasks

@@ -4,15 +4,19 @@ import glob
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import attrs
 
 from pacore.data.rows import class_key
 from pacore.errors import InputError
+from pacore.notes import collecting_notes
 from pacore.parameters import resolve
 from pacore.reading.case import COMPANIONS, Case
 from pacore.reading.keys import metadata_in
+from pacore.reading.opening import open_scan
+from pacore.reading.scan import Metadata
 from pacore.reading.table import TABLE_SUFFIXES, Row, read_table
 
 _PATH_COLUMNS = ("file", "truth", *COMPANIONS)
@@ -28,7 +32,21 @@ def read_cases(paths: Sequence[Path]) -> list[Case]:
             raise InputError("Give either scans or one manifest, which lists them all.")
         return read_manifest(paths[0])
     files = dict.fromkeys(file for path in paths for file in _expand(path))
-    return with_distinct_ids([Case(id=file.stem, data=file) for file in files])
+    return with_distinct_ids([Case(id=file.stem, data=file) for file in _without_parts(files)])
+
+
+def _without_parts(files: Iterable[Path]) -> list[Path]:
+    """A wildcard also finds files that belong to another scan, such as the data beside a header."""
+    files, parts = list(files), set[Path]()
+    standing_alone = set()  # Where one file of a kind has no parts, the others are not opened.
+    for file in files if len(files) > 1 else ():
+        kind = file.parent, file.suffix.lower()
+        if file not in parts and kind not in standing_alone:
+            with suppress(InputError), collecting_notes():
+                own = set(open_scan(file, Metadata()).files) - {file}
+                parts |= own
+                standing_alone |= set() if own else {kind}
+    return [file for file in files if file not in parts]
 
 
 def _expand(path: Path) -> list[Path]:

@@ -126,3 +126,12 @@ def test_any_bytes_give_a_table_or_a_clear_error(tmp_path_factory, content):
         assert str(error).startswith(str(path))
     else:
         assert all(row.cells.keys() == table.headings.keys() for row in table.rows)
+
+
+def test_a_wildcard_takes_a_scan_of_two_files_once():
+    for stem in "ab":
+        Path(f"{stem}.dat").write_bytes(bytes(4))
+        Path(f"{stem}.hdr").write_text(
+            "ENVI\nsamples = 2\nlines = 2\nbands = 1\ndata type = 1\ninterleave = bsq"
+        )
+    assert [case.id for case in read_cases([Path("?.*")])] == ["a", "b"]
