@@ -7,14 +7,7 @@ from scipy.ndimage import maximum_filter
 
 import pacore
 from tests.core.scenes import stored
-
-ALPINION = {
-    "20180124-144741": (1400, [(-9.6, 25.2), (5.3, 14.05)]),
-    "20180124-144553": (1400, [(5.5, 14.0), (-13.2, 16.45)]),
-    "20180124-145542": (1400, [(-5.1, 18.6), (9.2, 9.1), (1.0, 26.8)]),
-    "20170419-171247": (1480, [(1.9, 20.4), (2.0, 25.3)]),
-    "20170419-171551": (1480, [(-7.2, 22.85)]),
-}
+from tests.plugins.beamformers.test_real_scans import ALPINION
 
 
 def worst_miss_mm(path, targets_mm, **changes):

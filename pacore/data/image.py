@@ -73,6 +73,8 @@ class Image:
     axial_rate_hz: float | None = attrs.field(default=None, validator=checks.between(1, 1e12))
     #: Whether real RF can be analysed along z: not from a ring, nor on rows too coarse for it.
     axial_rf: bool = True
+    #: The most that noise alone reaches, where the beamformer knows it.
+    noise_peak: float | None = None
     #: `[frame, wavelength]`, in any unit. The values are not divided by it.
     pulse_energy: Array | None = attrs.field(default=None, converter=checks.optional_floats)
     #: `[wavelength]`: the camera's exposure for each band.

@@ -49,6 +49,7 @@ class Metadata:
     grid: Grid | None = None
     axial_rate_hz: float | None = None
     axial_rf: bool | None = None
+    noise_peak: float | None = None
     exposure_ms: Array | float | None = None
     saturation: float | None = None
     no_data: float | None = None

@@ -30,3 +30,9 @@ def rf_image(data: ChannelData, images: Array, grid: Grid) -> Image:
     straight = is_straight(data.element_positions_mm)
     fine = images.dtype.kind == "c" or fits_rate(data, image.axial_rate_hz or 0)
     return attrs.evolve(image, axial_rf=straight and fine)
+
+
+def coherence_image(data: ChannelData, images: Array, grid: Grid) -> Image:
+    """The image, which says how coherent noise can look: the fewer the elements, the more."""
+    image = data.image(images.clip(-1, 1, out=images), grid, "coherence")
+    return attrs.evolve(image, noise_peak=min(0.75, 3 / data.values.shape[2] ** 0.5))

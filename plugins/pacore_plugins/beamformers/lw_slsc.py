@@ -8,7 +8,7 @@ import numpy as np
 
 from pacore import Array, Beamformer, ChannelData, Grid, Image, between, in_parallel, require_memory
 from pacore_plugins.beamformers.coherence import Coherence, coherent_signal, sample_depth_mm
-from pacore_plugins.beamformers.images import blank_images, each_image
+from pacore_plugins.beamformers.images import blank_images, coherence_image, each_image
 from pacore_plugins.beamformers.lag_weights import best_weights
 from pacore_plugins.beamformers.lanes import WIDTH
 from pacore_plugins.beamformers.sampling import Sampling
@@ -93,7 +93,7 @@ class LwSlsc(Beamformer):
             paint(
                 image, wanted.spans(), partial(form, lags_in, across.blend(weights, grid.x_mm, 1))
             )
-        return data.image(images.clip(-1, 1, out=images), grid, "coherence")
+        return coherence_image(data, images, grid)
 
     def _weights(
         self, native: Coherence, records: list[Array], down: Patches, across: Patches

@@ -8,7 +8,7 @@ import numpy as np
 
 from pacore import Array, Beamformer, ChannelData, Grid, Image, between, device
 from pacore_plugins.beamformers.coherence import Coherence, coherent_signal
-from pacore_plugins.beamformers.images import blank_images, each_image
+from pacore_plugins.beamformers.images import blank_images, coherence_image, each_image
 from pacore_plugins.beamformers.lanes import WIDTH
 from pacore_plugins.beamformers.sampling import Sampling
 from pacore_plugins.beamformers.tiles import Span, paint
@@ -55,7 +55,7 @@ class Slsc(Beamformer):
             form = partial(_coarse_to_fine, rough, exact, gap, self.refine_above)
         for shots, image in each_image(data, images):
             form(exact.delays.lay_out(coherent_signal(sampling, shots))[0], image)
-        return data.image(images.clip(-1, 1, out=images), grid, "coherence")
+        return coherence_image(data, images, grid)
 
 
 def _every_row(exact: Coherence, records: list[Array], image: Array) -> None:

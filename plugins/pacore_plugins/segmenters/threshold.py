@@ -54,7 +54,7 @@ class Threshold(Segmenter):
         level_db = _DEFAULT_DB if self.level_db is None else self.level_db
         if image.kind == "db":
             return max(peak + level_db, floor) if peak > -np.inf else np.inf
-        if peak <= 0:
+        if peak <= ((image.noise_peak or 0) if self.floor is None else 0):
             return np.inf
         lowest: float = peak * 10 ** (level_db / 20)
         if self.floor is None and image.kind == "coherence":

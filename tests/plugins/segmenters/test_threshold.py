@@ -59,6 +59,15 @@ def test_noise_or_an_offset_gives_an_empty_mask_and_a_target_does_not(name, high
     assert found[round(12 / oracle.SAMPLE_MM), 35] and found.mean() < 0.05
 
 
+@pytest.mark.parametrize("elements", [16, 32])
+def test_noise_on_a_small_array_gives_an_empty_mask(elements):
+    noise = oracle.noise(linear_array(elements, 0.3), 1000)
+    data = attrs.evolve(noise, values=np.random.default_rng(0).normal(size=(20, 1, elements, 1000)))
+    image = create("slsc")(create("bandpass", high_hz=2e6)(data), oracle.native(data))
+    assert image.values.max() > 0.3
+    assert not create("threshold")(image).values.any()
+
+
 def test_a_body_that_fills_the_image_is_not_noise():
     z, x = np.ogrid[-1:1:100j, -1:1:100j]
     texture = np.random.default_rng(0).uniform(0.5, 1, (100, 100))
