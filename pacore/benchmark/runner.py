@@ -14,6 +14,7 @@ from pacore.benchmark.spec import Benchmark
 from pacore.benchmark.sweeps import in_words
 from pacore.benchmark.trials import Trial, Verdict, run_trial
 from pacore.data.checks import machine_memory_bytes
+from pacore.data.rows import Labels
 from pacore.engine.applying import prepare_case
 from pacore.engine.truths import classes_of
 from pacore.errors import InputError, located, require_any_success
@@ -116,6 +117,9 @@ class _Contest:
                 raise InputError(
                     f"The cases have only one class, {classes[0]!r}. Add cases of another."
                 )
+            if classes and (positive := self.spec.evaluate.positive) is not None:
+                with located("[evaluate]: positive"):
+                    Labels(values=[0], classes=classes).number(str(positive))
             pipelines = [variant.pipeline for variant in self.spec.variants if variant.data == key]
             self.job.workers.map("Preparing", partial(prepare_case, pipelines), main)
 
@@ -183,6 +187,9 @@ def _ranked(settings: Sequence[tuple[MethodResult, Verdict]]) -> list[MethodResu
         return [row for row, _ in settings if not row.failure]
     rehearsed = [(row, verdict.rehearsals) for row, verdict in settings if verdict.rehearsals]
     if not rehearsed:
+        return []
+    if np.isnan([scores for _, scores in rehearsed]).all(axis=0).any():
+        note("Some fold has too few training cases to choose a setting, so none is chosen.")
         return []
     merits = np.nan_to_num([scores for _, scores in rehearsed], nan=-np.inf)
     ranked = []

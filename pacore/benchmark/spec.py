@@ -11,6 +11,7 @@ from pacore.data.checks import between
 from pacore.engine.store import Store
 from pacore.errors import InputError, located
 from pacore.job import first_plan
+from pacore.notes import note
 from pacore.parameters import build, convert
 from pacore.pipeline import documents
 from pacore.pipeline.documents import Document
@@ -113,6 +114,11 @@ class Benchmark:
                 names.add(method.name)
                 own = documents.with_data(method.document(), document.get("data", {}))
                 own |= {name: own.get(name, {}) | document.get(name, {}) for name in shared}
+                # What the caller fixes is not swept.
+                swept = documents.flattened(method.sweep)
+                method = attrs.evolve(
+                    method, sweep={k: swept[k] for k in swept if k not in changes}
+                )
                 steps = {documents.step_name(step) for step in documents.tables(own, "step")}
                 mine = {k: v for k, v in for_steps.items() if k.partition(".")[0] in steps}
                 unused -= mine.keys()
@@ -127,7 +133,16 @@ class Benchmark:
         ]
         # The column may mean something else in this manifest, or its split may already follow it.
         usable = any(case.columns.get("split") != "train" for case in main)
-        return benchmark if usable else attrs.evolve(benchmark, followup=None)
+        if usable or benchmark.followup is None:
+            return benchmark
+        found = {benchmark.condition(case) for cases in benchmark.cases.values() for case in cases}
+        if len(found) > 1 and not main:
+            note(
+                f"No case has {benchmark.followup.column} = {benchmark.followup.baseline}, so all "
+                f"are pooled. To part them, set followup.baseline: "
+                f"{', '.join(sorted(map(str, found)))}."
+            )
+        return attrs.evolve(benchmark, followup=None)
 
     def _splitting(self) -> Evaluate:
         """`[evaluate]`, with what the pipelines say about groups: all methods share the folds."""
@@ -141,7 +156,7 @@ class Benchmark:
         judged = {
             c: "majority" for each in own for c, rule in each.levels.items() if rule != "mean"
         }
-        return Evaluate(levels=judged, **agreed)  # type: ignore[arg-type]
+        return attrs.evolve(self.evaluate, levels=judged, **agreed)  # type: ignore[arg-type]
 
     def _add(self, method: Method, document: Document) -> None:
         def variant(settings: Mapping[str, Any]) -> Variant:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import attrs
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from pacore.data.image import Image
@@ -83,7 +84,11 @@ def fit(
         return pipeline
     admitted = [case for case in cases if pipeline.train.admits(case)]
     if not admitted:
-        rule = f" meets [train] where = {pipeline.train.where}" if cases else " is left"
+        wanted = [
+            f"{column} = {' or '.join(map(str, np.atleast_1d(cells)))}"
+            for column, cells in pipeline.train.where.items()
+        ]
+        rule = f" has {' and '.join(wanted)}, as [train] asks" if cases else " is left"
         raise InputError(f"No training case{rule}. Add some to the manifest.")
     plans, left_out = _plans(pipeline, admitted, store)
     pipeline = attrs.evolve(pipeline, wavelengths_nm=plans[0].wavelengths_nm)

@@ -219,6 +219,11 @@ def _joined(pieces: Sequence[Product]) -> Product:
     if len(pieces) == 1:
         return pieces[0]
     parts = [piece.value for piece in pieces]
+    if any(part.pulse_energy is not None for part in parts):  # Some may mark a lost pulse.
+        ones = np.ones(parts[0].values.shape[:2])
+        parts = [
+            p if p.pulse_energy is not None else attrs.evolve(p, pulse_energy=ones) for p in parts
+        ]
     joined = {
         name: np.concatenate([getattr(part, name) for part in parts], axis=axis)
         for name, axis in (("values", 1), ("wavelengths_nm", 0), ("pulse_energy", 1))

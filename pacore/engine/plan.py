@@ -158,9 +158,23 @@ class Plan:
             elif not alike[1]:
                 return source.read(block, source.find_bands(None))
         data = source.read(block, wanted, mapped=True)  # A caller's own memory map is not copied.
-        if self.resampling is None or isinstance(data, ChannelData):
+        if isinstance(data, ChannelData):
+            return _marking_lost_pulses(data, source.name)
+        if self.resampling is None:
             return data
         return bands.resample(data, self.resampling, self.pipeline.wavelengths_nm)
+
+
+def _marking_lost_pulses(data: ChannelData, name: str) -> ChannelData:
+    """A record of zeros is a lost acquisition, not a dark one, so its pulse energy becomes 0."""
+    lost = np.zeros(data.values.shape[:2], bool)
+    for pulse in np.ndindex(lost.shape):
+        lost[pulse] = not any(trace.any() for trace in data.values[pulse])
+    if data.is_pulse_echo or not lost.any():
+        return data
+    note(f"{name}: some records hold only zeros, so no spectrum is taken of their frames.")
+    energy = 1 if data.pulse_energy is None else data.pulse_energy
+    return attrs.evolve(data, pulse_energy=np.where(lost, 0, energy))
 
 
 def _choose_bands(

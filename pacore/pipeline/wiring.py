@@ -95,6 +95,10 @@ def wire(steps: Sequence[Step], files: Mapping[str, type]) -> Wiring:
             slots = {name: step.name if slot == replaced else slot for name, slot in slots.items()}
             aside |= {step.name} if replaced in aside else set()
         slots[step.name] = step.name
+    used = {slot for inputs in wiring.inputs.values() for slot in inputs.values()}
+    for name in files:
+        if name != "data" and file_slot(name) not in used:
+            note(f"No step uses the {name} files.")
     return wiring
 
 

@@ -11,6 +11,7 @@ from pacore.data.checks import Array
 from pacore.data.grid import Grid
 from pacore.data.image import Image
 from pacore.errors import InputError
+from pacore.notes import note
 from pacore.reading.blocks import Block
 from pacore.reading.case import Origin, Rectangle
 from pacore.reading.manifest import commonest_spellings
@@ -47,6 +48,12 @@ class PixelTruth:
             inside = np.ix_(
                 _within(grid.z_mm, box.z0_mm, box.z1_mm), _within(grid.x_mm, box.x0_mm, box.x1_mm)
             )
+            if block.z == slice(None) and picture[inside].size == 0:
+                note(
+                    f"{self.name}: a rectangle of {box.label!r} holds no pixel. The image spans "
+                    f"x = {grid.x_mm[0]:g} to {grid.x_mm[-1]:g} and z = {grid.z_mm[0]:g} to "
+                    f"{grid.z_mm[-1]:g} mm; check it, or [grid]."
+                )
             picture[inside] = self.classes.index(box.label) + 1
         return picture
 

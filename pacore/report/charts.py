@@ -147,7 +147,11 @@ def sweep(rows: Sequence[tuple[MethodResult, Score]]) -> Figure | None:
     panel.plot(values, [each.value for each in scores], ".-", color=plots.COLOURS[1])
     low, high = [each.low for each in scores], [each.high for each in scores]
     panel.fill_between(values, low, high, color=plots.COLOURS[1], alpha=0.2, linewidth=0)
-    wide = min(values) > 0 and max(values) > 100 * min(values)
+    wide = (
+        np.isfinite([each.value for each in scores]).any()
+        and min(values) > 0
+        and max(values) > 100 * min(values)
+    )
     panel.set(
         xlabel=next(iter(first.settings)), ylabel=score.metric, xscale="log" if wide else "linear"
     )

@@ -104,8 +104,9 @@ class ResultFolder:
 
     def _sweep(self) -> None:
         """Remove what runs that have ended or were killed left staged."""
-        for claim in (self.out / _PRIVATE).glob("*.lock"):
+        for staging in filter(Path.is_dir, (self.out / _PRIVATE).iterdir()):
+            claim = staging.with_suffix(".lock")
             with suppress(Timeout):
                 with FileLock(claim, timeout=0):
-                    shutil.rmtree(claim.with_suffix(""), ignore_errors=True)
+                    shutil.rmtree(staging, ignore_errors=True)
                 claim.unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """What a run or a benchmark found: returned to Python, and shown to hooks."""
 
 import statistics
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -143,7 +144,14 @@ class Result:
     @property
     def failures(self) -> list[str]:
         """A message for each case or method that failed."""
-        whole = [f"{m.label}: {m.failure.message}" for m in self.methods if m.failure and m.applies]
+        reasons = defaultdict(list)
+        for method in self.methods:
+            if method.failure and method.applies:
+                reasons[method.method, method.failure.message].append(method.label)
+        whole = [
+            f"{labels[0] if len(labels) == 1 else f'{name}, at {len(labels)} settings'}: {message}"
+            for (name, message), labels in reasons.items()
+        ]
         parts = (
             f"case {name}: {failure.message}"
             for method in self.methods

@@ -15,6 +15,7 @@ from pacore.reading.case import Case
 from pacore.reading.table import column_key
 
 _GROUP_COLUMNS = ("patient", "subject", "specimen", "trial")
+_ENDINGS = ("", "_id", "id", "_no", "_no.", "_nr", "_number", "_#", "_code", "_name")
 _DEFAULT_FOLDS = 5
 
 
@@ -36,7 +37,7 @@ def group_column(cases: Sequence[Case], evaluate: Evaluate) -> str | None:
         return column_key(evaluate.group)
     # Cases that are judged together, such as the images of an organ, belong together too.
     judged = [column_key(column) for column, rule in evaluate.levels.items() if rule != "mean"]
-    usual = (name + ending for name in _GROUP_COLUMNS for ending in ("", "_id", "id", "_no"))
+    usual = (name + ending for name in _GROUP_COLUMNS for ending in _ENDINGS)
     return next((column for column in (*usual, *judged) if column in present), None)
 
 
@@ -55,6 +56,15 @@ def groups_of(cases: Sequence[Case], evaluate: Evaluate) -> dict[str, str]:
             raise InputError(
                 f"The methods' manifests give {case.id!r} different groups. Align them."
             )
+    if (
+        column in {*map(column_key, evaluate.levels)}
+        and evaluate.group is None
+        and column not in _GROUP_COLUMNS
+    ):
+        note(
+            f"No column names the patient, so the groups are the {len({*groups.values()})} "
+            f"values of {column}. Set [evaluate] group if another column does."
+        )
     for level in map(column_key, evaluate.levels):
         if (near := get_close_matches(level, cases[0].row, 1, 0.75)) and near != [level]:
             note(f"There is no column {level!r} for [evaluate] levels. Did you mean {near[0]!r}?")

@@ -167,3 +167,27 @@ def test_a_long_scans_pixels_are_thinned_in_proportion(monkeypatch):
     monkeypatch.setattr("pacore.scoring.samples._MAX_ROWS", 5)
     score = pacore.run("toy.toml").methods[0].score("accuracy", "train")
     assert (score.n, score.value) == (8, 0.75)
+
+
+def test_a_lost_acquisition_gives_no_answer():
+    traces = np.random.default_rng(0).normal(0, 0.01, (2, 64, 600))
+    arrivals = np.hypot(pacore.linear_array(64, 0.3)[:, :1], 10) / 1.54 * 40
+    traces += np.exp(-(((np.arange(600) - arrivals) / 4) ** 2))
+    np.save("whole.npy", traces)
+    np.save("half.npy", traces * [[[1]], [[0]]])
+    keys = {"axes": ["wavelength", "element", "time"], "wavelengths_nm": [750, 850]}
+    keys |= {"pitch_mm": 0.3, "sampling_rate_hz": 40e6}
+    result = pacore.run("oximetry", "whole.npy", "half.npy", set={"data": keys})
+    whole, half = result.methods[0].predicted.values()
+    assert (0 < whole < 1, half) == (True, "none")
+
+
+def test_what_is_given_but_cannot_count_is_noted():
+    study(1, dark=lambda row: row["file"], truth=lambda row: f"{row['label']}.csv")
+    for label in scenes.SPECTRA:
+        Path(f"{label}.csv").write_text(
+            f"label,x0_mm,x1_mm,z0_mm,z1_mm\n{label},0,9,0,9\nfar,0,9,20,30"
+        )
+    notes = " ".join(pacore.run("toy.toml").notes)
+    assert "No step uses the dark files" in notes
+    assert "a rectangle of 'far' holds no pixel" in notes

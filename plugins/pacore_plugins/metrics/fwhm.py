@@ -27,7 +27,7 @@ class Fwhm(Metric):
         from scipy import ndimage
 
         grid = predicted.require_grid()
-        name = "point" if truth.renumbered(("point",)).values.any() else "target"
+        name = "point" if "point" in map(str.casefold, truth.classes) else "target"
         positions_mm = grid.x_mm if self.axis == "lateral" else grid.z_mm
         widths_mm = []
         for picture, marked in marked_pictures(predicted, truth, name):

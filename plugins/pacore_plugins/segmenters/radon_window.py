@@ -26,7 +26,8 @@ class RadonWindow(Segmenter):
 
     The projections are the Radon transforms, at 0° and 90°, of the wavelet approximation of the
     image in dB. Given a `mask`, such as an outlined lesion, the window is centred on that
-    instead. An image that is evenly bright all over, as noise is, gets no window.
+    instead. An image that is evenly bright all over, as noise is, gets no window, provided that
+    it is twice the window's size in some direction.
 
     Alqasemi et al., Journal of Biomedical Optics 17(12), 2012.
     """
@@ -57,16 +58,18 @@ class RadonWindow(Segmenter):
     def _brightest_mm(self, image: Image, frame: int, grid: Grid) -> Array | None:
         levels = Display.of(image, frame, self.range_db, "image").levels()
         fits = profiles(levels, grid, self.wavelet)
-        if all(map(self._is_flat, fits)):
+        # One target can fill a small image evenly, so only a larger one is judged.
+        large = any(np.ptp(fit.positions_mm) >= 2 * self.size_mm for fit in fits)
+        if large and all(map(_is_flat, fits)):
             note(
                 "An image has no area that stands out, so it got no window. A `mask` can place one."
             )
             return None
         return np.array([fit.centre_mm for fit in fits])
 
-    def _is_flat(self, profile: Profile) -> bool:
-        """One target can fill a small image evenly, so only a larger one is judged."""
-        if np.ptp(profile.positions_mm) < 2 * self.size_mm or len(profile.heights) < _STRIPS:
-            return False
-        strips = [strip.mean() for strip in np.array_split(profile.heights, _STRIPS)]
-        return bool(min(strips) > _FLAT_SHARE * max(strips))
+
+def _is_flat(profile: Profile) -> bool:
+    if len(profile.heights) < _STRIPS:
+        return False
+    strips = [strip.mean() for strip in np.array_split(profile.heights, _STRIPS)]
+    return bool(min(strips) > _FLAT_SHARE * max(strips))

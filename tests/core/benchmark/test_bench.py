@@ -174,3 +174,9 @@ def test_methods_on_two_manifests_read_their_own_scans():
         np.save(Path("other", row["file"]), scenes.cube("red"))
     own, other = bench("name = 'a'", "name = 'b'\nset.data.manifest = 'other/cases.csv'").methods
     assert (own.score("accuracy").value, other.score("accuracy").value) == (1, 0.5)
+
+
+def test_a_value_that_the_caller_sets_replaces_its_sweep():
+    study(2)
+    (only,) = bench("sweep.nearest.limit = [1, 2]", set={"nearest.limit": 3}).methods
+    assert only.pipeline.step("nearest").stage.limit == 3

@@ -8,7 +8,7 @@ from pacore.pipeline import documents
 from pacore.pipeline.spec import Inputs, Pipeline
 from pacore.pipeline.wiring import wire
 
-pytestmark = pytest.mark.usefixtures("toys")
+pytestmark = [pytest.mark.usefixtures("toys"), pytest.mark.filterwarnings("ignore:No step uses")]
 
 
 def parse(text):
