@@ -79,7 +79,7 @@ class Job:
         options: Options,
         notes: list[str],
         files: Iterable[str] = (),
-        memory_bytes: int = 48_000_000,
+        memory_bytes: int = 80_000_000,
     ) -> Iterator[Self]:
         """`notes` is the list that collects the run's notes; `files` are those it will write."""
         with (

@@ -113,8 +113,8 @@ class Flow(Mapping[str, Any]):
         again = kind in (Features, Mask) or (kind is Image and not is_step)
         if store.cache is None or not again or plan.in_strips:
             return make()
-        key = self._key(slot, bands)
-        return store.recent.get(key, make, lambda product: product.value.values.nbytes + 2000)
+        shelf, key = store.images if kind is Image else store.recent, self._key(slot, bands)
+        return shelf.get(key, make, lambda product: product.value.values.nbytes + 2000)
 
     def _through_cache(self, step: Step, bands: Bands) -> Product:
         cache = self.plan.store.cache

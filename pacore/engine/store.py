@@ -50,8 +50,10 @@ class Store:
     announces: bool = False
     headers: Shelf = attrs.field(factory=lambda: Shelf.of(5000))
     scans: Shelf = attrs.field(factory=lambda: Shelf.of(_SCAN_BYTES))
-    #: Decoded images, masks, feature rows and pixel truth.
+    #: Masks, feature rows and pixel truth.
     recent: Shelf = attrs.field(factory=lambda: Shelf.of(0))
+    #: Decoded pictures and cubes.
+    images: Shelf = attrs.field(factory=lambda: Shelf.of(0))
     #: The current case's truth and mask, however large, since each of its strips needs them.
     labels: Shelf = attrs.field(factory=lambda: Shelf.of(2))
     #: The SHA-256 of each input file, and those that the run has not been told of yet.

@@ -54,8 +54,13 @@ class Session:
     def store(self) -> Store:
         """This thread's store for this run."""
         if getattr(_local, "id", None) != self.id:
-            cache, recent = Cache(self.cache, self.cache_bytes), Shelf.of(self.memory_bytes)
-            _local.id, _local.store = self.id, Store(cache=cache, announces=True, recent=recent)
+            _local.id = self.id
+            _local.store = Store(
+                cache=Cache(self.cache, self.cache_bytes),
+                announces=True,
+                recent=Shelf.of(self.memory_bytes // 5),
+                images=Shelf.of(self.memory_bytes * 4 // 5),
+            )
         store: Store = _local.store
         return store
 
