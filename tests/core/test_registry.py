@@ -71,7 +71,7 @@ def test_neither_of_two_namesakes_wins(install, cli, name):
     assert type(pacore.create(f"pacore:{name}")).__name__ == name.capitalize()
     listed = cli("plugins")
     assert listed.code == 0
-    assert listed.out.count(f"Several plugins are called {name!r}") == 2
+    assert " ".join(listed.out.split()).count(f"Several plugins are called {name!r}") == 2
     assert cli("check", f"lab-tools:{name}").code == 0
 
 
