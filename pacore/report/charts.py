@@ -83,7 +83,9 @@ def _confusion(name: str, scored: Scored) -> Figure:
 
 def _roc(named: Named, positive: str | None) -> Figure | None:
     curves = []
+    levels = {scored.level for _, scored in named}
     for name, scored in named:
+        name += f", by {scored.level}" * (len(levels) > 1)
         predicted, truth = scored.sample.predicted, scored.sample.truth
         keys = [class_key(each) for each in truth.classes]
         target = class_key(positive) if positive else keys[-1]

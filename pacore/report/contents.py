@@ -20,11 +20,16 @@ from pacore.state import plain
 
 _MAX_TABLE_ROWS = 500
 _MAX_CHARTED = 9
-_INTERVALS = (
-    "Brackets hold 95% intervals from resampling whole groups. A row that a method leaves "
-    "unanswered counts against it; coverage is the share that it answered, and "
-    "mask-coverage the share of the marked pixels that lie in its mask."
-)
+
+
+def _how_to_read(method: MethodResult) -> str:
+    text = (
+        "Brackets hold 95% intervals from resampling whole groups. A row that a method leaves "
+        "unanswered counts against it; coverage is the share that it answered."
+    )
+    if any(score.metric == "mask-coverage" for score in method.scores):
+        text += " Only pixels in its mask are scored: mask-coverage is their share of those marked."
+    return text
 
 
 def _drawn(figures: Iterator[Figure], what: str) -> list[Figure]:
@@ -71,10 +76,8 @@ def run_sections(result: Result) -> Iterator[Section]:
         warning = "" if held_out else "These are training scores, which flatter: use pacore bench. "
         yield Section(
             title="Scores",
-            text=warning + _INTERVALS,
-            figures=charts.agreement(
-                [(f"{s.split}, {s.level}", s) for s in shown], _positive(method)
-            ),
+            text=warning + _how_to_read(method),
+            figures=charts.agreement([(each.split, each) for each in shown], _positive(method)),
             header=header,
             rows=rows,
         )
@@ -124,7 +127,7 @@ def benchmark_sections(result: Result) -> Iterator[Section]:
     yield Section(
         title="Leaderboard",
         text=f"Held-out scores by {scored.level}: {len(best.folds)} folds, {groups} groups "
-        f"(by {group_column(best.cases, best.pipeline.evaluate) or 'scan'}). " + _INTERVALS,
+        f"(by {group_column(best.cases, best.pipeline.evaluate) or 'scan'}). " + _how_to_read(best),
         figures=[charts.leaderboard([(row, at.scores[0]) for row, at in leaders])],
         header=header,
         rows=rows,
