@@ -19,7 +19,7 @@ def show(name):
     for row in importlib.import_module(f"tests.speed.time_{name}").measure():
         compared = row.peer_seconds is not None
         peer = f"{row.peer}: {duration(row.peer_seconds)}" if compared else ""
-        ratio = f"{row.peer_seconds / row.seconds:,.1f}×" if compared else ""
+        ratio = f"{row.peer_seconds / row.seconds:.3g}×" if compared else ""
         peak = "" if row.peak_mb is None else f"{row.peak_mb:,.0f} MB"
         cells = (row.work, duration(row.seconds), peer, ratio, row.target, peak)
         print(f"| {' | '.join(cells)} |", flush=True)

@@ -17,7 +17,7 @@ import tifffile
 
 import pacore
 from pacore_plugins.readers.ipasc_writer import write_ipasc
-from tests.speed.harness import Timing, best_of
+from tests.speed.harness import Timing, best_of, traced_mb
 
 #: One frame of 128 elements, and a hundred; or as many bytes of bands.
 SHAPES = {"0.5 MB": (1, 128, 2048), "52 MB": (100, 128, 2048)}
@@ -144,8 +144,12 @@ def timing(work, write, values):
         path = Path(folder, name)
         assert pacore.read(path, **keys).values.sum(dtype=np.int64) == values.sum(dtype=np.int64)
         repeats = 7 if len(values) == 1 else 2
-        seconds = best_of(lambda: np.require(pacore.read(path, **keys).values, None, "W"), repeats)
-        return Timing(work, seconds, peer, best_of(lambda: load(path), repeats))
+
+        def read():
+            return np.require(pacore.read(path, **keys).values, None, "W")
+
+        theirs = best_of(lambda: load(path), repeats)
+        return Timing(work, best_of(read, repeats), peer, theirs, peak_mb=traced_mb(read))
 
 
 def measure():

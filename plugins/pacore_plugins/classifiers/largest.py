@@ -30,14 +30,20 @@ class Largest(Classifier):
 
     def __call__(self, estimates: Estimates) -> Labels:
         pools = self._pools(estimates.names)
-        totals = np.column_stack([estimates.values[:, pool].sum(axis=1) for pool in pools.values()])
-        answered = np.isfinite(totals).all(axis=1) & (totals > 0).any(axis=1)
-        with np.errstate(invalid="ignore"):
-            scores = totals / np.abs(totals).sum(axis=1, keepdims=True)
+        # `[class, row]`, since NumPy is slow to reduce along a short last axis.
+        totals = np.array(
+            [sum(estimates.values[:, each] for each in pool) for pool in pools.values()]
+        )
+        sizes, largest = np.abs(totals).sum(axis=0), totals.max(axis=0)
+        answered = np.isfinite(sizes) & (largest > 0)
+        values = np.zeros(len(largest), np.uint16)
+        for number, total in reversed(list(enumerate(totals, 1))):
+            np.copyto(values, number, where=answered & (total == largest))
+        scores = np.divide(totals, sizes, out=np.zeros(totals.shape, np.float32), where=answered)
         return Labels(
-            values=np.where(answered, totals.argmax(axis=1) + 1, 0).astype(np.uint16),
+            values=values,
             classes=tuple(pools),
-            scores=np.where(answered[:, None], scores, 0).astype(np.float32),
+            scores=scores.T,
             rows=estimates.rows,
         )
 

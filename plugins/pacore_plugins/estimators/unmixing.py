@@ -116,4 +116,5 @@ class Unmixer(Estimator):
 
 def usable(values: Array) -> Array:
     """Whether each row is finite and holds any signal."""
-    return np.asarray(np.isfinite(values).all(axis=1) & values.any(axis=1))
+    squares = np.einsum("ij,ij->i", values, values, dtype=np.float64)
+    return np.asarray(np.isfinite(squares) & (squares > 0))
