@@ -20,6 +20,8 @@ from .data.rows import Estimates as Estimates
 from .data.rows import Features as Features
 from .data.rows import Labels as Labels
 from .data.rows import Rows as Rows
+from .data.rows import class_key as class_key
+from .data.rows import natural_order as natural_order
 from .demos import demo as demo
 from .devices import device as device
 from .devices import using_device as using_device

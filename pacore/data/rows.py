@@ -1,6 +1,7 @@
 """Tables with a row per pixel or per frame: features, labels and estimates."""
 
 import math
+import re
 import unicodedata
 from typing import Any, Self
 
@@ -70,6 +71,12 @@ class Rows:
 def class_key(name: str) -> str:
     """The spelling by which classes are matched: `Blood` is `blood `."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sorting key that puts `band_2` before `band_10`."""
+    parts = re.split(r"(\d+)", name.lower())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def _number(name: str, classes: tuple[str, ...]) -> int:
@@ -155,6 +162,12 @@ class Labels(_Table):
         """The pixels of this class."""
         found = self.rows.scatter(self.values == self.number(name), False)
         return Mask(values=found, grid=self.rows.grid)
+
+    def confusion(self, truth: "Labels") -> Array:
+        """Counts `[true class, predicted number]`, for the same classes. Column 0 is none."""
+        size = len(truth.classes) + 1
+        cells = truth.values.astype(np.intp) * size + self.values.astype(np.intp)
+        return np.bincount(cells, minlength=size * size).reshape(size, size)[1:]
 
     def renumbered(self, classes: tuple[str, ...]) -> Self:
         """The same labels under another list of classes. One that is left out becomes none."""

@@ -139,7 +139,7 @@ class Plan:
                 self.grid if scan.type is ChannelData else getattr(self.files.header, "grid", None)
             )
             whole = grid.shape if grid else (scan.shape[2], scan.shape[3])
-            grid = grid and Grid(x_mm=grid.x_mm[block.x], z_mm=grid.z_mm[block.z])
+            grid = grid and block.of_grid(grid)
             frames = len(range(scan.shape[0])[block.frames])
             return Mask(
                 values=np.repeat(marked.draw(block, whole, grid)[None], frames, 0), grid=grid
@@ -167,10 +167,12 @@ class Plan:
 
 def _marking_lost_pulses(data: ChannelData, name: str) -> ChannelData:
     """A record of zeros is a lost acquisition, not a dark one, so its pulse energy becomes 0."""
+    if data.is_pulse_echo:
+        return data
     lost = np.zeros(data.values.shape[:2], bool)
     for pulse in np.ndindex(lost.shape):
         lost[pulse] = not any(trace.any() for trace in data.values[pulse])
-    if data.is_pulse_echo or not lost.any():
+    if not lost.any():
         return data
     note(f"{name}: some records hold only zeros, so no spectrum is taken of their frames.")
     energy = 1 if data.pulse_energy is None else data.pulse_energy

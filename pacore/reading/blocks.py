@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from pacore.data.checks import Array
+from pacore.data.grid import Grid
 from pacore.reading.scan import LazyArray
 
 _SLAB_BYTES = 32_000_000
@@ -18,6 +19,9 @@ class Block:
     frames: slice = slice(None)
     z: slice = slice(None)
     x: slice = slice(None)
+
+    def of_grid(self, grid: Grid) -> Grid:
+        return Grid(x_mm=grid.x_mm[self.x], z_mm=grid.z_mm[self.z])
 
 
 def load(values: LazyArray, index: tuple[slice, ...]) -> Array:

@@ -202,7 +202,7 @@ class Source:
         if "pixel_mm" in stated:
             known["grid"] = Grid.regular((self.shape[2], self.shape[3]), stated["pixel_mm"])
         if grid := known.get("grid"):
-            known["grid"] = Grid(x_mm=grid.x_mm[block.x], z_mm=grid.z_mm[block.z])
+            known["grid"] = block.of_grid(grid)
         return Image(values=values, **known)
 
 

@@ -1,6 +1,5 @@
 """The class of each pixel: from a label image or from rectangles."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import numpy as np
 from pacore.data.checks import Array
 from pacore.data.grid import Grid
 from pacore.data.image import Image
+from pacore.data.rows import natural_order
 from pacore.errors import InputError
 from pacore.notes import note
 from pacore.reading.blocks import Block
@@ -64,12 +64,8 @@ def _within(centres_mm: Array, *ends_mm: float) -> Array:
 
 def ordered_classes(names: Iterable[str]) -> tuple[str, ...]:
     """One spelling of each class, sorted so that 2 comes before 10."""
-
-    def naturally(name: str) -> list[str]:
-        return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
-
     spellings = commonest_spellings(names)
-    return tuple(spellings[key] for key in sorted(spellings, key=naturally))
+    return tuple(spellings[key] for key in sorted(spellings, key=natural_order))
 
 
 def read_truth(origin: Origin | tuple[Rectangle, ...]) -> PixelTruth:

@@ -93,7 +93,7 @@ def score(
                     n=marked,
                 ),
             )
-        confusion = _confusion(predicted, truth) if isinstance(truth, Labels) else None
+        confusion = predicted.confusion(truth) if isinstance(truth, Labels) else None
         results.append(
             Scored(split=split, level=level, scores=scores, sample=thinned, confusion=confusion)
         )
@@ -110,12 +110,6 @@ def first_score(judged: Judged, groups: Mapping[str, str], evaluate: Evaluate) -
 
 def better_sign(evaluate: Evaluate) -> int:
     return 1 if next(iter(evaluate.scorers.values())).higher_is_better else -1
-
-
-def _confusion(predicted: Labels, truth: Labels) -> Any:
-    size = len(truth.classes) + 1
-    cells = truth.values.astype(np.int32) * size + predicted.values
-    return np.bincount(cells, minlength=size * size).reshape(size, size)[1:]
 
 
 def pooled(judged: Judged, groups: Mapping[str, str], evaluate: Evaluate) -> dict[str, Sample]:

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, Features, InputError, TrainingSet, band_weights, note
+from pacore_plugins.spectra.bands import only_picks, resample
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -30,11 +31,9 @@ class FeatureLayout:
             require_names(features.names, self.names)
         elif not np.array_equal(have_nm, want_nm):
             weights = band_weights(have_nm, want_nm)
-            if not np.isin(weights.round(3), (0, 1)).all():
+            if not only_picks(weights):
                 note("The spectra were resampled to the wavelengths that the model learned from.")
-            used = weights.any(axis=0)
-            resampled: Array = features.values[:, used] @ weights[:, used].T
-            return resampled
+            return resample(features.values, weights)
         return features.values
 
 

@@ -6,10 +6,10 @@ from typing import Self
 
 import attrs
 
-from pacore import Array, Example, InputError, between, fitted, note, suggest
+from pacore import Array, Example, InputError, between, class_key, fitted, note, suggest
 from pacore_plugins.classifiers.sam import AngleClassifier
 from pacore_plugins.spectra.cutoffs import FILL_ANGLES_RAD, Survey, find_cutoffs
-from pacore_plugins.spectra.library import Library, name_key
+from pacore_plugins.spectra.library import Library
 from pacore_plugins.spectra.marked import require_library
 
 #: Below the noise of any camera, so next to no pixel would pass.
@@ -64,11 +64,11 @@ class Osca(AngleClassifier):
     def cutoffs(self, known: Library) -> list[float | None]:
         names = {name for each in known.endmembers for name in (each.name, each.tissue)}
         for name in self.cutoffs_rad:
-            if name_key(name) not in map(name_key, names):
+            if class_key(name) not in map(class_key, names):
                 raise InputError(f"cutoffs_rad names {name!r}, unknown. {suggest(name, names)}")
-        given = {name_key(name): cutoff for name, cutoff in self.cutoffs_rad.items()}
+        given = {class_key(name): cutoff for name, cutoff in self.cutoffs_rad.items()}
         found = [
-            given.get(name_key(each.name), given.get(name_key(each.tissue), each.cutoff_rad))
+            given.get(class_key(each.name), given.get(class_key(each.tissue), each.cutoff_rad))
             for each in known.endmembers
         ]
         if None in found:

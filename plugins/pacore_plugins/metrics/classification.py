@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, Labels, Metric
-from pacore_plugins.metrics.tally import Tally, aligned, confusion, one_against_rest, share
+from pacore_plugins.metrics.tally import Tally, aligned, one_against_rest, share
 
 
 @attrs.frozen(kw_only=True)
@@ -19,7 +19,8 @@ class Accuracy(Metric):
     higher_is_better = True
 
     def __call__(self, predicted: Labels, truth: Labels) -> float:
-        counts = confusion(*aligned(predicted, truth))
+        predicted, truth = aligned(predicted, truth)
+        counts = predicted.confusion(truth)
         return float(counts.trace(offset=1) / counts.sum()) if counts.any() else np.nan
 
 

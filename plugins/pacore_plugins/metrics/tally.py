@@ -27,13 +27,6 @@ def aligned(predicted: Labels, truth: Labels) -> tuple[Labels, Labels]:
     return predicted.renumbered(classes), truth.renumbered(classes)
 
 
-def confusion(predicted: Labels, truth: Labels) -> Array:
-    """`[true class, predicted number]` of aligned labels: column 0 is the unanswered rows."""
-    size = len(truth.classes) + 1
-    cells = truth.values.astype(np.intp) * size + predicted.values.astype(np.intp)
-    return np.bincount(cells, minlength=size * size).reshape(size, size)[1:]
-
-
 @attrs.frozen(kw_only=True)
 class Tally:
     """Each class against the rest, as `[class]`. An unanswered row is on the wrong side."""
@@ -56,7 +49,7 @@ def one_against_rest(
 ) -> float:
     """The score of the `positive` class, or else the mean over the classes that occur."""
     predicted, truth = aligned(predicted, truth)
-    counts = confusion(predicted, truth)
+    counts = predicted.confusion(truth)
     unanswered, answers, members = counts[:, 0], counts[:, 1:], counts.sum(axis=1)
     hits = answers.diagonal()
     false_alarms = answers.sum(axis=0) - hits + unanswered.sum() - unanswered

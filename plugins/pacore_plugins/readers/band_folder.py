@@ -12,7 +12,7 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from pacore import Array, InputError, Metadata, Reader, Scan, note
+from pacore import Array, InputError, Metadata, Reader, Scan, natural_order, note
 from pacore_plugins.readers import storage, units
 from pacore_plugins.readers.picture import Picture
 from pacore_plugins.readers.tiff import Tiff
@@ -83,7 +83,7 @@ def _bands(folder: Path) -> tuple[list[Path], Array | None]:
     """The pictures in the order of their bands, and their wavelengths."""
     pictures = [
         file
-        for file in sorted(folder.iterdir(), key=lambda file: units.natural_order(file.name))
+        for file in sorted(folder.iterdir(), key=lambda file: natural_order(file.name))
         if file.suffix.lower() in _READERS and not file.name.startswith(".")
     ]
     if not pictures:

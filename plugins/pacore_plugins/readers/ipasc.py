@@ -6,8 +6,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from pacore import Array, InputError, Metadata, Reader, Scan, into_plane, note
-from pacore_plugins.readers import hdf5, units
+from pacore import Array, InputError, Metadata, Reader, Scan, into_plane, natural_order, note
+from pacore_plugins.readers import hdf5
 
 VALUES = "binary_time_series_data"
 #: Fields of `ChannelData` that IPASC has no key for. They are kept in a group of their own.
@@ -127,7 +127,7 @@ def _positions_mm(file: Any) -> Array | None:
         return None
     positions_m = []
     # Only this order ties a detector to its trace, and older ids are not padded with zeros.
-    for name in sorted(detectors, key=units.natural_order):
+    for name in sorted(detectors, key=natural_order):
         position_m = hdf5.numbers(detectors, f"{name}/detector_position")
         if position_m is None or position_m.size != 3 or not np.isfinite(position_m).all():
             note(f"Detector {name} has no position, so none of the file's positions were used.")

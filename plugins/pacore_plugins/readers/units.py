@@ -68,11 +68,5 @@ def from_names(names: Sequence[str]) -> Array | None:
     )
 
 
-def natural_order(name: str) -> list[str | int]:
-    """A sorting key that puts `band_2` before `band_10`."""
-    parts = re.split(r"(\d+)", name.lower())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
-
-
 def _is_light(values_nm: Array) -> bool:
     return bool(((_LIGHT_NM[0] <= values_nm) & (values_nm <= _LIGHT_NM[1])).all())

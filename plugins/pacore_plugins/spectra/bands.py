@@ -23,7 +23,7 @@ def weights_between(
     if have_nm.shape == want_nm.shape and np.allclose(have_nm, want_nm, rtol=0, atol=_SAME_NM):
         return None
     weights = band_weights(have_nm, want_nm)
-    if not _only_picks(weights):
+    if not only_picks(weights):
         note(f"{what} was resampled from {_span(have_nm)} to {_span(want_nm)}.")
     return weights
 
@@ -62,12 +62,12 @@ def common_bands(
         return data[:, inside], resample(library, weights), data_nm[inside]
     if (data_nm is None) != (library_nm is None):
         note("The cube or the library states no wavelengths, so their bands were paired in order.")
-    elif weights is not None and counts[0] > counts[1] and _only_picks(weights):
+    elif weights is not None and counts[0] > counts[1] and only_picks(weights):
         note(f"Of the cube's {counts[0]} bands, only those that the library needs were used.")
     return resample(data, weights), library, data_nm if library_nm is None else library_nm
 
 
-def _only_picks(weights: Array) -> bool:
+def only_picks(weights: Array) -> bool:
     """Whether every wanted band is there, so that none is interpolated."""
     return bool(np.isin(weights.round(3), (0, 1)).all())
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 import attrs
 import numpy as np
 
-from pacore import Array, Example, InputError, Labels, note, suggest
+from pacore import Array, Example, InputError, Labels, class_key, note, suggest
 from pacore_plugins.spectra import marked
-from pacore_plugins.spectra.library import Library, name_key
+from pacore_plugins.spectra.library import Library
 
 #: The angles at which the fill factor is kept.
 FILL_ANGLES_RAD = np.linspace(0, 0.4, 81)
@@ -60,7 +60,7 @@ def find_cutoffs(
     library: Library, examples: Iterable[Example], quantile: float, survey: Survey
 ) -> tuple[list[float | None], Array]:
     """Each endmember's cut-off, none if it has no reference, and its fill factor curve."""
-    keys = [name_key(each.tissue) for each in library.endmembers]
+    keys = [class_key(each.tissue) for each in library.endmembers]
     named = {name for cell in sorted(survey.cells) for name in _named(cell, library)}
     tallies = [_Tally(keep=int(quantile * survey.rows) + 1) for _ in keys]
     for example in examples:
@@ -77,10 +77,10 @@ def find_cutoffs(
 
 def _named(cell: str, library: Library) -> set[str]:
     """The tissues in a case's `reference_for`."""
-    known = {_THE_REST, *map(name_key, library.tissues)}
-    if name_key(cell) in known:
-        return {name_key(cell)}
-    names = {name_key(part) for part in re.split("[;,|]", cell)} - {""}
+    known = {_THE_REST, *map(class_key, library.tissues)}
+    if class_key(cell) in known:
+        return {class_key(cell)}
+    names = {class_key(part) for part in re.split("[;,|]", cell)} - {""}
     for name in sorted(names - known):
         text = f"reference_for names {name!r}, which is not marked. {suggest(name, known)}"
         if not names & known:

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pacore import Array, plots, require_fitted
+from pacore import Array, class_key, plots, require_fitted
 from pacore_plugins.spectra.cutoffs import FILL_ANGLES_RAD
-from pacore_plugins.spectra.library import Library, name_key
+from pacore_plugins.spectra.library import Library
 
 if TYPE_CHECKING:
     from pacore_plugins.estimators.kmeans_abundance import KmeansAbundance
@@ -20,8 +20,8 @@ _DASHES = ("-", "--", "-.", (0, (6, 1, 1, 1, 1, 1)))
 
 def _looks(tissues: Sequence[str], classes: Sequence[str]) -> list[dict[str, Any]]:
     """For each curve, its tissue's colour, and dashes that tell it from its fellows."""
-    colours = {name_key(name): colour for name, colour in plots.class_colours(classes).items()}
-    keys = [name_key(tissue) for tissue in tissues]
+    colours = {class_key(name): colour for name, colour in plots.class_colours(classes).items()}
+    keys = [class_key(tissue) for tissue in tissues]
     return [
         {"color": colours[key], "linestyle": _DASHES[keys[:index].count(key) % len(_DASHES)]}
         for index, key in enumerate(keys)

@@ -7,13 +7,8 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from pacore import Array, Features, InputError, Labels, note
+from pacore import Array, Features, InputError, Labels, class_key, note
 from pacore_plugins.spectra import bands
-
-
-def name_key(name: str) -> str:
-    """The spelling by which names are matched: `Blood` is `blood `."""
-    return " ".join(name.casefold().split())
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -67,14 +62,14 @@ class Library:
         """Each tissue once, as it is first spelled."""
         spellings: dict[str, str] = {}
         for each in self.endmembers:
-            spellings.setdefault(name_key(each.tissue), each.tissue)
+            spellings.setdefault(class_key(each.tissue), each.tissue)
         return tuple(spellings.values())
 
     @cached_property
     def numbers(self) -> Array:
         """`[endmember]`: the place of its tissue in `tissues`, from 1."""
-        keys = [name_key(tissue) for tissue in self.tissues]
-        return np.array([keys.index(name_key(each.tissue)) + 1 for each in self.endmembers])
+        keys = [class_key(tissue) for tissue in self.tissues]
+        return np.array([keys.index(class_key(each.tissue)) + 1 for each in self.endmembers])
 
     def with_cutoffs(self, cutoffs_rad: Sequence[float | None]) -> "Library":
         pairs = zip(self.endmembers, cutoffs_rad, strict=True)

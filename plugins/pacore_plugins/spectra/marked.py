@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 import attrs
 import numpy as np
 
-from pacore import Array, Example, Features, InputError, Labels
+from pacore import Array, Example, Features, InputError, Labels, class_key
 from pacore_plugins.spectra import bands
-from pacore_plugins.spectra.library import Endmember, Library, name_key
+from pacore_plugins.spectra.library import Endmember, Library
 
 _BLOCK_VALUES = 1 << 20
 
@@ -65,8 +65,8 @@ def learn_library(examples: Iterable[Example], *, per_group: bool = False) -> Li
             features.wavelengths_nm, wavelengths_nm, (len(features.names), count), "A training cube"
         )
         for number, tissue in enumerate(truth.classes, 1):
-            spellings.setdefault(name_key(tissue), tissue)
-            region = name_key(tissue), example.group if per_group else ""
+            spellings.setdefault(class_key(tissue), tissue)
+            region = class_key(tissue), example.group if per_group else ""
             for _, spectra in blocks(features, truth.values == number):
                 moments = regions.setdefault(region, _Moments(np.zeros(count), np.zeros(count)))
                 moments.add(bands.resample(spectra.astype(np.float64), weights))

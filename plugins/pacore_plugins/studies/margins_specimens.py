@@ -10,8 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from pacore import Array, Case, Grid, Image, InputError, Labels, Result, Step, note
-from pacore_plugins.spectra.library import name_key
+from pacore import Array, Case, Grid, Image, InputError, Labels, Result, Step, class_key, note
 from pacore_plugins.spectra.mosaic import Mosaic
 
 _SPECIMEN_COLUMNS = ("specimen", "sample", "patient", "subject")
@@ -29,8 +28,8 @@ def tumour_classes(result: Result, classes: Sequence[str]) -> list[str]:
     """`[evaluate] positive`, or else the classes that are named like a tumour."""
     positive = result.methods[0].pipeline.evaluate.positive
     if positive is not None:
-        return [name for name in classes if name_key(name) == name_key(str(positive))]
-    words = {name: name_key(name.replace("_", " ")) for name in classes}
+        return [name for name in classes if class_key(name) == class_key(str(positive))]
+    words = {name: class_key(name.replace("_", " ")) for name in classes}
     return [n for n in classes if _TUMOUR.search(words[n]) and not _BUT_NOT.search(words[n])]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from pacore import Array, Case, MethodResult, Result, Score, Section, plots
+from pacore import Array, Case, MethodResult, Result, Score, Section, class_key, plots
 from pacore_plugins.feature_extractors.ovarian import Ovarian
 from pacore_plugins.ovary.fused import fused_figure, show_fused
 
@@ -157,7 +157,7 @@ class _Study:
 
 
 def _same(first: object, second: object) -> bool:
-    return str(first).casefold().split() == str(second).casefold().split()
+    return class_key(str(first)) == class_key(str(second))
 
 
 def _population(case: Case, positive: str) -> tuple[bool, str]:

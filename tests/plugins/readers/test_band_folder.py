@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pacore import natural_order
 from pacore_plugins.readers import band_folder, units
 from tests.plugins.readers.helpers import counting, cut, open_files, read, refused, scan
 
@@ -81,5 +82,5 @@ def test_a_wavelength_is_found_among_other_numbers(tenths, before, unit, after):
 
 @given(st.lists(st.integers(0, 10**6), unique=True))
 def test_natural_order_is_the_order_of_the_numbers(numbers):
-    names = sorted((f"band{number}_v2" for number in numbers), key=units.natural_order)
+    names = sorted((f"band{number}_v2" for number in numbers), key=natural_order)
     assert names == [f"band{number}_v2" for number in sorted(numbers)]
