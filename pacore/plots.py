@@ -1,161 +1,37 @@
 """Pictures of the data types, in the report's style. Plugins use them for their own figures."""
 
-from collections.abc import Sequence
-from typing import Any, TypeVar
-
-import numpy as np
-from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.colors import to_hex, to_rgba_array
-from matplotlib.figure import Figure
-from matplotlib.image import AxesImage
-from matplotlib.patches import Patch
-
-from pacore.data.checks import Array
-from pacore.data.grid import Grid
-from pacore.data.image import Image
-from pacore.data.rows import Estimates, Labels
-
-Item = TypeVar("Item")
-
-#: Okabe and Ito's colours, and six more. All stay distinct with each kind of colour blindness.
-COLOURS = (
-    *("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#E69F00"),
-    *("#332288", "#882255", "#225522", "#99DDFF", "#8877FF", "#003300"),
+from pacore.data.plots import (
+    COLOURS,
+    NONE_COLOUR,
+    WRONG_COLOUR,
+    class_colours,
+    colour_bar,
+    decibels,
+    figure,
+    legend_beside,
+    pseudo_colour,
+    show,
+    show_estimates,
+    show_image,
+    show_labels,
+    spread,
+    style,
 )
-WRONG_COLOUR = "#F0E442"
-NONE_COLOUR = "#CCCCCC"
-_MARKERS = "osD^vP*X<>ph"
-_PSEUDO_COLOUR_NM = (630, 530, 480)
 
-
-def figure(
-    title: str, columns: int = 1, rows: int = 1, size_in: tuple[float, float] = (4.6, 3.6)
-) -> tuple[Figure, list[Axes]]:
-    """A figure with a flat list of panels, each of `size_in`. The report captions it `title`."""
-    made = Figure(figsize=(size_in[0] * columns, size_in[1] * rows), layout="constrained")
-    made.set_label(title)
-    panels = list(made.subplots(rows, columns, squeeze=False).flat)
-    for panel in panels:
-        panel.spines[["top", "right"]].set_visible(False)
-    return made, panels
-
-
-def style(index: int) -> dict[str, Any]:
-    """A colour and a marker for the n-th series, so that a print in grey can be read too."""
-    return {"color": COLOURS[index % len(COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
-
-
-def spread(items: Sequence[Item], count: int) -> list[Item]:
-    """Up to `count` of the items to picture, evenly from the first to the last."""
-    places = np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)
-    return [items[place] for place in places]
-
-
-def legend_beside(panel: Axes, **options: Any) -> None:
-    panel.legend(loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False, **options)
-
-
-def class_colours(classes: Sequence[str]) -> dict[str, str]:
-    """A colour for each class, by its place in the list."""
-    spare = colormaps["turbo"](np.linspace(0, 1, max(0, len(classes) - len(COLOURS))))
-    return dict(zip(classes, [*COLOURS, *map(to_hex, spare)], strict=False))
-
-
-def show(panel: Axes, picture: Array, grid: Grid | None, **options: Any) -> AxesImage:
-    """Draw `picture[z, x]` to scale: in millimetres, or in pixels if their size is unknown."""
-    unit = "px" if grid is None else "mm"
-    grid = grid or Grid.regular((picture.shape[0], picture.shape[1]), 1)
-    dz, dx = np.nan_to_num(grid.pixel_mm, nan=0.1) / 2
-    extent = (grid.x_mm[0] - dx, grid.x_mm[-1] + dx, grid.z_mm[-1] + dz, grid.z_mm[0] - dz)
-    elongation = (extent[1] - extent[0]) / (extent[2] - extent[3])
-    panel.set(xlabel=f"x ({unit})", ylabel=f"z ({unit})")
-    aspect: Any = "equal" if 0.1 < elongation < 10 else "auto"
-    return panel.imshow(picture, extent=extent, aspect=aspect, **options)
-
-
-def colour_bar(panel: Axes, drawn: AxesImage, label: str) -> None:
-    """A colour bar as tall as the picture beside it."""
-    panel.figure.colorbar(drawn, cax=panel.inset_axes((1.04, 0, 0.05, 1)), label=label)
-
-
-def decibels(amplitude: Array, peak: float | None = None) -> Array:
-    """20 log10 of the magnitude, relative to `peak` or to its own maximum."""
-    magnitude = np.abs(amplitude.astype(np.result_type(amplitude, np.float32)))
-    peak = peak or float(np.nanmax(magnitude, initial=0)) or 1
-    level_db: Array = 20 * np.log10(np.maximum(magnitude / peak, 1e-10))
-    return level_db
-
-
-def show_image(
-    panel: Axes, image: Image, band: int = 0, *, backdrop: bool = False, range_db: float = 40
-) -> None:
-    """One band of the first frame, scaled as its kind asks. A `backdrop` is grey, with no bar."""
-    picture = image.values[0, band]
-    low, high, label, colours = None, None, image.kind.replace("raw", "value"), "gray"
-    if image.kind in ("rf", "envelope") or np.iscomplexobj(picture):
-        picture = decibels(image.values[0])[band]
-        low, high, label, colours = -range_db, 0.0, "amplitude (dB)", "inferno"
-    elif image.kind == "coherence":
-        low, high = 0, None if backdrop else 1
-    elif image.kind == "db":
-        label = "dB"
-    drawn = show(
-        panel, picture, image.grid, cmap="gray" if backdrop else colours, vmin=low, vmax=high
-    )
-    if not backdrop:
-        colour_bar(panel, drawn, label)
-
-
-def pseudo_colour(image: Image) -> Array:
-    """`[z, x, rgb]` from the first frame's bands nearest 630, 530 and 480 nm.
-
-    A cube that lacks those colours gives its last, middle and first bands.
-    """
-    count, have_nm = image.values.shape[1], image.wavelengths_nm
-    chosen = [count - 1, count // 2, 0]
-    if have_nm is not None and have_nm.min() < 520 and have_nm.max() > 600:
-        chosen = [int(np.abs(have_nm - nm).argmin()) for nm in _PSEUDO_COLOUR_NM]
-    rgb = np.nan_to_num(np.moveaxis(image.values[0, chosen], 0, -1).astype(np.float32), posinf=0)
-    scaled: Array = np.clip(rgb / (np.percentile(rgb, 99.5) or 1), 0, 1)
-    return scaled
-
-
-def show_labels(panel: Axes, labels: Labels, truth: Labels | None = None) -> None:
-    """The first frame's classes with a legend; with `truth` on the same rows, the wrong pixels."""
-    legend = {"none": NONE_COLOUR, **class_colours(labels.classes)}
-    shown = labels.values.astype(np.int16)
-    if truth is not None:
-        wrong = (
-            (truth.values > 0) & (shown > 0) & (truth.renumbered(labels.classes).values != shown)
-        )
-        shown[wrong] = len(labels.classes) + 1
-    colours = to_rgba_array(
-        [NONE_COLOUR, *class_colours(labels.classes).values(), WRONG_COLOUR, "none"]
-    )
-    picture = labels.rows.scatter(shown, -1)[0]
-    show(panel, colours.astype(np.float32)[picture], labels.rows.grid, interpolation="nearest")
-    if truth is not None:
-        legend["wrong"] = WRONG_COLOUR
-    patches = [Patch(color=colour, label=name) for name, colour in legend.items()]
-    legend_beside(panel, handles=patches)
-
-
-def show_estimates(
-    panel: Axes, estimates: Estimates, quantity: int = 0, span: tuple[float, float] | None = None
-) -> None:
-    """The first frame's map of one quantity. Fractions are shown on their whole range."""
-    picture = estimates.rows.scatter(estimates.values[:, quantity].astype(np.float32), np.nan)[0]
-    known = picture[np.isfinite(picture)]
-    are_fractions = all(((each >= 0) & (each <= 1)).all() for each in (known, np.array(span or 0)))
-    low, high = (0, 1) if are_fractions else span or np.percentile(known, [1, 99])
-    drawn = show(
-        panel,
-        picture,
-        estimates.rows.grid,
-        cmap="viridis",
-        vmin=low,
-        vmax=high,
-        interpolation="nearest",
-    )
-    colour_bar(panel, drawn, estimates.names[quantity])
+__all__ = [
+    "COLOURS",
+    "NONE_COLOUR",
+    "WRONG_COLOUR",
+    "class_colours",
+    "colour_bar",
+    "decibels",
+    "figure",
+    "legend_beside",
+    "pseudo_colour",
+    "show",
+    "show_estimates",
+    "show_image",
+    "show_labels",
+    "spread",
+    "style",
+]

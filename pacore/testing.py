@@ -10,12 +10,12 @@ from typing import Any
 
 import attrs
 
-from pacore import registry
 from pacore.authoring.checks import metrics, sources, stages
 from pacore.authoring.checks.common import CheckError, UnusableError, failing_with
-from pacore.errors import InputError
-from pacore.notes import collecting_notes
-from pacore.stages import Dataset, Metric, Plugin, Reader, Stage
+from pacore.base.errors import InputError
+from pacore.base.notes import collecting_notes
+from pacore.plugin import registry
+from pacore.plugin.stages import Dataset, Metric, Plugin, Reader, Stage
 
 __all__ = ["Check", "CheckError", "UnusableError", "checks"]
 

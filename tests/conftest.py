@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
-from pacore import registry
 from pacore.cli.app import main
+from pacore.plugin import registry
 from tests.core.scenes import TOYS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -59,5 +59,5 @@ def toys(workdir, _forget_plugin_files):
 def no_report(monkeypatch):
     """Drawing takes longer than all the rest of a toy run."""
     monkeypatch.setattr(
-        "pacore.report.page.write_report", lambda _result, path: path.write_text("")
+        "pacore.output.page.write_report", lambda _result, path: path.write_text("")
     )

@@ -12,14 +12,14 @@ from typing import Any
 
 import attrs
 
-from pacore import registry
-from pacore.errors import InputError, explain
-from pacore.parameters import annotations, expected, parameters
+from pacore.base.errors import InputError, explain
+from pacore.base.parameters import annotations, expected, parameters
+from pacore.base.state import plain
 from pacore.pipeline import documents
 from pacore.pipeline.wiring import signature, type_names
+from pacore.plugin import registry
+from pacore.plugin.stages import Metric, Reader, Stage
 from pacore.reading.table import read_text
-from pacore.stages import Metric, Reader, Stage
-from pacore.state import plain
 
 # An ending comes before any shorter one that it ends with.
 _UNITS = {

@@ -6,16 +6,16 @@ from typing import Any
 
 import attrs
 
-from pacore.errors import writing
+from pacore.base.errors import writing
+from pacore.data.case import Case, Origin, Rectangle
+from pacore.data.scan import Metadata
+from pacore.output.folder import ResultFolder
 from pacore.pipeline.spec import Inputs, data_settings
+from pacore.plugin.stages import Dataset
 from pacore.reading.blocks import Block
-from pacore.reading.case import Case, Origin, Rectangle
-from pacore.reading.scan import Metadata
 from pacore.reading.source import Source
 from pacore.reading.table import write_table
 from pacore.reading.truth import read_truth
-from pacore.results.folder import ResultFolder
-from pacore.stages import Dataset
 
 
 def write_dataset(name: str, parameters: Mapping[str, Any], out: Path) -> Path:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pacore import registry
 from pacore.authoring.description import Description, describe, describe_recipe
-from pacore.stages import KINDS
+from pacore.plugin import registry
+from pacore.plugin.stages import KINDS
 
 _INTRODUCTION = """# Plugin reference
 

@@ -8,11 +8,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from pacore import registry
-from pacore.errors import InputError, suggest
-from pacore.parameters import resolve
+from pacore.base.errors import InputError, suggest
+from pacore.base.parameters import resolve
 from pacore.pipeline import documents
-from pacore.stages import KINDS
+from pacore.plugin import registry
+from pacore.plugin.stages import KINDS
 
 _TEMPLATES = Path(__file__).with_name("templates")
 

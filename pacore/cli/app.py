@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pacore.errors import InputError, OutputError, PluginError
+from pacore.base.errors import InputError, OutputError, PluginError
 
 app = typer.Typer(
     help="Tell what tissue is from photoacoustic, ultrasound and hyperspectral scans.",
@@ -174,7 +174,7 @@ def check(name: str, changes: Changes = None, plugin: Plugins = None) -> None:
 
 
 def _add(files: list[Path] | None) -> None:
-    from pacore.registry import add_plugin_file
+    from pacore.plugin.registry import add_plugin_file
 
     for file in files or ():
         add_plugin_file(file)

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from pacore.base.checks import Array, floats
+from pacore.base.errors import InputError, located, writing
+from pacore.base.notes import collecting_notes
+from pacore.base.state import plain
 from pacore.data.bands import listed
 from pacore.data.channels import ChannelData
-from pacore.data.checks import Array, floats
 from pacore.data.geometry import array_shape
-from pacore.errors import InputError, located, writing
-from pacore.notes import collecting_notes
+from pacore.data.scan import Metadata
 from pacore.pipeline.documents import parse_data_keys
 from pacore.reading.blocks import Block
 from pacore.reading.keys import metadata_from
 from pacore.reading.opening import open_scan
-from pacore.reading.scan import Metadata
 from pacore.reading.source import Source
-from pacore.state import plain
 
 _PICTURE_PIXELS = 1000
 _SHOWN_ELSEWHERE = ("axes", "element_positions_mm", "grid", "pulse_energy", "select_nm", "axial_rf")
@@ -87,8 +87,8 @@ def show_scan(path: Path, changes: Sequence[str], *, as_json: bool, picture: boo
 
 def _draw(path: Path, given: Metadata) -> Path:
     """The first frame, in a new file in the working folder."""
-    from pacore.report.page import png
-    from pacore.report.pictures import scan_figure
+    from pacore.output.page import png
+    from pacore.output.pictures import scan_figure
 
     with collecting_notes():  # They have been listed.
         source = Source.open(path, given)

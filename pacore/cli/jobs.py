@@ -18,12 +18,12 @@ from rich.progress import (
 from rich.table import Table
 
 import pacore
-from pacore import hooks
-from pacore.job import read_options
+from pacore.evaluation.result import Result
+from pacore.jobs.job import read_options
+from pacore.output.section import cell_text
+from pacore.output.tables import leaderboard_table, scores_table
 from pacore.pipeline.documents import parse_change
-from pacore.report.section import cell_text
-from pacore.report.tables import leaderboard_table, scores_table
-from pacore.results.result import Result
+from pacore.plugin import hooks
 
 _MAX_NOTES = 8
 

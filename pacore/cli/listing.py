@@ -5,14 +5,14 @@ import shutil
 import textwrap
 from collections.abc import Sequence
 
-from pacore import registry
 from pacore.authoring.description import Description, Recipe, describe, describe_recipe
-from pacore.errors import InputError, suggest
-from pacore.notes import collecting_notes
+from pacore.base.errors import InputError, suggest
+from pacore.base.notes import collecting_notes
+from pacore.base.state import plain
 from pacore.pipeline.documents import parse_data_keys, recipes
+from pacore.plugin import registry
+from pacore.plugin.stages import KINDS
 from pacore.reading.table import read_text
-from pacore.stages import KINDS
-from pacore.state import plain
 
 
 def show_plugins(name: str | None, *, as_json: bool) -> None:

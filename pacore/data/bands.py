@@ -3,9 +3,9 @@
 import attrs
 import numpy as np
 
-from pacore.data.checks import Array
+from pacore.base.checks import Array
+from pacore.base.errors import InputError
 from pacore.data.image import Image
-from pacore.errors import InputError
 
 SAME_BAND_NM = 0.5
 WIDEST_GAP_NM = 15.0
@@ -71,6 +71,7 @@ def resample(image: Image, weights: Array, wavelengths_nm: Array | None) -> Imag
         exposure_ms=None if image.exposure_ms is None else weights @ image.exposure_ms,
         pulse_energy=None if image.pulse_energy is None else image.pulse_energy @ weights.T,
         noise_peak=None,
+        lost=None,
         saturation=None,
         no_data=None,
     )

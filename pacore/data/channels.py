@@ -1,15 +1,16 @@
 """What an array of transducers recorded."""
 
-from typing import Any, Self
+from typing import Any
 
 import attrs
 import numpy as np
 
-from pacore.data import checks
-from pacore.data.checks import Array, between
+from pacore.base import checks
+from pacore.base.checks import Array, between
+from pacore.base.errors import InputError
+from pacore.data.axes import Data, along
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Kind
-from pacore.errors import InputError
 
 DEFAULT_SOUND_SPEED_M_S = 1540.0
 _WIDEST_ARRAY_MM = 2000
@@ -21,17 +22,19 @@ def _carrier(owner: Any, field: "attrs.Attribute[Any]", frequency_hz: float | No
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class ChannelData:
+class ChannelData(Data):
     """`values[frame, wavelength, element, time]`.
 
     With `transmit_angles_deg` the data are pulse-echo, and the second axis counts plane waves.
     """
 
-    values: Array = attrs.field(
-        converter=checks.array, validator=checks.with_axes("frame", "wavelength", "element", "time")
-    )
+    axes = ("frame", "wavelength", "element", "time")
+
+    values: Array = attrs.field(converter=checks.array, metadata=along(*axes))
     #: `[element, xyz]`
-    element_positions_mm: Array = attrs.field(converter=checks.floats, validator=between(-1e4, 1e4))
+    element_positions_mm: Array = attrs.field(
+        converter=checks.floats, validator=between(-1e4, 1e4), metadata=along("element")
+    )
     sampling_rate_hz: float = attrs.field(converter=float, validator=between(1e5, 1e11, "Hz"))
     sound_speed_m_s: float = attrs.field(
         default=DEFAULT_SOUND_SPEED_M_S, converter=float, validator=between(300, 7000, "m/s")
@@ -41,30 +44,53 @@ class ChannelData:
         default=0, converter=float, validator=between(-2e-3, 2e-3, "s")
     )
     wavelengths_nm: Array | None = attrs.field(
-        default=None, converter=checks.optional_floats, validator=checks.plausible_wavelengths
+        default=None,
+        converter=checks.optional_floats,
+        validator=checks.plausible_wavelengths,
+        metadata=along("wavelength"),
     )
     center_frequency_hz: float | None = attrs.field(default=None, validator=_ultrasonic)
     #: The carrier that was taken out of complex (IQ) values; 0 for an analytic signal.
     demodulation_frequency_hz: float | None = attrs.field(default=None, validator=_carrier)
     transmit_angles_deg: Array | None = attrs.field(
-        default=None, converter=checks.optional_floats, validator=between(-89, 89)
+        default=None,
+        converter=checks.optional_floats,
+        validator=between(-89, 89),
+        metadata=along("wavelength"),
     )
-    #: `[frame, wavelength]`, in any unit.
-    pulse_energy: Array | None = attrs.field(default=None, converter=checks.optional_floats)
+    #: In any unit.
+    pulse_energy: Array | None = attrs.field(
+        default=None,
+        converter=checks.optional_floats,
+        metadata=along("frame", "wavelength", neutral=1.0),
+    )
+    #: The detector's answer to an impulse at sample `len // 2`, at the data's sampling rate.
+    impulse_response: Array | None = attrs.field(default=None, converter=checks.optional_floats)
+    #: The traces that were not recorded whole, where a step has found any.
+    lost: Array | None = attrs.field(
+        default=None,
+        converter=checks.optional_booleans,
+        metadata=along("frame", "wavelength", "element", neutral=False),
+    )
+    #: Seconds after the scan's first frame.
+    times_s: Array | None = attrs.field(
+        default=None, converter=checks.optional_floats, metadata=along("frame")
+    )
+    #: The position of each frame's plane. Frames at several positions make a volume.
+    y_mm: Array | None = attrs.field(
+        default=None, converter=checks.optional_floats, metadata=along("frame")
+    )
 
     def __attrs_post_init__(self) -> None:
+        self._check_axes()
         frames, shots, elements, samples = self.values.shape
         if min(frames, shots, elements) < 1 or samples < 2:
             raise InputError(
                 f"The channel data hold no record: their shape is {self.values.shape}."
             )
-        for name, shape, reason in (
-            ("element_positions_mm", (elements, 3), "x, y and z for each element"),
-            ("wavelengths_nm", (shots,), "one for each wavelength"),
-            ("transmit_angles_deg", (shots,), "one for each transmit"),
-            ("pulse_energy", (frames, shots), "one for each pulse"),
-        ):
-            checks.require_shape(name, getattr(self, name), shape, reason)
+        checks.require_shape(
+            "element_positions_mm", self.element_positions_mm, (elements, 3), "x, y and z for each"
+        )
         aperture_mm = np.ptp(self.element_positions_mm, axis=0).max()
         if elements > 1 and aperture_mm < 0.003 * (elements - 1):
             raise InputError(
@@ -86,10 +112,15 @@ class ChannelData:
         """How fast depth grows with time: half the sound speed for an echo's round trip."""
         return 1e3 * self.sound_speed_m_s / (2 if self.is_pulse_echo else 1)
 
-    def frame(self, index: int) -> Self:
-        """That frame alone."""
-        own = {name: each[index, None] for name, each in checks.per_pulse(self).items()}
-        return attrs.evolve(self, values=self.values[index, None], **own)
+    def _taken(self, parts: dict[str, slice | Array], but: str = "") -> dict[str, Any]:
+        taken = super()._taken(parts, but)
+        if "time" in parts:
+            span = parts["time"]
+            if not isinstance(span, slice) or span.step not in (None, 1):
+                raise InputError("Take one stretch of time, as in time=slice(100, 900).")
+            first = span.indices(self.values.shape[3])[0]
+            taken["start_time_s"] = self.start_time_s + first / self.sampling_rate_hz
+        return taken
 
     def image(self, values: Array, grid: Grid, kind: Kind) -> Image:
         """Beamformed `values[frame, wavelength, z, x]`, with what these data know about them."""
@@ -102,4 +133,7 @@ class ChannelData:
             wavelengths_nm=None if self.is_pulse_echo else self.wavelengths_nm,
             axial_rate_hz=self.depth_speed_mm_s / grid.pixel_mm[0] if evenly_spaced else None,
             pulse_energy=None if self.is_pulse_echo else self.pulse_energy,
+            lost=None if self.is_pulse_echo or self.lost is None else self.lost.any(axis=2),
+            times_s=self.times_s,
+            y_mm=self.y_mm,
         )

@@ -4,10 +4,10 @@ from typing import Literal
 
 import numpy as np
 
+from pacore.base.checks import Array
+from pacore.base.errors import InputError
 from pacore.data.channels import ChannelData
-from pacore.data.checks import Array
 from pacore.data.grid import Grid
-from pacore.errors import InputError
 
 _PIXELS_ACROSS = 512
 
@@ -17,6 +17,12 @@ def linear_array(elements: int, pitch_mm: float) -> Array:
     positions_mm = np.zeros((elements, 3))
     positions_mm[:, 0] = (np.arange(elements) - (elements - 1) / 2) * pitch_mm
     return positions_mm
+
+
+def ring_array(elements: int, radius_mm: float) -> Array:
+    """Positions `[element, xyz]` all around the origin, from +x towards +z."""
+    angles = np.arange(elements) * 2 * np.pi / elements
+    return np.column_stack([radius_mm * np.cos(angles), 0 * angles, radius_mm * np.sin(angles)])
 
 
 def into_plane(positions_mm: Array, normal: int | None = None) -> Array:

@@ -5,8 +5,8 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from pacore.data.checks import Array, floats
-from pacore.errors import InputError
+from pacore.base.checks import Array, floats
+from pacore.base.errors import InputError
 
 
 def _increasing(_grid: Any, field: "attrs.Attribute[Any]", centres: Array) -> None:
@@ -27,6 +27,10 @@ class Grid:
         """A grid of `shape` (z, x) whose first pixel lies at 0. `pixel_mm` may be (z, x)."""
         dz_mm, dx_mm = np.broadcast_to(pixel_mm, 2)
         return cls(x_mm=np.arange(shape[1]) * dx_mm, z_mm=np.arange(shape[0]) * dz_mm)
+
+    def take(self, z: slice | Array = slice(None), x: slice | Array = slice(None)) -> Self:
+        """Some of the rows and columns."""
+        return attrs.evolve(self, x_mm=self.x_mm[x], z_mm=self.z_mm[z])
 
     @property
     def shape(self) -> tuple[int, int]:

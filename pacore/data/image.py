@@ -1,16 +1,19 @@
 """Images, from beamformers and cameras alike, and masks over them."""
 
-from typing import Any, Literal, Self, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 import attrs
 import numpy as np
 
-from pacore.data import checks
-from pacore.data.checks import Array
+from pacore.base import checks
+from pacore.base.checks import Array
+from pacore.base.errors import InputError, suggest
+from pacore.data.axes import Data, along
 from pacore.data.grid import Grid
-from pacore.errors import InputError, suggest
 
-Kind: TypeAlias = Literal["raw", "rf", "envelope", "db", "grey", "coherence", "reflectance"]
+Kind: TypeAlias = Literal[
+    "raw", "rf", "envelope", "pressure", "db", "grey", "coherence", "reflectance"
+]
 
 
 def _known_kind(_image: Any, _field: Any, kind: str) -> None:
@@ -22,26 +25,40 @@ def _booleans(values: Any) -> Array:
     return np.asarray(values, dtype=bool)
 
 
-def _check_grid(grid: Grid | None, values: Array) -> None:
-    if grid is not None and grid.shape != values.shape[-2:]:
-        raise InputError(
-            f"The grid has {grid.shape} pixels (z, x), the values {values.shape[-2:]}."
-        )
+@attrs.frozen(kw_only=True, eq=False)
+class _OnGrid(Data):
+    grid: Grid | None = None
+    #: Seconds after the scan's first frame.
+    times_s: Array | None = attrs.field(
+        default=None, converter=checks.optional_floats, metadata=along("frame")
+    )
+    #: The position of each frame's plane. Frames at several positions make a volume.
+    y_mm: Array | None = attrs.field(
+        default=None, converter=checks.optional_floats, metadata=along("frame")
+    )
+
+    def __attrs_post_init__(self) -> None:
+        self._check_axes()
+        if self.grid is not None and self.grid.shape != self.values.shape[-2:]:
+            raise InputError(
+                f"The grid has {self.grid.shape} pixels (z, x), the values "
+                f"{self.values.shape[-2:]}."
+            )
+
+    def _taken(self, parts: dict[str, slice | Array], but: str = "") -> dict[str, Any]:
+        taken = super()._taken(parts, but)
+        if self.grid is not None and (cut := {a: parts[a] for a in parts.keys() & {"z", "x"}}):
+            taken["grid"] = self.grid.take(**cut)
+        return taken
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Mask:
+class Mask(_OnGrid):
     """The pixels of interest: `values[frame, z, x]`, boolean."""
 
-    values: Array = attrs.field(converter=_booleans, validator=checks.with_axes("frame", "z", "x"))
-    grid: Grid | None = None
+    axes = ("frame", "z", "x")
 
-    def __attrs_post_init__(self) -> None:
-        _check_grid(self.grid, self.values)
-
-    def frame(self, index: int) -> Self:
-        """That frame alone."""
-        return attrs.evolve(self, values=self.values[index, None])
+    values: Array = attrs.field(converter=_booleans, metadata=along(*axes))
 
     def over(self, image: "Image") -> Array:
         """The values as `[frame, z, x]` of `image`: a mask with one frame serves them all."""
@@ -55,19 +72,22 @@ class Mask:
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Image:
+class Image(_OnGrid):
     """`values[frame, wavelength, z, x]`: a beamformed image or a hyperspectral cube.
 
-    `kind` says what the values are; `grey` is a picture that was already compressed for display.
+    `kind` says what the values are. `pressure` is the initial pressure, signed and on a linear
+    scale, and `grey` is a picture that was already compressed for display.
     """
 
-    values: Array = attrs.field(
-        converter=checks.array, validator=checks.with_axes("frame", "wavelength", "z", "x")
-    )
+    axes = ("frame", "wavelength", "z", "x")
+
+    values: Array = attrs.field(converter=checks.array, metadata=along(*axes))
     kind: Kind = attrs.field(default="raw", validator=_known_kind)
-    grid: Grid | None = None
     wavelengths_nm: Array | None = attrs.field(
-        default=None, converter=checks.optional_floats, validator=checks.plausible_wavelengths
+        default=None,
+        converter=checks.optional_floats,
+        validator=checks.plausible_wavelengths,
+        metadata=along("wavelength"),
     )
     #: Rows per second of the acoustic signal, for spectra of RF.
     axial_rate_hz: float | None = attrs.field(default=None, validator=checks.between(1, 1e12))
@@ -75,30 +95,31 @@ class Image:
     axial_rf: bool = True
     #: The most that noise alone reaches, where the beamformer knows it: one number, or
     #: `[frame, wavelength]`. It is infinite for an image of nothing but noise.
-    noise_peak: Array | float | None = None
-    #: `[frame, wavelength]`, in any unit. The values are not divided by it.
-    pulse_energy: Array | None = attrs.field(default=None, converter=checks.optional_floats)
-    #: `[wavelength]`: the camera's exposure for each band.
-    exposure_ms: Array | None = attrs.field(default=None, converter=checks.optional_floats)
+    noise_peak: Array | float | None = attrs.field(
+        default=None, metadata=along("frame", "wavelength", neutral=0.0)
+    )
+    #: In any unit. The values are not divided by it.
+    pulse_energy: Array | None = attrs.field(
+        default=None,
+        converter=checks.optional_floats,
+        metadata=along("frame", "wavelength", neutral=1.0),
+    )
+    #: The images that were formed from a record with lost traces, where there are any.
+    lost: Array | None = attrs.field(
+        default=None,
+        converter=checks.optional_booleans,
+        metadata=along("frame", "wavelength", neutral=False),
+    )
+    #: The camera's exposure for each band.
+    exposure_ms: Array | None = attrs.field(
+        default=None, converter=checks.optional_floats, metadata=along("wavelength")
+    )
     #: Counts at or above this are clipped.
     saturation: float | None = None
     #: The stored value that stands for a missing one.
     no_data: float | None = None
     #: The stored value that stands for a reflectance of 1.
     reflectance_scale: float | None = None
-
-    def __attrs_post_init__(self) -> None:
-        frames, bands = self.values.shape[:2]
-        _check_grid(self.grid, self.values)
-        checks.require_shape("wavelengths_nm", self.wavelengths_nm, (bands,), "one for each band")
-        checks.require_shape("exposure_ms", self.exposure_ms, (bands,), "one for each band")
-        for name, values in checks.per_pulse(self).items():
-            checks.require_shape(name, values, (frames, bands), "one for each pulse")
-
-    def frame(self, index: int) -> Self:
-        """That frame alone."""
-        own = {name: each[index, None] for name, each in checks.per_pulse(self).items()}
-        return attrs.evolve(self, values=self.values[index, None], **own)
 
     def pixels(self, mask: Mask) -> Array:
         """The values at the mask's pixels, in C order: `[pixel, wavelength]`."""

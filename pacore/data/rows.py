@@ -9,11 +9,13 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from pacore.data import checks
-from pacore.data.checks import Array
+from pacore.base import checks
+from pacore.base.checks import Array
+from pacore.base.errors import InputError, suggest
+from pacore.data.axes import Data, along, as_index, fields_along
+from pacore.data.frames import Frames
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Kind, Mask
-from pacore.errors import InputError, suggest
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -26,13 +28,21 @@ class Rows:
     #: Increasing flat indices into `[frame, z, x]`, or none for every pixel.
     pixels: Array | None = None
     grid: Grid | None = None
+    #: `[frame]`, as in an image.
+    times_s: Array | None = attrs.field(default=None, converter=checks.optional_floats)
+    y_mm: Array | None = attrs.field(default=None, converter=checks.optional_floats)
+
+    def __attrs_post_init__(self) -> None:
+        for name in ("times_s", "y_mm"):
+            checks.require_shape(name, getattr(self, name), (self.frames,), "one for each frame")
 
     @classmethod
     def of(cls, image: Image, mask: Mask | None = None) -> Self:
         """A row for each of the mask's pixels, or for every pixel of the image."""
         frames, _, depth, width = image.values.shape
         pixels = None if mask is None else np.flatnonzero(mask.over(image))
-        return cls(frames=frames, shape=(depth, width), pixels=pixels, grid=image.grid)
+        when = Frames.of(image).coordinates
+        return cls(frames=frames, shape=(depth, width), pixels=pixels, grid=image.grid, **when)
 
     def __len__(self) -> int:
         return self.frames * self._per_frame if self.pixels is None else len(self.pixels)
@@ -49,10 +59,36 @@ class Rows:
 
     def frame(self, index: int) -> Self:
         """That frame alone."""
-        if self.pixels is None:
-            return attrs.evolve(self, frames=1)
-        pixels = self.pixels[self.in_frame(index)] - index * self._per_frame
-        return attrs.evolve(self, frames=1, pixels=pixels)
+        return self.in_frames(as_index(index))[0]
+
+    def in_frames(self, part: slice | Array) -> tuple[Self, slice | Array]:
+        """Those frames alone, and which of our rows they hold."""
+        chosen = np.arange(self.frames)[part]
+        spans = [self.in_frame(frame) for frame in chosen.tolist()]
+        pixels = None
+        if self.pixels is not None:
+            shifts = (np.arange(len(chosen)) - chosen) * self._per_frame
+            moved = (self.pixels[span] + shift for span, shift in zip(spans, shifts, strict=True))
+            pixels = np.concatenate([self.pixels[:0], *moved])
+        frames = Frames(count=self.frames, times_s=self.times_s, y_mm=self.y_mm).take(part)
+        rows = attrs.evolve(self, frames=frames.count, pixels=pixels, **frames.coordinates)
+        if spans and (np.diff(chosen) == 1).all():  # A slice copies nothing.
+            return rows, slice(spans[0].start, spans[-1].stop)
+        return rows, np.r_[slice(0), *spans]
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Their frames, end to end."""
+        first, counts = parts[0], [part.frames for part in parts]
+        joined: dict[str, Any] = {}
+        for name in ("times_s", "y_mm"):
+            stated = [getattr(part, name) for part in parts]
+            joined[name] = None if any(s is None for s in stated) else np.concatenate(stated)
+        if any(part.pixels is not None for part in parts):
+            starts = np.cumsum([0, *counts[:-1]]) * first._per_frame
+            own = (np.arange(len(p)) if p.pixels is None else p.pixels for p in parts)
+            joined["pixels"] = np.concatenate([p + s for p, s in zip(own, starts, strict=True)])
+        return attrs.evolve(first, frames=sum(counts), **joined)
 
     def take(self, picture: Array) -> Array:
         """A value for each row from `picture[z, x]`, which holds for every frame."""
@@ -101,12 +137,13 @@ def _rows(given: Rows | Mask) -> Rows:
         return given
     frames, depth, width = given.values.shape
     pixels = np.flatnonzero(given.values)
-    return Rows(frames=frames, shape=(depth, width), pixels=pixels, grid=given.grid)
+    when = Frames.of(given).coordinates
+    return Rows(frames=frames, shape=(depth, width), pixels=pixels, grid=given.grid, **when)
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class _Table:
-    values: Array = attrs.field(converter=checks.array)
+class _Table(Data):
+    values: Array = attrs.field(converter=checks.array, metadata=along("row"))
     #: One to a frame unless given; a mask stands for its pixels.
     rows: Rows = attrs.field(
         converter=_rows,
@@ -118,20 +155,34 @@ class _Table:
             whose = f"{type(self).__name__}.{name}"
             checks.require_shape(whose, getattr(self, name), shape, "by its rows and names")
 
-    def _per_row(self) -> dict[str, Any]:
-        names = ("values", "scores", "low", "high")
-        return {name: value for name in names if (value := getattr(self, name, None)) is not None}
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {"frame": self.rows.frames}
 
-    def frame(self, index: int) -> Self:
-        """The rows of that frame alone."""
-        span = self.rows.in_frame(index)
-        columns = {name: value[span] for name, value in self._per_row().items()}
-        return attrs.evolve(self, rows=self.rows.frame(index), **columns)
+    @property
+    def times_s(self) -> Array | None:
+        return self.rows.times_s
+
+    @property
+    def y_mm(self) -> Array | None:
+        return self.rows.y_mm
 
     def select(self, chosen: Array) -> Self:
         """The rows that an index or a boolean array picks. They lose their places."""
-        columns = {name: value[chosen] for name, value in self._per_row().items()}
+        columns = {
+            name: values[chosen]
+            for name in fields_along(type(self))
+            if (values := getattr(self, name)) is not None
+        }
         return attrs.evolve(self, rows=Rows(frames=len(columns["values"])), **columns)
+
+    def _taken(self, parts: dict[str, slice | Array], but: str = "") -> dict[str, Any]:
+        rows, chosen = self.rows.in_frames(parts.get("frame", slice(None)))
+        return super()._taken({"row": chosen}, but) | {"rows": rows}
+
+    @classmethod
+    def _joined(cls, parts: Sequence[Self], axis: str) -> dict[str, Any]:
+        return super()._joined(parts, "row") | {"rows": Rows.join([part.rows for part in parts])}
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -158,6 +209,8 @@ def _summary(names: Sequence[str]) -> str:
 class Features(_Named):
     """`values[row, feature]`. A row with a NaN is blank, and later steps leave it unanswered."""
 
+    axes = ("row", "feature")
+
     #: The wavelength of each feature, where the features are an optical spectrum.
     wavelengths_nm: Array | None = attrs.field(default=None, converter=checks.optional_floats)
     #: What the values are, where they are an image's own.
@@ -176,9 +229,13 @@ class Features(_Named):
 class Labels(_Table):
     """`values[row]`: 0 for none, k for the k-th of `classes`."""
 
+    axes = ("row",)
+
     classes: tuple[str, ...] = attrs.field(converter=checks.texts)
     #: `[row, class]`: higher is likelier.
-    scores: Array | None = attrs.field(default=None, converter=checks.optional_array)
+    scores: Array | None = attrs.field(
+        default=None, converter=checks.optional_array, metadata=along("row")
+    )
 
     def __attrs_post_init__(self) -> None:
         values, count = self.values, len(self.classes)
@@ -225,9 +282,15 @@ class Labels(_Table):
 class Estimates(_Named):
     """`values[row, quantity]`, NaN where there is no answer. The first quantity is scored."""
 
+    axes = ("row", "quantity")
+
     #: The ends of an interval for each value.
-    low: Array | None = attrs.field(default=None, converter=checks.optional_array)
-    high: Array | None = attrs.field(default=None, converter=checks.optional_array)
+    low: Array | None = attrs.field(
+        default=None, converter=checks.optional_array, metadata=along("row")
+    )
+    high: Array | None = attrs.field(
+        default=None, converter=checks.optional_array, metadata=along("row")
+    )
     #: The first quantity runs from 0 to 1, so it is never scored against a truth beyond that.
     is_fraction: bool = False
 
@@ -237,8 +300,3 @@ class Estimates(_Named):
     def usable(self) -> Array:
         """`[row]`: whether every quantity was answered."""
         return usable_rows(self.values, zeros=True)
-
-
-def frame_count(data: Any) -> int:
-    """The frames of channel data, an image, a mask or a table."""
-    return data.rows.frames if isinstance(data, _Table) else len(data.values)

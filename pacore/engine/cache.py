@@ -9,9 +9,9 @@ from typing import Any
 
 import attrs
 
-from pacore import state
-from pacore.data.checks import Array
-from pacore.errors import writing
+from pacore.base import state
+from pacore.base.checks import Array
+from pacore.base.errors import writing
 
 _OURS = re.compile(r"[0-9a-f]{64}\.(npz|[0-9a-f]{32}\.part)")
 

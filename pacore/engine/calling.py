@@ -6,12 +6,12 @@ from typing import Any
 
 import attrs
 
-from pacore.compute import serial_blas
+from pacore.base.compute import serial_blas
+from pacore.base.errors import InputError
 from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Estimates, Features, Labels
-from pacore.errors import InputError
 from pacore.pipeline.step import Step
 
 

@@ -15,10 +15,10 @@ from typing import Any, Self
 import attrs
 from threadpoolctl import threadpool_limits
 
-from pacore import registry
-from pacore.compute import available_cores
+from pacore.base.compute import available_cores
+from pacore.base.errors import Failure, InputError, OutputError, explain
 from pacore.engine.workers import Done, Session
-from pacore.errors import Failure, InputError, OutputError, explain
+from pacore.plugin import registry
 
 _CONNECT_TIMEOUT_S = 10
 _WORKER_TIMEOUT_S = 3600

@@ -3,9 +3,9 @@
 import attrs
 import numpy as np
 
+from pacore.base.checks import Array
+from pacore.base.notes import note
 from pacore.data.channels import ChannelData
-from pacore.data.checks import Array
-from pacore.notes import note
 
 _GLIMPSED_SAMPLES = 8
 

@@ -9,20 +9,20 @@ from typing import Any
 import attrs
 import numpy as np
 
-from pacore import registry
+from pacore.base.checks import Array
+from pacore.base.errors import InputError
+from pacore.base.notes import collecting_notes, note
+from pacore.base.state import digest
+from pacore.data.case import Case, Origin
 from pacore.data.channels import ChannelData
-from pacore.data.checks import Array
 from pacore.data.image import Image
+from pacore.data.scan import LazyArray, Metadata
 from pacore.engine.store import Store
-from pacore.errors import InputError
-from pacore.notes import collecting_notes, note
 from pacore.pipeline.settings import DataSettings
-from pacore.reading.case import Case, Origin
+from pacore.plugin import registry
 from pacore.reading.opening import open_scan, reading
-from pacore.reading.scan import LazyArray, Metadata
 from pacore.reading.source import Source
 from pacore.reading.truth import PixelTruth, read_truth
-from pacore.state import digest
 
 _OPTICAL_KEYS: dict[str, Any] = dict.fromkeys(("wavelengths_nm", "exposure_ms", "pulse_energy"))
 

@@ -8,23 +8,23 @@ import attrs
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from pacore.base.devices import device
+from pacore.base.errors import Failure, InputError, caught, located
+from pacore.base.notes import collecting_notes, note
+from pacore.base.state import digest
+from pacore.data.case import Case
 from pacore.data.image import Image
 from pacore.data.rows import Estimates, Labels, Rows
-from pacore.devices import device
 from pacore.engine import truths
 from pacore.engine.calling import first_table
 from pacore.engine.flow import Flow, describe
 from pacore.engine.plan import Plan
 from pacore.engine.store import Store
-from pacore.errors import Failure, InputError, caught, located
-from pacore.notes import collecting_notes, note
+from pacore.evaluation.folds import deal
 from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.step import Step
-from pacore.reading.case import Case
-from pacore.scoring.folds import deal
-from pacore.stages import Estimator, Stage
-from pacore.state import digest
-from pacore.training import Example
+from pacore.plugin.stages import Estimator, Stage
+from pacore.plugin.training import Example
 
 _CROSS_FIT_FOLDS = 5
 

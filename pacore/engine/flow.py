@@ -12,24 +12,22 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import attrs
-import numpy as np
 
-from pacore import hooks
+from pacore.base.devices import device
+from pacore.base.errors import located
+from pacore.base.notes import collecting_notes
+from pacore.base.parameters import members
+from pacore.base.state import digest
 from pacore.data.channels import ChannelData
-from pacore.data.checks import PER_PULSE, per_pulse
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Features
-from pacore.devices import device
 from pacore.engine.calling import call, read_only
 from pacore.engine.plan import Plan
-from pacore.errors import located
-from pacore.notes import collecting_notes
-from pacore.parameters import members
 from pacore.pipeline.step import Step
 from pacore.pipeline.wiring import GRID, file_slot
+from pacore.plugin import hooks
+from pacore.plugin.stages import Output
 from pacore.reading.blocks import Block
-from pacore.stages import Output
-from pacore.state import digest
 
 Bands: TypeAlias = tuple[int, ...]
 
@@ -204,13 +202,7 @@ def describe(step: Step, slots: Mapping[str, str]) -> str:
 
 
 def _one_band(product: Product, index: int, count: int) -> Product:
-    data, band = product.value, slice(index, index + 1)
-    value = attrs.evolve(
-        data,
-        values=data.values[:, band],
-        wavelengths_nm=None if data.wavelengths_nm is None else data.wavelengths_nm[band],
-        **{name: values[:, band] for name, values in per_pulse(data).items()},
-    )
+    value = product.value.take(wavelength=index)
     return _after(
         value, [product], {timer: each / count for timer, each in product.seconds.items()}
     )
@@ -220,15 +212,7 @@ def _joined(pieces: Sequence[Product]) -> Product:
     if len(pieces) == 1:
         return pieces[0]
     parts = [piece.value for piece in pieces]
-    joined = {"values": np.concatenate([part.values for part in parts], axis=1)}
-    if parts[0].wavelengths_nm is not None:
-        joined["wavelengths_nm"] = np.concatenate([part.wavelengths_nm for part in parts])
-    for name in {name for part in parts for name in per_pulse(part)}:
-        # Only some wavelengths may have it, as when one pulse was lost.
-        stated = (getattr(part, name) for part in parts)
-        columns = [PER_PULSE[name] if each is None else each for each in stated]
-        joined[name] = np.hstack(np.broadcast_arrays(*columns))
     seconds: Counter[str] = Counter()
     for piece in pieces:
         seconds.update(piece.seconds)
-    return _after(attrs.evolve(parts[0], **joined), pieces, seconds)
+    return _after(parts[0].join(parts, "wavelength"), pieces, seconds)

@@ -8,21 +8,21 @@ from typing import Self
 import attrs
 import numpy as np
 
+from pacore.base.checks import Array
+from pacore.base.errors import located
+from pacore.base.notes import note
 from pacore.data import bands
+from pacore.data.case import Case
 from pacore.data.channels import ChannelData
-from pacore.data.checks import Array
-from pacore.data.geometry import default_grid
+from pacore.data.geometry import array_shape, default_grid
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Mask
 from pacore.engine.dead_channels import noting_dead_channels
 from pacore.engine.files import CaseFiles, label_file, open_files
 from pacore.engine.store import Store
-from pacore.errors import located
-from pacore.notes import note
 from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.wiring import Wiring, wire
 from pacore.reading.blocks import Block
-from pacore.reading.case import Case
 from pacore.reading.source import Source
 
 #: Samples or pixels that are worked on at once: a dozen frames of 128 × 2048.
@@ -101,7 +101,10 @@ class Plan:
             None if settings.around_truth_mm is None else label_file(self.case, "truth", self.store)
         )
         with located("[grid]"):
-            return settings.over(default_grid(header), marked.rectangles if marked else ())
+            grid = settings.over(default_grid(header), marked.rectangles if marked else ())
+        return (
+            settings.refined(grid) if array_shape(header.element_positions_mm) == "linear" else grid
+        )
 
     @cached_property
     def in_strips(self) -> bool:

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import attrs
 from cachetools import LRUCache
 
+from pacore.base.state import file_digest
 from pacore.engine.cache import Cache
-from pacore.state import file_digest
 
 Value = TypeVar("Value")
 

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import numpy as np
 
+from pacore.base.errors import InputError
+from pacore.data.case import Case
 from pacore.data.rows import Estimates, Labels, Rows
 from pacore.engine.files import label_file
 from pacore.engine.flow import Flow
 from pacore.engine.store import Store
-from pacore.errors import InputError
-from pacore.reading.case import Case
 from pacore.reading.truth import ordered_classes
 
 

@@ -9,13 +9,13 @@ from typing import Any, Self, TypeVar
 
 import attrs
 
-from pacore import hooks, registry
-from pacore.data.checks import between
-from pacore.devices import using_device
+from pacore.base.checks import between
+from pacore.base.devices import using_device
+from pacore.base.errors import Failure, OutputError
+from pacore.base.notes import collecting_notes, note
 from pacore.engine.cache import Cache
 from pacore.engine.store import Shelf, Store
-from pacore.errors import Failure, OutputError
-from pacore.notes import collecting_notes, note
+from pacore.plugin import hooks, registry
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")

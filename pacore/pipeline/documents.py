@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from pacore import hooks, registry
-from pacore.errors import InputError, located, suggest
-from pacore.parameters import FileText, convert, parameters, resolve
+from pacore.base.errors import InputError, located, suggest
+from pacore.base.parameters import FileText, convert, parameters, resolve
+from pacore.plugin import hooks, registry
 from pacore.reading.table import read_text
 
 Document: TypeAlias = dict[str, Any]

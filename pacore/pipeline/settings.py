@@ -9,18 +9,18 @@ from typing import Any, Literal, Self
 import attrs
 import numpy as np
 
-from pacore import registry
-from pacore.data.checks import between, require_memory
+from pacore.base.checks import Array, between, require_memory
+from pacore.base.errors import InputError, located
+from pacore.base.parameters import build, convert, parameters
+from pacore.base.state import digest
+from pacore.data.case import COMPANIONS, Case, Rectangle
 from pacore.data.grid import Grid
 from pacore.data.rows import class_key
-from pacore.errors import InputError, located
-from pacore.parameters import build, convert, parameters
-from pacore.reading.case import COMPANIONS, Case, Rectangle
+from pacore.data.scan import Metadata
+from pacore.plugin import registry
+from pacore.plugin.stages import Metric, Plugin
 from pacore.reading.keys import metadata_from
-from pacore.reading.scan import Metadata
 from pacore.reading.table import column_key, is_number
-from pacore.stages import Metric, Plugin
-from pacore.state import digest
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -79,6 +79,10 @@ class GridSettings:
     pixel_mm: float | tuple[float, float] | None = attrs.field(
         default=None, validator=between(1e-4, 100, "mm")
     )
+    #: Where neither is given, a linear array's grid has so many columns from element to element,
+    columns_per_pitch: int = attrs.field(default=1, validator=between(1, 64))
+    #: and a row for every so many samples.
+    samples_per_row: float = attrs.field(default=1, validator=between(0.01, 1000))
     #: In place of the ends: the rectangles of each case's truth, with this margin.
     around_truth_mm: float | None = attrs.field(default=None, validator=between(0, 1e4))
 
@@ -112,6 +116,21 @@ class GridSettings:
             for axis in (0, 1)
         )
         return Grid(x_mm=x_mm, z_mm=z_mm)
+
+    def refined(self, grid: Grid) -> Grid:
+        """The field of a linear array's `grid`, with our columns and rows."""
+        if self.shape or self.pixel_mm:
+            return grid
+        rows, columns = grid.shape
+        return Grid(
+            x_mm=_resampled(grid.x_mm, (columns - 1) * self.columns_per_pitch + 1),
+            z_mm=_resampled(grid.z_mm, math.ceil((rows - 1) / self.samples_per_row) + 1),
+        )
+
+
+def _resampled(centres_mm: Array, count: int) -> Array:
+    places = np.arange(len(centres_mm))
+    return np.asarray(np.interp(np.linspace(0, places[-1], count), places, centres_mm))
 
 
 def _require_room(shape: tuple[int, ...]) -> None:

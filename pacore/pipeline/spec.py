@@ -8,19 +8,19 @@ from typing import Any, Self, TypeVar
 
 import attrs
 
-from pacore import registry
-from pacore.data.checks import Array
-from pacore.errors import Failure, InputError, located, suggest
-from pacore.parameters import build, convert, parameters
+from pacore.base.checks import Array
+from pacore.base.errors import Failure, InputError, located, suggest
+from pacore.base.parameters import build, convert, parameters
+from pacore.data.case import COMPANIONS, Case
+from pacore.data.scan import Metadata
 from pacore.pipeline import documents
 from pacore.pipeline.documents import Document
 from pacore.pipeline.settings import DataSettings, Evaluate, GridSettings, ReportSettings, Train
 from pacore.pipeline.step import Step, plugin_digest
 from pacore.pipeline.wiring import check_inputs
-from pacore.reading.case import COMPANIONS, Case
+from pacore.plugin import registry
+from pacore.plugin.stages import Dataset
 from pacore.reading.manifest import read_cases, read_manifest, with_distinct_ids
-from pacore.reading.scan import Metadata
-from pacore.stages import Dataset
 
 Settings = TypeVar("Settings")
 

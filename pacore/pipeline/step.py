@@ -10,15 +10,15 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from pacore import registry
-from pacore.errors import InputError, located, suggest
-from pacore.notes import note
-from pacore.parameters import build, convert, fitted_fields, parameters
+from pacore.base.errors import InputError, located, suggest
+from pacore.base.notes import note
+from pacore.base.parameters import build, convert, fitted_fields, parameters
+from pacore.base.state import digest, files_digest
+from pacore.data.case import COMPANIONS
 from pacore.pipeline.documents import step_name
 from pacore.pipeline.settings import Evaluate
-from pacore.reading.case import COMPANIONS
-from pacore.stages import KINDS, Plugin, Stage
-from pacore.state import digest, files_digest
+from pacore.plugin import registry
+from pacore.plugin.stages import KINDS, Plugin, Stage
 
 STAGE_KINDS = tuple(kind for kind, cls in KINDS.items() if issubclass(cls, Stage))
 _OWN_KEYS = {"name": str, "use": str, "inputs": dict[str, str], "save": bool, "when": str}

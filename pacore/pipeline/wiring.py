@@ -7,14 +7,14 @@ from typing import Any, TypeVar, get_type_hints
 
 import attrs
 
+from pacore.base.errors import InputError, located, suggest
+from pacore.base.notes import note
+from pacore.base.parameters import members
+from pacore.data.case import COMPANIONS
 from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
-from pacore.errors import InputError, located, suggest
-from pacore.notes import note
-from pacore.parameters import members
 from pacore.pipeline.step import Step
-from pacore.reading.case import COMPANIONS
-from pacore.stages import Output, Preprocessor
+from pacore.plugin.stages import Output, Preprocessor
 
 GRID = "<grid>"
 

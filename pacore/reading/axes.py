@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import combinations, permutations
 from typing import TypeAlias
 
-from pacore.errors import InputError
+from pacore.base.errors import InputError
 
 CHANNEL_AXES = ("frame", "wavelength", "element", "time")
 IMAGE_AXES = ("frame", "wavelength", "z", "x")

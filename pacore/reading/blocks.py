@@ -5,9 +5,9 @@ import mmap
 import attrs
 import numpy as np
 
-from pacore.data.checks import Array
+from pacore.base.checks import Array
 from pacore.data.grid import Grid
-from pacore.reading.scan import LazyArray
+from pacore.data.scan import LazyArray
 
 _SLAB_BYTES = 32_000_000
 

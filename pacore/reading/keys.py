@@ -8,12 +8,12 @@ from typing import Any, get_args
 import attrs
 import numpy as np
 
-from pacore.data.checks import Array
+from pacore.base.checks import Array
+from pacore.base.errors import InputError, located
+from pacore.base.parameters import build, resolve
 from pacore.data.geometry import into_plane
 from pacore.data.image import Kind
-from pacore.errors import InputError, located
-from pacore.parameters import build, resolve
-from pacore.reading.scan import Metadata
+from pacore.data.scan import Metadata
 from pacore.reading.table import Row, read_table
 
 # A study's own column may well be called "reader", and a grid does not fit in a cell.

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import attrs
 
+from pacore.base.errors import InputError
+from pacore.base.notes import collecting_notes, note
+from pacore.base.parameters import resolve
+from pacore.data.case import COMPANIONS, Case
 from pacore.data.rows import class_key
-from pacore.errors import InputError
-from pacore.notes import collecting_notes, note
-from pacore.parameters import resolve
-from pacore.reading.case import COMPANIONS, Case
+from pacore.data.scan import Metadata
 from pacore.reading.keys import metadata_in
 from pacore.reading.opening import open_scan
-from pacore.reading.scan import Metadata
 from pacore.reading.table import TABLE_SUFFIXES, Row, read_table
 
 _PATH_COLUMNS = ("file", "truth", *COMPANIONS)

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import attrs
 
-from pacore import registry
+from pacore.base.errors import InputError, explain, located
+from pacore.base.notes import note
+from pacore.data.case import Origin
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image
-from pacore.errors import InputError, explain, located
-from pacore.notes import note
-from pacore.reading.case import Origin
-from pacore.reading.scan import Metadata, Scan
-from pacore.stages import Reader
+from pacore.data.scan import Metadata, Scan
+from pacore.plugin import registry
+from pacore.plugin.stages import Reader
 
 
 @contextmanager

@@ -2,31 +2,38 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import attrs
 import numpy as np
 
+from pacore.base.checks import Array, floats, optional_floats, require_memory
+from pacore.base.errors import InputError, located
+from pacore.base.notes import note
 from pacore.data import bands
+from pacore.data.case import Origin
 from pacore.data.channels import DEFAULT_SOUND_SPEED_M_S, ChannelData
-from pacore.data.checks import Array, floats, optional_floats, per_pulse, require_memory
-from pacore.data.geometry import linear_array
+from pacore.data.geometry import linear_array, ring_array
 from pacore.data.grid import Grid
 from pacore.data.image import Image
-from pacore.errors import InputError, located
-from pacore.notes import note
+from pacore.data.scan import RIVALS, Metadata, Scan
 from pacore.reading import axes, blocks
 from pacore.reading.blocks import Block
-from pacore.reading.case import Origin
 from pacore.reading.keys import metadata_from
 from pacore.reading.opening import open_scan, reading
-from pacore.reading.scan import RIVALS, Metadata, Scan
 
 _MAP_ABOVE_BYTES = 64_000_000
 #: Up to so many scattered bands are read one by one.
 _FEW_BANDS = 4
-_CHANNEL_KEYS = {"sampling_rate_hz", "pitch_mm", "element_positions_mm", "transmit_angles_deg"}
+_CHANNEL_KEYS = {
+    "sampling_rate_hz",
+    "pitch_mm",
+    "ring_radius_mm",
+    "element_positions_mm",
+    "transmit_angles_deg",
+}
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -63,7 +70,9 @@ class Source:
         for key in sorted(overridden):
             note(f"The file's {key} is overridden by [data].")
         for key in sorted(
-            _differing(defaults, own) - given.stated().keys() - {*RIVALS, "wavelengths_nm"}
+            _differing(defaults, own)
+            - given.stated().keys()
+            - {"pitch_mm", "pixel_mm", "wavelengths_nm"}
         ):
             note(f"The file's own {key} is used, which differs from that in the model's [data].")
         if defaults.pulse_energy is not None and scan.metadata.under(given).pulse_energy is None:
@@ -94,7 +103,10 @@ class Source:
         if self.type is Image:
             return []
         known = self.metadata.stated()
-        placed = known.keys() & {"pitch_mm", "element_positions_mm"} or self.shape[2] == 1
+        placed = (
+            known.keys() & {"pitch_mm", "ring_radius_mm", "element_positions_mm"}
+            or self.shape[2] == 1
+        )
         absent = {
             "sampling_rate_hz": "sampling_rate_hz" not in known,
             "pitch_mm or element_positions_mm": not placed,
@@ -110,7 +122,7 @@ class Source:
                     f"the command line as --set data.{self.missing[0].split()[0]}=..."
                 )
             self.metadata.check()
-            header = self._typed(np.broadcast_to(np.zeros((), self.scan.values.dtype), self.shape))
+            header = self._header
         if self.type is ChannelData and self.metadata.sound_speed_m_s is None:
             note(
                 f"The sound speed is not stated, so {DEFAULT_SOUND_SPEED_M_S:g} m/s was assumed. "
@@ -155,11 +167,15 @@ class Source:
                     :, np.subtract(wanted, low)
                 ]
             else:
-                parts = [
-                    self._values(block, slice(band, band + 1), mapped=mapped) for band in wanted
-                ]
-                values = np.concatenate(parts, axis=1)
-            return self._typed(values, block, list(wanted))
+                each = [self._values(block, slice(b, b + 1), mapped=mapped) for b in wanted]
+                values = np.concatenate(each, axis=1)
+        parts: dict[str, Any] = {
+            "frame": block.frames,
+            "wavelength": wanted,
+            "z": block.z,
+            "x": block.x,
+        }
+        return self._header.around(values, **{a: parts[a] for a in self.axes if a in parts})
 
     def _values(self, block: Block, span: slice, *, mapped: bool) -> Array:
         stored = self.scan.values
@@ -180,38 +196,39 @@ class Source:
         values = values[(..., *[None] * len(absent))]
         return values.transpose([(named + absent).index(axis) for axis in self.axes])
 
-    def _typed(
-        self, values: Array, block: Block | None = None, wanted: list[int] | None = None
-    ) -> ChannelData | Image:
-        block, chosen = block or Block(), slice(None) if wanted is None else wanted
+    @cached_property
+    def _header(self) -> ChannelData | Image:
+        frames, bands, *rest = self.shape
         stated = self.metadata.stated()
         known = {key: stated[key] for key in attrs.fields_dict(self.type).keys() & stated.keys()}
-        if "exposure_ms" in known and np.size(known["exposure_ms"]) == 1:
-            known["exposure_ms"] = np.full(self.shape[1], known["exposure_ms"])
-        for key in known.keys() & {"wavelengths_nm", "transmit_angles_deg", "exposure_ms"}:
-            known[key] = floats(known[key])[chosen]
-        for key in known.keys() & per_pulse(self.metadata):
-            if known[key].shape == self.shape[1:2]:
-                known[key] = np.broadcast_to(known[key], self.shape[:2])
-            if wanted is not None:
-                known[key] = known[key][block.frames, chosen]
-        if self.type is ChannelData:
-            if "element_positions_mm" not in known:
-                known["element_positions_mm"] = linear_array(
-                    self.shape[2], stated.get("pitch_mm", 0)
-                )
-            return ChannelData(values=values, **known)
-        if "pixel_mm" in stated:
-            known["grid"] = Grid.regular((self.shape[2], self.shape[3]), stated["pixel_mm"])
-        if grid := known.get("grid"):
-            known["grid"] = block.of_grid(grid)
-        return Image(values=values, **known)
+        known["values"] = np.broadcast_to(np.zeros((), self.scan.values.dtype), self.shape)
+        if np.size(known.get("exposure_ms", ())) == 1:
+            known["exposure_ms"] = np.full(bands, known["exposure_ms"])
+        if np.shape(known.get("pulse_energy", ())) == (bands,):
+            known["pulse_energy"] = np.broadcast_to(known["pulse_energy"], (frames, bands))
+        if "frame_rate_hz" in stated:
+            known["times_s"] = np.arange(frames) / stated["frame_rate_hz"]
+        if "slice_mm" in stated:
+            known["y_mm"] = np.arange(frames) * stated["slice_mm"]
+        if "times_s" in stated and self.scan.files:
+            known["times_s"] = floats(stated["times_s"]) - stated["times_s"][0]
+        if self.type is Image and "pixel_mm" in stated:
+            known["grid"] = Grid.regular((rest[0], rest[1]), stated["pixel_mm"])
+        elif self.type is ChannelData and "element_positions_mm" not in known:
+            known["element_positions_mm"] = (
+                ring_array(rest[0], stated["ring_radius_mm"])
+                if "ring_radius_mm" in stated
+                else linear_array(rest[0], stated.get("pitch_mm", 0))
+            )
+        return self.type(**known)
 
 
 def _differing(keys: Metadata, own: Mapping[str, Any]) -> set[str]:
     stated = keys.stated()
     shared = stated.keys() & own.keys() - {"axes", "reader", "variable"}
-    replaced = {key for key, rival in RIVALS.items() if key in stated and rival in own}
+    replaced = {
+        key for keys in RIVALS for key in keys & stated.keys() if (keys - {key}) & own.keys()
+    }
     return replaced | {key for key in shared if not np.array_equal(stated[key], own[key])}
 
 

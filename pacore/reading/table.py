@@ -10,8 +10,8 @@ from pathlib import Path
 
 import attrs
 
-from pacore.errors import InputError
-from pacore.notes import note
+from pacore.base.errors import InputError
+from pacore.base.notes import note
 
 MAX_TEXT_BYTES = 64_000_000
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")

@@ -6,16 +6,16 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from pacore.data.checks import Array
+from pacore.base.checks import Array
+from pacore.base.errors import InputError
+from pacore.base.notes import note
+from pacore.data.case import Origin, Rectangle
 from pacore.data.grid import Grid
 from pacore.data.image import Image
 from pacore.data.rows import natural_order
-from pacore.errors import InputError
-from pacore.notes import note
+from pacore.data.scan import Metadata
 from pacore.reading.blocks import Block
-from pacore.reading.case import Origin, Rectangle
 from pacore.reading.manifest import commonest_spellings
-from pacore.reading.scan import Metadata
 from pacore.reading.source import Source
 from pacore.reading.table import TABLE_SUFFIXES, read_table
 

@@ -7,7 +7,7 @@ import pytest
 
 import pacore
 from pacore.authoring.scaffold import write_package
-from pacore.stages import KINDS
+from pacore.plugin.stages import KINDS
 
 CONTRIB = Path(__file__).parents[2] / "contrib"
 

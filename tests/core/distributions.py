@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from pacore import registry
+from pacore.plugin import registry
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pacore
-from pacore import hooks
+from pacore.plugin import hooks
 from tests.core import distributions
 
 install = distributions.install

@@ -8,7 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import pacore
-from pacore import Image, InputError, registry
+from pacore import Image, InputError
+from pacore.plugin import registry
 from pacore_plugins.readers.ipasc_writer import write_ipasc
 from tests.core import scenes
 from tests.core.scenes import cube, stored, study, table

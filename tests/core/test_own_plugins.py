@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import pacore
-from pacore import registry
+from pacore.plugin import registry
 from pacore.testing import CheckError, checks
 from tests.core import scenes
 

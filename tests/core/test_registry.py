@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import pacore
-from pacore import registry
+from pacore.plugin import registry
 from tests.core import distributions
 
 install = distributions.install

@@ -164,7 +164,7 @@ def test_a_step_cannot_change_what_others_share(monkeypatch):
 
 def test_a_long_scans_pixels_are_thinned_in_proportion(monkeypatch):
     study(2, label=lambda row: "red" if row["file"] == "blue0.npy" else row["label"])
-    monkeypatch.setattr("pacore.scoring.samples._MAX_ROWS", 5)
+    monkeypatch.setattr("pacore.evaluation.samples._MAX_ROWS", 5)
     score = pacore.run("toy.toml").methods[0].score("accuracy", "train")
     assert (score.n, score.value) == (8, 0.75)
 

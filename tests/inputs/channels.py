@@ -3,7 +3,8 @@
 import attrs
 import numpy as np
 
-from pacore import Grid, linear_array, registry
+from pacore import Grid, linear_array
+from pacore.plugin import registry
 from tests.plugins.beamformers.oracle import SAMPLE_MM, noise, with_points
 
 BEAMFORMERS = [e.name for e in registry.entries("beamformer") if e.distribution == "pacore"]

@@ -9,7 +9,7 @@ from unittest.mock import patch
 import numpy as np
 
 import pacore
-from pacore import registry
+from pacore.plugin import registry
 
 NM = np.arange(700.0, 751, 10)
 RISING = np.linspace(0.1, 0.9, len(NM))
@@ -47,7 +47,7 @@ def model(method, scale=1):
     """Trained on cubes whose values reach `scale`."""
     with (
         TemporaryDirectory() as name,
-        patch("pacore.report.page.write_report", lambda _, path: path.touch()),
+        patch("pacore.output.page.write_report", lambda _, path: path.touch()),
     ):
         folder, lines = Path(name), ["file,label,value,trial"]
         for number, share in enumerate([0, 0.2, 0.8, 1] * 2):

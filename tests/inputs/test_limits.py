@@ -42,7 +42,7 @@ def test_a_label_image_holds_up_to_255_classes():
     ids=["a frame", "the default grid"],
 )
 def test_more_than_the_machines_memory_is_refused(monkeypatch, samples, grid):
-    monkeypatch.setattr("pacore.data.checks.machine_memory_bytes", lambda: 100_000_000)
+    monkeypatch.setattr("pacore.base.checks.machine_memory_bytes", lambda: 100_000_000)
     np.lib.format.open_memmap("scan.npy", "w+", np.int16, (1, 32, samples))
     keys = {"axes": ["frame", "element", "time"], "sampling_rate_hz": 40e6, "pitch_mm": 0.3}
     with pytest.raises(InputError, match=r"needs 0\.2 GB of memory.*has 0\.1 GB"):
@@ -54,7 +54,7 @@ def test_a_scan_that_is_larger_than_the_memory_is_streamed(monkeypatch, shape):
     model("lda").save("model.npz")
     shares = np.random.default_rng(0).integers(0, 2, shape)
     np.save("scan.npy", [spectra(frame) for frame in shares])
-    monkeypatch.setattr("pacore.data.checks.machine_memory_bytes", lambda: 500_000)
+    monkeypatch.setattr("pacore.base.checks.machine_memory_bytes", lambda: 500_000)
     for name in ("_BLOCK_VALUES", "_STRIP_VALUES"):
         monkeypatch.setattr(f"pacore.engine.plan.{name}", 20_000)
     assert Path("scan.npy").stat().st_size > 500_000

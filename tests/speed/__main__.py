@@ -6,7 +6,7 @@ import sys
 import warnings
 from pathlib import Path
 
-from pacore.results.records import environment
+from pacore.output.records import environment
 
 
 def duration(seconds):

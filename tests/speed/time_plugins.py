@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 import pacore
-from pacore import registry
+from pacore.data.scan import Metadata
 from pacore.pipeline.step import STAGE_KINDS
 from pacore.pipeline.wiring import signature
+from pacore.plugin import registry
 from pacore.reading.blocks import Block
-from pacore.reading.scan import Metadata
 from pacore.reading.source import Source
 from tests.speed.harness import Timing, best_of, command, traced_mb
 

@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 import pacore
+from pacore.output.page import write_report
 from pacore.pipeline import documents
-from pacore.report.page import write_report
 from tests.speed.harness import Timing, best_of, traced_mb
 
 #: What makes the demo of each simulator large.

@@ -11,9 +11,9 @@ from pacore.authoring.checks.common import (
     UnusableError,
 )
 from pacore.data.grid import Grid
-from pacore.data.rows import Estimates, Features, Labels, frame_count
-from pacore.stages import Stage
-from pacore.training import Example
+from pacore.data.rows import Estimates, Features, Labels
+from pacore.plugin.stages import Stage
+from pacore.plugin.training import Example
 
 StageTrial: TypeAlias = Trial[Stage]
 TABLES = (Features, Estimates, Labels)
@@ -47,6 +47,6 @@ def on_rows(table: Any, chosen: Any) -> Any:
 
 def in_frame(inputs: Mapping[str, Any], index: int) -> dict[str, Any]:
     return {
-        name: value if isinstance(value, Grid) or frame_count(value) == 1 else value.frame(index)
+        name: value if isinstance(value, Grid) or value.sizes["frame"] == 1 else value.frame(index)
         for name, value in inputs.items()
     }

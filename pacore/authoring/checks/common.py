@@ -12,12 +12,12 @@ from typing import Any, Generic, TypeVar
 import attrs
 import numpy as np
 
-from pacore import state
-from pacore.data.checks import Array
-from pacore.errors import InputError, explain, first_place, frames_outside_core
-from pacore.parameters import build, parameters
-from pacore.stages import Plugin
-from pacore.training import Example
+from pacore.base import state
+from pacore.base.checks import Array
+from pacore.base.errors import InputError, explain, first_place, frames_outside_core
+from pacore.base.parameters import build, parameters
+from pacore.plugin.stages import Plugin
+from pacore.plugin.training import Example
 
 Kind = TypeVar("Kind", bound=Plugin)
 

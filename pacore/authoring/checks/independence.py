@@ -18,12 +18,11 @@ from pacore.authoring.checks.common import (
     require,
 )
 from pacore.data.channels import ChannelData
-from pacore.data.rows import frame_count
 
 
 def frames(trial: StageTrial) -> None:
     stage, inputs, output = unpacked(trial)
-    for index in range(frame_count(output)):
+    for index in range(output.sizes["frame"]):
         require(
             agree(stage(**in_frame(inputs, index)).values, output.frame(index).values),
             "A frame's result depends on the other frames, and long scans come in blocks. Take "

@@ -13,12 +13,12 @@ import numpy as np
 
 from pacore.authoring.checks import common, samples
 from pacore.authoring.checks.common import Trial, UnusableError, failing_with, identical, require
+from pacore.base.errors import InputError
 from pacore.data.image import Image
 from pacore.data.rows import Estimates, Labels
-from pacore.errors import InputError
 from pacore.pipeline.wiring import signature
-from pacore.stages import Metric
-from pacore.training import Example
+from pacore.plugin.stages import Metric
+from pacore.plugin.training import Example
 
 
 def checks_for(metric: Metric) -> Iterator[tuple[str, Callable[[], None]]]:

@@ -7,9 +7,9 @@ import numpy as np
 from pacore.authoring.checks import scenes
 from pacore.authoring.checks.common import CheckError, Trial, failing_with, require
 from pacore.authoring.checks.scenes import POINT_X_MM, POINT_Z_MM
+from pacore.base.errors import InputError
 from pacore.data.channels import ChannelData
-from pacore.errors import InputError
-from pacore.stages import Stage
+from pacore.plugin.stages import Stage
 
 _TOLERANCE_MM = 0.5
 _GENERAL = (

@@ -14,8 +14,8 @@ from pacore.data.grid import Grid
 from pacore.data.image import Image, Kind, Mask
 from pacore.data.rows import Estimates, Features, Labels, Rows
 from pacore.pipeline.wiring import signature
-from pacore.stages import Estimator, Metric, Stage
-from pacore.training import Example
+from pacore.plugin.stages import Estimator, Metric, Stage
+from pacore.plugin.training import Example
 
 _KINDS: tuple[Kind, ...] = ("envelope", "rf", "reflectance", "raw", "coherence", "db", "grey")
 _BANDS_NM = (

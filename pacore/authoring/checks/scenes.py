@@ -3,8 +3,8 @@
 import attrs
 import numpy as np
 
+from pacore.base.checks import Array
 from pacore.data.channels import ChannelData
-from pacore.data.checks import Array
 from pacore.data.geometry import linear_array
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Kind, Mask

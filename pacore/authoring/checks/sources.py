@@ -19,15 +19,15 @@ from pacore.authoring.checks.common import (
     identical,
     require,
 )
+from pacore.base.state import files_digest
+from pacore.data.case import COMPANIONS, Case, Origin
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image
+from pacore.data.scan import Metadata, Scan
+from pacore.plugin.stages import Dataset, Reader
 from pacore.reading.blocks import Block
-from pacore.reading.case import COMPANIONS, Case, Origin
-from pacore.reading.scan import Metadata, Scan
 from pacore.reading.source import Source
 from pacore.reading.truth import read_truth
-from pacore.stages import Dataset, Reader
-from pacore.state import files_digest
 
 _JUNK = b"These bytes are in no format at all.\n" * 40
 

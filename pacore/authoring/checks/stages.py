@@ -26,15 +26,15 @@ from pacore.authoring.checks.common import (
     identical,
     require,
 )
+from pacore.base.errors import InputError
+from pacore.base.state import plain
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image, Mask
-from pacore.data.rows import Estimates, Features, Labels, Rows, frame_count
+from pacore.data.rows import Estimates, Features, Labels, Rows
 from pacore.engine.calling import read_only
-from pacore.errors import InputError
 from pacore.pipeline.wiring import signature, type_names
-from pacore.stages import Beamformer, Preprocessor, Stage
-from pacore.state import plain
-from pacore.training import Example
+from pacore.plugin.stages import Beamformer, Preprocessor, Stage
+from pacore.plugin.training import Example
 
 
 def checks_for(stage: Stage) -> Iterator[tuple[str, Callable[[], None]]]:
@@ -104,8 +104,8 @@ def _require_fit(stage: Stage, inputs: Mapping[str, Any], output: Any) -> None:
             f"Its values have the shape {output.values.shape}. Make it {shape}: [{axes}].",
         )
     require(
-        frame_count(output) == frame_count(first),
-        f"It made {frame_count(output)} frames of {frame_count(first)}. Answer for each frame.",
+        output.sizes["frame"] == first.sizes["frame"],
+        f"It made {output.sizes['frame']} frames of {first.sizes['frame']}. Answer for each frame.",
     )
     require(not np.isinf(output.values).any(), "It returned infinity. Use NaN for no answer.")
 

@@ -45,8 +45,8 @@ class PixelSpectra(FeatureExtractor):
         if blank is not None:
             spoiled = blank.any(axis=1)
             spectra[spoiled] = np.nan
-            count = np.count_nonzero(spoiled)
-            note(f"{count:,} pixels have a saturated or missing value, and are left unclassified.")
+            count = int(np.count_nonzero(spoiled))
+            note("have a saturated or missing value, and are left unclassified.", pixels=count)
 
         kind = "reflectance" if image.reflectance_scale else image.kind
         if image.wavelengths_nm is None:

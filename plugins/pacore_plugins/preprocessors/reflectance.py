@@ -105,8 +105,9 @@ def _exposure_ratios(image: Image, white: Image, dark: Image) -> Array:
 
 def _note_blanks(image: Image, found: Array, pixels: int) -> None:
     note(
-        f"{pixels:,} pixels have no reflectance, and are left unclassified: their counts are zero, "
-        "saturated or missing, or the white is no brighter than the dark."
+        "have no reflectance, and are left unclassified: their counts are zero, "
+        "saturated or missing, or the white is no brighter than the dark.",
+        pixels=pixels,
     )
     dead = np.flatnonzero(np.isnan(found).all(axis=(0, 2, 3)))
     if 0 < len(dead) < found.shape[1]:

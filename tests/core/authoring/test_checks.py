@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from pacore import InputError, registry
+from pacore import InputError
+from pacore.plugin import registry
 from pacore.testing import CheckError, checks
 from tests.core.authoring import flawed
 from tests.core.authoring.flawed import (

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from pacore import registry
 from pacore.authoring import reference
 from pacore.authoring.description import describe
+from pacore.plugin import registry
 
 SOURCE = '''
 from typing import Literal

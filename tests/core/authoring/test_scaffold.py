@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from pacore.authoring.scaffold import copy_recipe, write_package
-from pacore.errors import InputError
+from pacore.base.errors import InputError
 from pacore.pipeline import documents
-from pacore.stages import KINDS
+from pacore.plugin.stages import KINDS
 from tests.core import distributions
 
 install, install_folder = distributions.install, distributions.install_folder

@@ -104,7 +104,7 @@ def test_methods_are_ranked_at_a_level_that_all_have():
 
 
 def test_a_count_gets_no_interval_from_a_thinned_sample(monkeypatch):
-    monkeypatch.setattr("pacore.scoring.scores._KEPT_ROWS", 16)
+    monkeypatch.setattr("pacore.evaluation.scores._KEPT_ROWS", 16)
     study()
     options = with_steps("above", "values", "hoarder")
     result = pacore.bench(**options, set={"evaluate.metrics": ["mistakes"]})

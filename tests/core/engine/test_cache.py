@@ -87,7 +87,7 @@ def test_a_full_disk_is_one_error_and_costs_nothing(done, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     before = scenes.published()
-    monkeypatch.setattr("pacore.state.write_archive", full)
+    monkeypatch.setattr("pacore.base.state.write_archive", full)
     with pytest.raises(pacore.OutputError, match="the disk is full"):
         pacore.run("toy.toml", set={"above.level": 0.4})
     assert scenes.published() == before

@@ -11,7 +11,7 @@ import dask
 import numpy as np
 import pytest
 
-from pacore.compute import available_cores
+from pacore.base.compute import available_cores
 from tests.core import scenes
 from tests.core.scenes import TOYS, calls, clear_calls, study, table, wait_for
 

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 from pacore import Estimates
-from pacore.scoring.resampling import holm, intervals, paired_p_value
-from pacore.scoring.samples import Sample
+from pacore.evaluation.resampling import holm, intervals, paired_p_value
+from pacore.evaluation.samples import Sample
 
 
 def sample(errors, rows=1):

@@ -13,7 +13,7 @@ from tests.plugins.common.ovary.scenes import pair
 
 @pytest.fixture
 def without_reports(monkeypatch):
-    monkeypatch.setattr("pacore.report.page.write_report", lambda _, path: path.write_text(""))
+    monkeypatch.setattr("pacore.output.page.write_report", lambda _, path: path.write_text(""))
 
 
 def write_study(folder, labels, spread_mm, images=2):

@@ -60,5 +60,5 @@ def usable(features: Features) -> Array:
     """`features.usable()`. Blank pixels are counted, unless `reflectance` has done that."""
     found = features.usable()
     if features.kind not in (None, "reflectance") and not found.all():
-        note(f"{len(found) - found.sum():,} pixels are zero or blank, and are left unanswered.")
+        note("are zero or blank, and are left unanswered.", pixels=len(found) - found.sum())
     return found

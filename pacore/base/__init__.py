@@ -1,0 +1,1 @@
+"""What every layer needs: errors, notes, parameters, saved state, threads and devices."""

@@ -1,0 +1,46 @@
+"""Remarks for the user that are not errors, such as a value that was assumed."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_collected: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+
+
+class Count(str):
+    """A note on so many pixels, which is added up over the blocks of a case."""
+
+    pixels: int
+    #: What is said of them.
+    text: str
+
+
+def counted(text: str, pixels: int) -> Count:
+    count = Count(f"{pixels:,} pixels {text}")
+    count.pixels, count.text = int(pixels), text
+    return count
+
+
+def note(text: str, *, pixels: int | None = None) -> None:
+    """Say something in the run's summary and report, or as a warning outside a run.
+
+    With `pixels`, the text completes "12 pixels ...", and a case's blocks are added up.
+    """
+    text = text if pixels is None else counted(text, pixels)
+    notes = _collected.get()
+    if notes is None:
+        warnings.warn(text, stacklevel=2)
+    elif text not in notes:
+        notes.append(text)
+
+
+@contextmanager
+def collecting_notes() -> Iterator[list[str]]:
+    """Gather the notes that are made inside."""
+    notes: list[str] = []
+    token = _collected.set(notes)
+    try:
+        yield notes
+    finally:
+        _collected.reset(token)

@@ -1,1 +1,0 @@
-"""Methods compared head-to-head."""

@@ -1,0 +1,121 @@
+"""Named axes, by which every data type is checked, cut and joined.
+
+A field says which axes it runs along, and so it follows the values wherever they go.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, ClassVar, Self, TypeAlias
+
+import attrs
+import numpy as np
+
+from pacore.base.checks import Array, require_shape
+from pacore.base.errors import InputError, suggest
+
+#: A part of an axis. A number keeps the axis, with a length of 1.
+Part: TypeAlias = int | slice | Sequence[int] | Array
+
+
+def along(*axes: str, neutral: Any = None) -> dict[str, Any]:
+    """Metadata for a field whose first axes are these. It may also be none, or one number for all.
+
+    `neutral` stands in for the field of a part that lacks it, when parts are joined.
+    """
+    return {"axes": axes, "neutral": neutral}
+
+
+def _fields_along(cls: Any) -> dict[str, tuple[str, ...]]:
+    return {f.name: f.metadata["axes"] for f in attrs.fields(cls) if "axes" in f.metadata}
+
+
+#: The axes of each field of a class that has some.
+fields_along: Callable[[Any], dict[str, tuple[str, ...]]] = cache(_fields_along)
+
+
+def as_index(part: Part) -> slice | Array:
+    if isinstance(part, int | np.integer):
+        return slice(part, part + 1 or None)
+    return part if isinstance(part, slice) else np.asarray(part)
+
+
+@attrs.frozen(eq=False)
+class Data:
+    """What all data types share."""
+
+    #: The names of the axes of `values`.
+    axes: ClassVar[tuple[str, ...]]
+
+    values: Array
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The length of each axis that `take` can cut."""
+        return dict(zip(self.axes, self.values.shape, strict=True))
+
+    def frame(self, index: int) -> Self:
+        """That frame alone."""
+        return self.take(frame=index)
+
+    def take(self, **parts: Part) -> Self:
+        """A part along any of the axes, as in `take(frame=0, wavelength=[0, 2])`."""
+        for axis in parts.keys() - self.sizes.keys():
+            raise InputError(f"There is no axis {axis!r} to take from. {suggest(axis, self.sizes)}")
+        indices = {axis: as_index(part) for axis, part in parts.items()}
+        try:
+            return attrs.evolve(self, **self._taken(indices))
+        except IndexError as error:
+            raise InputError(f"Cannot take {parts} of {self.sizes}: {error}.") from None
+
+    def around(self, values: Array, **parts: Part) -> Self:
+        """Like `take`, where the part's values are at hand already."""
+        indices = {axis: as_index(part) for axis, part in parts.items()}
+        return attrs.evolve(self, **self._taken(indices, but="values"), values=values)
+
+    def _taken(self, parts: dict[str, slice | Array], but: str = "") -> dict[str, Any]:
+        """The fields that change."""
+        taken = {}
+        for name, axes in fields_along(type(self)).items():
+            if name != but and np.ndim(values := getattr(self, name)):
+                for place, axis in enumerate(axes):
+                    if axis in parts:
+                        taken[name] = values = values[(*[slice(None)] * place, parts[axis])]
+        return taken
+
+    @classmethod
+    def join(cls, parts: Sequence[Self], axis: str) -> Self:
+        """The parts end to end along `frame` or `wavelength`."""
+        return parts[0] if len(parts) == 1 else attrs.evolve(parts[0], **cls._joined(parts, axis))
+
+    @classmethod
+    def _joined(cls, parts: Sequence[Self], axis: str) -> dict[str, Any]:
+        joined: dict[str, Any] = {}
+        for name, axes in fields_along(type(parts[0])).items():
+            stated = [getattr(part, name) for part in parts]
+            if axis not in axes or all(not np.ndim(each) and each == stated[0] for each in stated):
+                continue
+            neutral = attrs.fields_dict(type(parts[0]))[name].metadata["neutral"]
+            stated = [neutral if each is None else each for each in stated]
+            if any(each is None for each in stated):
+                joined[name] = None
+                continue
+            filled = [
+                each if np.ndim(each) else np.full([part.sizes[a] for a in axes], each)
+                for each, part in zip(stated, parts, strict=True)
+            ]
+            joined[name] = np.concatenate(filled, axes.index(axis))
+        return joined
+
+    def _check_axes(self) -> None:
+        """Refuse values that lack our axes, or a field that does not run along them."""
+        values = self.values
+        if values.ndim != len(self.axes) or values.dtype.kind not in "biufc":
+            raise InputError(
+                f"{type(self).__name__}.values must be numbers with the axes "
+                f"[{', '.join(self.axes)}], got {values.dtype} of shape {values.shape}."
+            )
+        sizes = dict(zip(self.axes, values.shape, strict=True))
+        for name, axes in fields_along(type(self)).items():
+            if isinstance(stated := getattr(self, name), np.ndarray) and stated.ndim:
+                shape = (*(sizes[axis] for axis in axes), *stated.shape[len(axes) :])
+                require_shape(name, stated, shape, f"one for each {' and '.join(axes)}")

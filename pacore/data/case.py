@@ -1,0 +1,60 @@
+"""One scan to analyse, with what is known about it."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeAlias
+
+import attrs
+
+from pacore.data.channels import ChannelData
+from pacore.data.image import Image
+from pacore.data.scan import Metadata, Scan
+
+COMPANIONS = ("ultrasound", "white", "dark", "mask")
+
+#: A file, data in memory, or a function that makes them. For workers, it must be picklable.
+Origin: TypeAlias = Path | Scan | ChannelData | Image | Callable[[], Scan | ChannelData | Image]
+
+
+@attrs.frozen(kw_only=True)
+class Rectangle:
+    """A region that holds one class."""
+
+    label: str
+    x0_mm: float
+    x1_mm: float
+    z0_mm: float
+    z1_mm: float
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Case:
+    """A row of a manifest, or one simulated scan."""
+
+    id: str
+    data: Origin
+    #: The class of the whole case.
+    label: str | None = None
+    #: The number of the whole case; a fraction runs from 0 to 1.
+    value: float | None = None
+    #: The class of each pixel: rectangles, a CSV of them, or a label image with 0 for unlabelled.
+    truth: Origin | tuple[Rectangle, ...] | None = None
+    #: By name: ultrasound, white, dark or mask.
+    companions: Mapping[str, Origin] = attrs.field(factory=dict)
+    #: `[data]` keys for this case alone.
+    metadata: Metadata = attrs.field(factory=Metadata)
+    #: Further columns, such as patient, trial or split.
+    columns: Mapping[str, str] = attrs.field(factory=dict)
+    #: Set by the core: tells the cases of one source from those of another.
+    provenance: str = ""
+
+    @property
+    def has_truth(self) -> bool:
+        return not (self.label is None and self.value is None and self.truth is None)
+
+    @property
+    def row(self) -> dict[str, str]:
+        """Every column as text."""
+        value = None if self.value is None else f"{self.value:.10g}"
+        known = {"id": self.id, "label": self.label, "value": value}
+        return {**self.columns, **{key: text for key, text in known.items() if text is not None}}

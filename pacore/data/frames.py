@@ -1,0 +1,59 @@
+"""When and where each frame was taken."""
+
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from pacore.base.checks import Array, optional_floats
+
+#: A stage repeats a position to within this.
+_SAME_SLICE_MM = 1e-3
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Frames:
+    """The frame axis of some data. A volume is a stack of frames with different `y_mm`."""
+
+    count: int
+    #: `[frame]`: seconds after the scan's first frame.
+    times_s: Array | None = attrs.field(default=None, converter=optional_floats)
+    #: `[frame]`: the position of the imaged plane.
+    y_mm: Array | None = attrs.field(default=None, converter=optional_floats)
+
+    @classmethod
+    def of(cls, data: Any) -> Self:
+        """Those of any data type."""
+        return cls(count=data.sizes["frame"], times_s=data.times_s, y_mm=data.y_mm)
+
+    @property
+    def coordinates(self) -> dict[str, Any]:
+        """Those of `times_s` and `y_mm` that are known."""
+        known = {"times_s": self.times_s, "y_mm": self.y_mm}
+        return {name: values for name, values in known.items() if values is not None}
+
+    @property
+    def slices(self) -> Array:
+        """`[frame]`: the number of its slice, by rising `y_mm`. Frames at one place share one."""
+        if self.y_mm is None:
+            return np.zeros(self.count, int)
+        order = np.argsort(self.y_mm, kind="stable")
+        numbers = np.empty(self.count, int)
+        numbers[order] = np.r_[0, np.cumsum(np.diff(self.y_mm[order]) > _SAME_SLICE_MM)]
+        return numbers
+
+    def take(self, part: slice | Array) -> Self:
+        chosen = {name: values[part] for name, values in self.coordinates.items()}
+        return type(self)(count=len(np.arange(self.count)[part]), **chosen)
+
+    def pooled(self, pools: Array) -> Self:
+        """A frame for each of the `pools[frame]`, numbered from 0, at its mean time and place."""
+        counts = np.bincount(pools)
+        means = {name: np.bincount(pools, each) / counts for name, each in self.coordinates.items()}
+        return type(self)(count=len(counts), **means)
+
+
+def in_order_met(pools: Array) -> Array:
+    """The same grouping of frames, numbered from 0 in the order of each group's first frame."""
+    _, firsts, numbers = np.unique(pools, return_index=True, return_inverse=True)
+    return np.asarray(np.argsort(np.argsort(firsts))[numbers])

@@ -1,0 +1,149 @@
+"""What a reader finds in a file, before it becomes typed data."""
+
+from pathlib import Path
+from typing import Any, Literal, Protocol, Self, TypeAlias
+
+import attrs
+import numpy as np
+
+from pacore.base.checks import Array, between
+from pacore.base.errors import InputError
+from pacore.data.channels import ChannelData
+from pacore.data.grid import Grid
+from pacore.data.image import Image, Kind
+
+Axis: TypeAlias = Literal["frame", "wavelength", "transmit", "element", "time", "z", "x"]
+#: Several ways to say one thing: stating any of them puts the others aside.
+RIVALS = (
+    {"pitch_mm", "ring_radius_mm", "element_positions_mm"},
+    {"pixel_mm", "grid"},
+    {"frame_rate_hz", "times_s"},
+    {"slice_mm", "y_mm"},
+)
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Metadata:
+    """What is known about an array: from its file, or from the user's `[data]` keys.
+
+    Nothing is checked on construction, so that a file with a senseless value can still be
+    inspected, and the value overridden.
+    """
+
+    reader: str | None = None
+    variable: str | None = None
+    axes: tuple[Axis, ...] | None = None
+    select_nm: Array | float | None = None
+    #: Of the selected bands, keep those between these ends.
+    range_nm: tuple[float, float] | None = None
+    wavelengths_nm: Array | float | None = None
+
+    #: `[frame]`, from any origin.
+    times_s: Array | None = None
+    frame_rate_hz: float | None = None
+    #: `[frame]`
+    y_mm: Array | None = None
+    #: The step from one frame's plane to the next.
+    slice_mm: float | None = None
+
+    sampling_rate_hz: float | None = None
+    sound_speed_m_s: float | None = None
+    start_time_s: float | None = None
+    center_frequency_hz: float | None = None
+    demodulation_frequency_hz: float | None = None
+    transmit_angles_deg: Array | float | None = None
+    pitch_mm: float | None = None
+    #: A full ring around the origin, whose elements run from +x towards +z.
+    ring_radius_mm: float | None = None
+    element_positions_mm: Path | Array | None = None
+    #: `[wavelength]` or `[frame, wavelength]`
+    pulse_energy: Array | None = None
+    impulse_response: Array | None = None
+    lost: Array | None = None
+
+    kind: Kind | None = None
+    pixel_mm: float | tuple[float, float] | None = None
+    grid: Grid | None = None
+    axial_rate_hz: float | None = None
+    axial_rf: bool | None = None
+    noise_peak: Array | float | None = None
+    exposure_ms: Array | float | None = None
+    saturation: float | None = None
+    no_data: float | None = None
+    reflectance_scale: float | None = None
+
+    def stated(self) -> dict[str, Any]:
+        """The keys that have a value."""
+        values = attrs.asdict(self, recurse=False)
+        return {key: value for key, value in values.items() if value is not None}
+
+    def under(self, other: "Metadata") -> Self:
+        """These keys, with `other`'s laid over them."""
+        changes = other.stated()
+        for rivals in RIVALS:
+            if changes.keys() & rivals:
+                changes = dict.fromkeys(rivals) | changes
+        return attrs.evolve(self, **changes)
+
+    def without_selection(self) -> Self:
+        """What describes the scan, whichever of its bands are used."""
+        return attrs.evolve(self, select_nm=None, range_nm=None)
+
+    def check(self) -> None:
+        """Refuse an implausible value."""
+        fields = attrs.fields_dict(Image) | attrs.fields_dict(ChannelData)
+        validators = {name: field.validator for name, field in fields.items()} | _OWN_VALIDATORS
+        for key, value in self.stated().items():
+            if isinstance(value, np.ndarray) and value.size == 0:
+                raise InputError(f"{key} is empty. List its values, or remove it.")
+            if (validator := validators.get(key)) and not isinstance(value, Path):
+                validator(self, attrs.fields_dict(Metadata)[key], value)
+
+
+_OWN_VALIDATORS: dict[str, Any] = {
+    "select_nm": attrs.fields(Image).wavelengths_nm.validator,
+    "range_nm": attrs.fields(Image).wavelengths_nm.validator,
+    "pitch_mm": between(0.003, 50, "mm"),
+    "ring_radius_mm": between(1, 1000, "mm"),
+    "frame_rate_hz": between(1e-6, 1e7),
+    "slice_mm": between(-1e3, 1e3),
+    "times_s": between(-1e15, 1e15),
+    "y_mm": between(-1e4, 1e4),
+    "pixel_mm": between(1e-6, 1e6),
+    "pulse_energy": between(0, 1e30),
+    "exposure_ms": between(1e-9, 1e9),
+}
+
+
+class LazyArray(Protocol):
+    """An array, a memory map, an HDF5 dataset: anything that a tuple of slices can index."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def __getitem__(self, index: tuple[slice, ...], /) -> Array: ...
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Scan:
+    """An array in its file's own axis order, which is read a block at a time."""
+
+    values: LazyArray
+    metadata: Metadata = attrs.field(factory=Metadata)
+    #: Other files that the scan was read from, so that the cache notices when they change.
+    #: The core adds the file itself.
+    files: tuple[Path, ...] = ()
+    #: For a label image that names its classes: the name of each stored number.
+    class_names: dict[int, str] = attrs.field(factory=dict)
+
+    @classmethod
+    def of(cls, data: ChannelData | Image) -> Self:
+        """Data that are already in memory."""
+        known = attrs.asdict(data, recurse=False)
+        if known.get("start_time_s") == 0:  # The default, which says nothing.
+            del known["start_time_s"]
+        axes: Any = data.axes
+        return cls(values=known.pop("values"), metadata=Metadata(axes=axes, **known))

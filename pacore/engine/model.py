@@ -1,0 +1,154 @@
+"""A fitted pipeline: saved, loaded, and called on data in memory."""
+
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from pacore.base import state
+from pacore.base.checks import Array, optional_floats
+from pacore.base.errors import InputError, explain, located, suggest
+from pacore.base.notes import note
+from pacore.base.parameters import annotations, build, convert
+from pacore.data.case import COMPANIONS, Case
+from pacore.data.channels import ChannelData
+from pacore.data.image import Image, Mask
+from pacore.data.scan import Metadata
+from pacore.engine.flow import Flow
+from pacore.engine.plan import Plan
+from pacore.engine.store import Store
+from pacore.pipeline.settings import KEPT_TABLES, DataSettings
+from pacore.pipeline.spec import Pipeline
+from pacore.pipeline.step import STAGE_KINDS, Step
+from pacore.plugin import registry
+from pacore.reading.blocks import Block
+
+FORMAT_VERSION = 2
+_ADDED_IN_2: dict[str, Any] = {"versions": {}, "learned_parts": None}
+#: What was chosen for the experiment, rather than read off one kind of file.
+_CHOICES = ("sound_speed_m_s", "select_nm", "range_nm")
+
+
+@attrs.frozen(eq=False)
+class Model:
+    """Call it on a scan to get each step's output by name."""
+
+    pipeline: Pipeline
+
+    def __call__(
+        self, data: ChannelData | Image, **companions: ChannelData | Image | Mask
+    ) -> dict[str, Any]:
+        """Companions go by name: `ultrasound`, `white`, `dark`, `mask`. No disk is touched."""
+        files: dict[str, Any] = {}
+        for name, value in companions.items():
+            if name not in COMPANIONS:
+                raise InputError(f"unknown companion {name!r}. {suggest(name, COMPANIONS)}")
+            files[name] = Image(values=value.values[:, None]) if isinstance(value, Mask) else value
+        plan = Plan.make(self.pipeline, Case(id="data", data=data, companions=files), Store())
+        flow = Flow(plan, Block())
+        products = {name: flow.product(name) for name in plan.wiring.inputs}
+        for text in {text: None for product in products.values() for text in product.notes}:
+            note(text)
+        return {name: product.value for name, product in products.items()}
+
+    def save(self, path: str | Path) -> None:
+        """Write arrays and JSON; never a pickle."""
+        pipeline = self.pipeline
+        arrays: dict[str, Array] = {}
+        steps, versions = [], {}
+        for step in pipeline.steps:
+            entry = registry.find(step.use)
+            versions[entry.qualified_name] = entry.version
+            fields = attrs.asdict(step, recurse=False) | {"use": entry.qualified_name}
+            with located(f"step {step.name!r}"):
+                steps.append({key: state.encode(value, arrays) for key, value in fields.items()})
+        data = pipeline.data
+        tables = {
+            "data": data.defaults.under(data.given).stated(),
+            "companions": {name: keys.stated() for name, keys in data.companions.items()},
+            "wavelengths_nm": pipeline.wavelengths_nm,
+            "overriding": data.overriding,
+            "learned_from": pipeline.learned_from,
+            "learned_parts": pipeline.learned_parts,
+            **{name: stated(getattr(pipeline, name)) for name in KEPT_TABLES},
+        }
+        header = {"format": "pacore model", "version": FORMAT_VERSION, "name": pipeline.name}
+        header |= {"steps": steps, "versions": versions} | {
+            key: state.encode(tables[key], arrays) for key in tables
+        }
+        with Path(path).open("wb") as file:
+            state.write_archive(file, header, arrays)
+
+
+def stated(settings: Any) -> dict[str, Any]:
+    """The keys of a table of settings that have a value."""
+    return attrs.asdict(settings, recurse=False, filter=lambda _, value: value is not None)
+
+
+def load(path: str | Path) -> Model:
+    """The model that a run saved. Opening it runs no code from the file."""
+    with located(path):
+        try:
+            header, arrays = state.read_archive(Path(path))
+            if header["format"] != "pacore model":
+                raise ValueError(header["format"])
+            if header["version"] == 1:
+                header |= _ADDED_IN_2
+            elif header["version"] != FORMAT_VERSION:
+                raise InputError(
+                    f"has format version {header['version']}, and this pacore reads up to "
+                    f"{FORMAT_VERSION}. Upgrade pacore."
+                )
+            return Model(_pipeline(header, arrays))
+        except InputError:
+            raise
+        except FileNotFoundError:
+            raise InputError("there is no such file. Give the model.npz of a run.") from None
+        except Exception as error:
+            raise InputError(
+                f"is not a whole pacore model ({explain(error)}). Give the model.npz of a run."
+            ) from error
+
+
+def _pipeline(header: dict[str, Any], arrays: dict[str, Array]) -> Pipeline:
+    def table(name: str) -> Any:
+        return state.decode(header[name], arrays)
+
+    keys = build(Metadata, table("data"))
+    choices = Metadata(**{key: getattr(keys, key) for key in (*_CHOICES, *table("overriding"))})
+    companions = {name: build(Metadata, each) for name, each in table("companions").items()}
+    settings: dict[str, Any] = {name: build(cls, table(name)) for name, cls in KEPT_TABLES.items()}
+    return Pipeline(
+        name=header["name"],
+        steps=tuple(_step(fields, arrays, header["versions"]) for fields in header["steps"]),
+        data=DataSettings(
+            given=choices, defaults=keys, overriding=table("overriding"), companions=companions
+        ),
+        wavelengths_nm=optional_floats(
+            convert("wavelengths_nm", table("wavelengths_nm"), tuple[float, ...] | None)
+        ),
+        learned_from=table("learned_from"),
+        learned_parts=table("learned_parts"),
+        **settings,
+    )
+
+
+def _step(fields: dict[str, Any], arrays: dict[str, Array], versions: dict[str, str]) -> Step:
+    use = fields["use"]
+    if use not in (entry.qualified_name for entry in registry.entries()):
+        use = use.rpartition(":")[2]  # It may have moved from a file into a package.
+    with located(f"needs the plugin {fields['use']}; install it, or give its file with --plugin"):
+        entry = registry.find(use, *STAGE_KINDS)
+        cls = entry.load()
+    now = entry.qualified_name, entry.version
+    then = fields["use"], versions.get(fields["use"], entry.version)
+    if now != then and not now[0] == then[0] == f"pacore:{entry.name}":
+        note(
+            f"The model was made with the plugin {' '.join(then)}, and now runs "
+            f"{' '.join(now)}. If their code differs, train it again."
+        )
+    stage = {"class": cls.__name__, "fields": fields["stage"]["fields"]}
+    changed = fields | {"use": use, "stage": stage}
+    step = {key: state.decode(value, arrays, cls) for key, value in changed.items()}
+    kinds = annotations(Step) | {"stage": Any}
+    return Step(**{key: convert(key, value, kinds[key]) for key, value in step.items()}).changed({})

@@ -1,0 +1,1 @@
+"""What users start: run, apply, bench, watch and demo."""

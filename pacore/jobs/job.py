@@ -1,0 +1,142 @@
+"""What runs, benchmarks and watches share: their start, and the publishing of their results."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+import attrs
+
+from pacore.base.errors import InputError, located, writing
+from pacore.base.notes import note
+from pacore.base.parameters import build
+from pacore.base.state import read_archive
+from pacore.data.case import Case
+from pacore.engine.plan import Plan
+from pacore.engine.store import Store
+from pacore.engine.workers import Options, Workers
+from pacore.evaluation.result import MethodResult, Result
+from pacore.output import records
+from pacore.output.folder import ResultFolder
+from pacore.pipeline import documents
+from pacore.pipeline.documents import Document
+from pacore.pipeline.settings import ReportSettings
+from pacore.pipeline.spec import Inputs, Pipeline
+from pacore.plugin import hooks, registry
+
+_ALWAYS_WRITTEN = ("report.html", "cases.csv", "metrics.csv", "run.json")
+
+
+def read_options(keywords: Mapping[str, Any]) -> Options:
+    """The options of a call, with their plugin files run."""
+    options = build(Options, keywords)
+    for path in options.plugins:
+        registry.add_plugin_file(path)
+    return options
+
+
+def read_document(
+    name: str | Path, inputs: Sequence[str | Path], changes: Mapping[str, Any] | None
+) -> tuple[Path, Document]:
+    """A recipe or a TOML file, with the caller's inputs and changes."""
+    path = documents.find(name)
+    document = documents.load(path)
+    with located(where(name, path)):
+        if inputs:
+            document = documents.with_data(document, {"files": [Path(each) for each in inputs]})
+        return path, documents.with_changes(document, changes or {})
+
+
+def where(name: str | Path, path: Path) -> str:
+    """What a message calls the document: a recipe goes by its name."""
+    return f"recipe {name}" if str(name) == path.stem else str(path)
+
+
+def first_plan(pipeline: Pipeline, cases: Sequence[Case], store: Store) -> Plan:
+    """The plan of the first case that has one, so that a mistake in the wiring is found at once."""
+    errors = []
+    for case in cases:
+        try:
+            return Plan.make(pipeline, case, store)
+        except InputError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _keep_trained_model(name: str, folder: ResultFolder) -> None:
+    """Another pipeline's results are about to be replaced, and its training may have been long."""
+    with suppress(Exception):  # There is none, or it is not a model.
+        header, _ = read_archive(folder.out / "model.npz")
+        if header["name"] != name and header["learned_from"]["tuple"]:
+            kept = folder.set_aside("model.npz", f"{Path(header['name']).name}.npz")
+            note(f"The model that {folder.out} held is kept as {kept}.")
+
+
+@attrs.frozen
+class Job:
+    name: str
+    folder: ResultFolder
+    workers: Workers
+    _notes: list[str]
+    _start_s: float = attrs.field(factory=time.perf_counter)
+
+    @classmethod
+    @contextmanager
+    def start(
+        cls,
+        name: str,
+        out: Path,
+        options: Options,
+        notes: list[str],
+        files: Iterable[str] = (),
+        memory_bytes: int = 80_000_000,
+    ) -> Iterator[Self]:
+        """`notes` is the list that collects the run's notes; `files` are those it will write."""
+        with (
+            Workers.start(options, out, memory_bytes) as workers,
+            ResultFolder.open(out, [*_ALWAYS_WRITTEN, *files]) as folder,
+        ):
+            _keep_trained_model(name, folder)
+            hooks.call("pacore_run_start", name=name)
+            yield cls(name, folder, workers, notes)
+
+    @property
+    def store(self) -> Store:
+        """The store of this process."""
+        return self.workers.session.store()
+
+    def result(
+        self, methods: Sequence[MethodResult], groups: Mapping[str, str], report: ReportSettings
+    ) -> Result:
+        """The result of a plain run on measured data."""
+        return Result(
+            name=self.name,
+            out=self.folder.out,
+            methods=methods,
+            groups=groups,
+            report=report,
+            notes=self._notes,
+            store=attrs.evolve(self.store, announces=False),
+        )
+
+    def publish(self, result: Result, inputs: Inputs) -> Result:
+        """Write the tables, the report and the record, and move everything into place."""
+        from pacore.output.page import write_report
+
+        staging = self.folder.staging
+        marked = any(case.columns.get("simulated") == "yes" for case in result.methods[0].cases)
+        result = attrs.evolve(result, simulated=inputs.simulated or marked)
+        hooks.call("pacore_progress", phase="Report", done=0, total=1)
+        with writing(self.folder.out):
+            records.write_tables(result, staging)
+            if not result.is_benchmark:
+                result.model.save(staging / "model.npz")
+            hooks.call("pacore_write_files", result=result, folder=staging)
+            write_report(result, staging / "report.html")
+            seconds = time.perf_counter() - self._start_s
+            records.write_record(result, staging, self.workers, inputs, seconds)
+        self.folder.publish()
+        hooks.call("pacore_progress", phase="Report", done=1, total=1)
+        hooks.call("pacore_run_end", result=result)
+        return result

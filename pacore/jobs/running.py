@@ -1,0 +1,162 @@
+"""Runs one pipeline: fits it once, applies it to every case, and scores it."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from pacore.base.errors import located, require_any_success
+from pacore.base.notes import collecting_notes
+from pacore.data.case import Case
+from pacore.engine.fitting import fit
+from pacore.engine.model import load, stated
+from pacore.engine.workers import Options
+from pacore.evaluation.applying import Outcome, apply_case, prepare_case
+from pacore.evaluation.copies import require_apart
+from pacore.evaluation.evidence import require_scorable
+from pacore.evaluation.folds import Fold, groups_of, stated_split
+from pacore.evaluation.result import MethodResult, Result
+from pacore.evaluation.scores import score
+from pacore.jobs.job import Job, first_plan, read_document, read_options, where
+from pacore.pipeline import documents
+from pacore.pipeline.settings import KEPT_TABLES
+from pacore.pipeline.spec import Inputs, Pipeline, data_settings, section
+from pacore.reading.table import column_key
+
+
+def run(
+    pipeline: str | Path,
+    *inputs: str | Path,
+    out: str | Path = "results",
+    set: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Result:
+    """Run a recipe or a TOML file on scans or one manifest, and write the results to `out`.
+
+    `set` changes settings, as in `{"slsc.max_lag": 10}`. The other keywords are `cache`,
+    `cache_gb`, `workers`, `scheduler`, `device` and `plugins`.
+    """
+    how = read_options(options)
+    with collecting_notes() as notes:
+        path, document = read_document(pipeline, inputs, set)
+        with located(where(pipeline, path)):
+            parsed = Pipeline.parse(path.stem, document)
+            source = Inputs.parse(document.get("data", {}))
+        return _execute(parsed, source, Path(out), how, notes, fitting=True)
+
+
+def apply(
+    model: str | Path,
+    *inputs: str | Path,
+    out: str | Path = "results",
+    set: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Result:
+    """Apply a saved model to scans or one manifest. The keywords are those of `run`."""
+    how = read_options(options)
+    with collecting_notes() as notes:
+        pipeline = load_changed(model, set or {})
+        source = Inputs.parse({"files": [Path(each) for each in inputs]})
+        return _execute(pipeline, source, Path(out), how, notes, fitting=False)
+
+
+def load_changed(model: str | Path, changes: Mapping[str, Any]) -> Pipeline:
+    """A saved pipeline with some settings changed. What it has learned stays."""
+    pipeline = load(model).pipeline
+    document: dict[str, Any] = {name: stated(getattr(pipeline, name)) for name in KEPT_TABLES}
+    document["step"] = [{"name": step.name} for step in pipeline.steps]
+    with located("--set"):
+        document = documents.with_changes(document, changes)
+        data, old = data_settings(document), pipeline.data
+        data = attrs.evolve(
+            old,
+            given=old.given.under(data.given),
+            companions=old.companions | data.companions,
+            files=data.files,
+        )
+        steps = tuple(
+            step.changed(table)
+            for step, table in zip(pipeline.steps, document["step"], strict=True)
+        )
+        settings: dict[str, Any] = {
+            name: section(document, name, cls) for name, cls in KEPT_TABLES.items()
+        }
+    return attrs.evolve(pipeline, data=data, steps=steps, **settings)
+
+
+def _execute(
+    pipeline: Pipeline,
+    inputs: Inputs,
+    out: Path,
+    options: Options,
+    notes: list[str],
+    *,
+    fitting: bool,
+) -> Result:
+    cases = inputs.cases()
+    evaluate = pipeline.evaluate
+    if not fitting and not any(column_key(evaluate.group or "") in case.row for case in cases):
+        evaluate = attrs.evolve(evaluate, group=None)  # New scans need not have that column.
+    groups = groups_of(cases, evaluate)
+    fold = stated_split(cases, evaluate) if fitting else None
+    fold = fold or (Fold(cases, []) if pipeline.learns else Fold([], cases))
+
+    if pipeline.learns:
+        require_apart([fold])
+    files = ["model.npz", *(f"cases/{case.id}.h5" for case in cases)]
+    with Job.start(pipeline.name, out, options, notes, files) as job:
+        plan = first_plan(pipeline, cases, job.store)
+        require_scorable(plan)
+        overriding = tuple(sorted({*pipeline.data.overriding, *plan.scan.overridden}))
+        pipeline = attrs.evolve(pipeline, data=attrs.evolve(pipeline.data, overriding=overriding))
+        if fitting and pipeline.learns:
+            job.workers.map(
+                "Preparing", partial(prepare_case, [pipeline]), fold.train, lambda *_: None
+            )
+            learn = partial(fit, cases=fold.train, groups=groups)
+            (pipeline,) = job.workers.map("Fitting", learn, [pipeline])
+        work = partial(apply_case, pipeline, job.folder)
+        outcomes = job.workers.map("Cases", work, cases, lambda case, why: Outcome(case.id, why))
+        require_any_success([outcome.failure for outcome in outcomes])
+        if not fitting:
+            fold = _split_by_origin(pipeline, cases, groups, outcomes)
+        method = judge(pipeline, fold, cases, outcomes, groups)
+        return job.publish(job.result([method], groups, pipeline.report), inputs)
+
+
+def _split_by_origin(
+    pipeline: Pipeline,
+    cases: Sequence[Case],
+    groups: Mapping[str, str],
+    outcomes: Sequence[Outcome],
+) -> Fold:
+    """The groups with a scan that a saved model learned from, and the others."""
+    known = {groups[each.id] for each in outcomes if pipeline.has_learned(each.hashes)}
+    train = [case for case in cases if groups[case.id] in known]
+    return Fold(train, [case for case in cases if groups[case.id] not in known])
+
+
+def judge(
+    pipeline: Pipeline,
+    fold: Fold,
+    cases: Sequence[Case],
+    outcomes: Sequence[Outcome],
+    groups: Mapping[str, str],
+) -> MethodResult:
+    """The result of a plain run, scored on each side of its split."""
+    evidence = {outcome.id: outcome.evidence for outcome in outcomes}
+    scored = []
+    for split, side in (("test", fold.test), ("train", fold.train)):
+        judged = [(case, found) for case in side if (found := evidence[case.id])]
+        scored += score(judged, groups, pipeline.evaluate, split)
+    method = MethodResult(
+        method=pipeline.name,
+        pipeline=pipeline,
+        cases=cases,
+        folds=[(fold, pipeline)],
+        scored=scored,
+        failures=pipeline.left_out,
+    )
+    return method.with_outcomes(outcomes)

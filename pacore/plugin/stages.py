@@ -1,0 +1,224 @@
+"""The interfaces that plugins implement.
+
+A plugin is a frozen attrs class: its fields are its parameters, its docstring is its help, and its
+typed `__call__` does the work.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self, TypeVar
+
+import attrs
+
+from pacore.base.checks import Array
+from pacore.base.errors import InputError
+from pacore.data.case import Case
+from pacore.data.channels import ChannelData
+from pacore.data.frames import Frames
+from pacore.data.grid import Grid
+from pacore.data.image import Image, Mask
+from pacore.data.rows import Estimates, Features, Labels
+from pacore.data.scan import Metadata, Scan
+from pacore.plugin.training import Example
+
+Value = TypeVar("Value")
+
+Output = ChannelData | Image | Mask | Features | Labels | Estimates
+
+
+def fitted(*, default: Any = None) -> Any:
+    """A field that `fit` fills in: saved with the model, and never set from TOML.
+
+    It may hold arrays, numbers, text, and tuples, dicts or attrs classes of those. A `default` of
+    `attrs.Factory(load, takes_self=True)` suits what a parameter's file holds, so that the model
+    does not need that file.
+    """
+    return attrs.field(
+        default=default, kw_only=True, eq=False, repr=False, metadata={"fitted": True}
+    )
+
+
+def require_fitted(state: Value | None) -> Value:
+    """The value of a `fitted()` field, or an error if the stage has not learned yet."""
+    if state is None:
+        raise InputError("This step must learn first: call its fit(), or run it on labelled cases.")
+    return state
+
+
+class Plugin(ABC):
+    """Anything that is found by entry point."""
+
+    group: ClassVar[str]
+
+
+class Stage(Plugin):
+    """A step of a pipeline. Its inputs are wired by the names and types of `__call__`.
+
+    A stage may also define `figures(output)`, which yields matplotlib figures for the report. It
+    gets one frame, and any of the stage's inputs that it names as further parameters.
+    """
+
+    #: Later stages learn from outputs that were fitted without the case's own group.
+    cross_fit: ClassVar[bool] = False
+    #: Quicker to compute again than to read from disk, so the cache does not store it.
+    cheap: ClassVar[bool] = False
+    #: Each wavelength's output depends on that wavelength alone, so sweeps can share it.
+    per_wavelength: ClassVar[bool] = False
+    #: The input whose place the output takes for later steps. It is never wired by its type alone.
+    replaces: ClassVar[str | None] = None
+
+    __call__: Callable[..., Any]
+
+    @property
+    def per_pixel(self) -> bool:
+        """Whether each pixel's output depends on it alone, so a large cube can go in strips."""
+        return False
+
+    @property
+    def spans_frames(self) -> bool:
+        """Whether the stage must see all of a case's frames at once."""
+        return False
+
+    @property
+    def learns(self) -> bool:
+        """Whether the stage needs `fit` before it is used."""
+        return type(self).fit is not Stage.fit
+
+    def fit(self, examples: Iterable[Example]) -> Self:
+        """A fitted copy. `examples` can be iterated more than once, and is read lazily."""
+        return self
+
+    @property
+    def surveys(self) -> bool:
+        """Whether the stage needs `survey` before it is used on the blocks of a scan."""
+        return type(self).survey is not Stage.survey
+
+    def survey(self, blocks: Iterable[Mapping[str, Any]]) -> Self:
+        """A copy whose `fitted()` fields hold what must be the same for this whole scan.
+
+        `blocks` lazily gives the stage's arguments by name, for each block of frames. It can be
+        iterated more than once, or left early.
+        """
+        return self
+
+    def pools(self, frames: Frames) -> Array | None:
+        """`[frame]`: a number for each, where the stage makes one frame of all that share one.
+
+        It gets whole pools unless it can `merge`, and returns them in the order that they begin.
+        """
+        return None
+
+    def merge(self, earlier: Any, later: Any, share: float) -> Any:
+        """One frame from the outputs for two parts of a pool, so that a long pool can stream.
+
+        `share` is the later part's share of the frames in both.
+        """
+        raise NotImplementedError
+
+
+class Preprocessor(Stage):
+    """Returns the type that it takes. For later steps, its output replaces its input."""
+
+    group = "pacore.preprocessors"
+    cheap = True
+
+
+class Beamformer(Stage):
+    """Forms an image from channel data."""
+
+    group = "pacore.beamformers"
+    per_wavelength = True
+
+    __call__: Callable[[ChannelData, Grid], Image]
+
+
+class Segmenter(Stage):
+    """Finds the pixels of interest: `(image: Image) -> Mask`."""
+
+    group = "pacore.segmenters"
+
+    __call__: Callable[..., Mask]
+
+
+class FeatureExtractor(Stage):
+    """Describes pixels or frames: `(image: Image, mask: Mask | None = None) -> Features`."""
+
+    group = "pacore.feature_extractors"
+
+    __call__: Callable[..., Features]
+
+
+class Classifier(Stage):
+    """Names each row: `(features: Features) -> Labels`, or from `Estimates`."""
+
+    group = "pacore.classifiers"
+
+    __call__: Callable[..., Labels]
+
+
+class Estimator(Stage):
+    """Measures each row: `(features: Features) -> Estimates`."""
+
+    group = "pacore.estimators"
+
+    __call__: Callable[..., Estimates]
+
+
+class Metric(Plugin):
+    """Scores an output: `(predicted, truth) -> float`, NaN where the score is undefined.
+
+    The annotation of `predicted` says which outputs it can score. Labels arrive with the same
+    classes as their truth. A parameter named `positive` takes `[evaluate] positive`.
+    """
+
+    group = "pacore.metrics"
+    higher_is_better: ClassVar[bool]
+
+    __call__: Callable[..., float]
+
+
+class Reader(Plugin):
+    """Opens one file format. Import heavy libraries inside the methods: every reader is asked."""
+
+    group = "pacore.readers"
+    #: Lower-case endings, with the dot.
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    #: A reader of bare arrays gives way to one that knows the file's layout.
+    generic: ClassVar[bool] = False
+
+    def accepts(self, path: Path) -> bool:
+        """Whether the file or folder is in this format."""
+        return path.suffix.lower() in self.suffixes
+
+    @abstractmethod
+    def __call__(self, path: Path, given: Metadata) -> Scan | ChannelData | Image:
+        """What the file says. The core then lays `given`, the user's keys, over it."""
+
+
+class Dataset(Plugin):
+    """A source of cases, such as a simulator."""
+
+    group = "pacore.datasets"
+    simulated: ClassVar[bool] = True
+
+    @abstractmethod
+    def __call__(self) -> Sequence[Case]:
+        """The cases. Their data may be functions that are called when needed."""
+
+    def write(self, data: ChannelData | Image, stem: Path) -> Path:
+        """Save one scan for `pacore simulate`, as `stem` plus a suffix, and return its path."""
+        raise InputError(f"{type(self).__name__} cannot write its scans to files.")
+
+
+KINDS: dict[str, type[Plugin]] = {
+    "reader": Reader,
+    "dataset": Dataset,
+    "preprocessor": Preprocessor,
+    "beamformer": Beamformer,
+    "segmenter": Segmenter,
+    "feature-extractor": FeatureExtractor,
+    "classifier": Classifier,
+    "estimator": Estimator,
+    "metric": Metric,
+}
