@@ -46,6 +46,7 @@ from .jobs.running import run as run
 from .jobs.watching import watch as watch
 from .output.section import Section as Section
 from .pipeline.step import Step as Step
+from .plugin.familiar import Familiar as Familiar
 from .plugin.hooks import hookimpl as hookimpl
 from .plugin.registry import create as create
 from .plugin.stages import Beamformer as Beamformer

@@ -50,6 +50,8 @@ class ChannelData(Data):
         metadata=along("wavelength"),
     )
     center_frequency_hz: float | None = attrs.field(default=None, validator=_ultrasonic)
+    #: The upper edge of the band that a filter has kept, where one has.
+    high_hz: float | None = None
     #: The carrier that was taken out of complex (IQ) values; 0 for an analytic signal.
     demodulation_frequency_hz: float | None = attrs.field(default=None, validator=_carrier)
     transmit_angles_deg: Array | None = attrs.field(
@@ -132,6 +134,7 @@ class ChannelData(Data):
             grid=grid,
             wavelengths_nm=None if self.is_pulse_echo else self.wavelengths_nm,
             axial_rate_hz=self.depth_speed_mm_s / grid.pixel_mm[0] if evenly_spaced else None,
+            high_hz=self.high_hz,
             pulse_energy=None if self.is_pulse_echo else self.pulse_energy,
             lost=None if self.is_pulse_echo or self.lost is None else self.lost.any(axis=2),
             times_s=self.times_s,

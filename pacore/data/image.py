@@ -91,6 +91,8 @@ class Image(_OnGrid):
     )
     #: Rows per second of the acoustic signal, for spectra of RF.
     axial_rate_hz: float | None = attrs.field(default=None, validator=checks.between(1, 1e12))
+    #: The upper edge of the band that a filter kept of the channel data, where one did.
+    high_hz: float | None = None
     #: Whether real RF can be analysed along z: not from a ring, nor on rows too coarse for it.
     axial_rf: bool = True
     #: The most that noise alone reaches, where the beamformer knows it: one number, or

@@ -215,9 +215,22 @@ class Features(_Named):
     wavelengths_nm: Array | None = attrs.field(default=None, converter=checks.optional_floats)
     #: What the values are, where they are an image's own.
     kind: Kind | None = None
+    #: `[row, number]`: what the instrument left in the row's frame, such as a probe's band. No
+    #: stage learns from it, but a model leaves a row unanswered if it is new. It is scaled so that
+    #: a distance of 1 is harmless.
+    signature: Array | None = attrs.field(
+        default=None, converter=checks.optional_array, metadata=along("row")
+    )
 
     def __attrs_post_init__(self) -> None:
         self._require_shape((len(self.rows), len(self.names)), "values")
+        if self.signature is not None:
+            self._require_shape((len(self.rows), np.shape(self.signature)[-1]), "signature")
+
+    @property
+    def are_spectra(self) -> bool:
+        """Whether the rows are amplitudes in several bands, which scale with the light."""
+        return self.kind in ("raw", "envelope", "pressure", "reflectance") and len(self.names) > 1
 
     def usable(self) -> Array:
         """`[row]`: whether it is finite and, if it is a pixel's own values, not zero throughout."""

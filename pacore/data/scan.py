@@ -65,6 +65,7 @@ class Metadata:
     pixel_mm: float | tuple[float, float] | None = None
     grid: Grid | None = None
     axial_rate_hz: float | None = None
+    high_hz: float | None = None
     axial_rf: bool | None = None
     noise_peak: Array | float | None = None
     exposure_ms: Array | float | None = None

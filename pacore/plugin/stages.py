@@ -20,6 +20,7 @@ from pacore.data.grid import Grid
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Estimates, Features, Labels
 from pacore.data.scan import Metadata, Scan
+from pacore.plugin.familiar import Familiar
 from pacore.plugin.training import Example
 
 Value = TypeVar("Value")
@@ -153,8 +154,17 @@ class Classifier(Stage):
     """Names each row: `(features: Features) -> Labels`, or from `Estimates`."""
 
     group = "pacore.classifiers"
+    #: A spectrum and any multiple of it get the same answer.
+    ignores_brightness: ClassVar[bool] = False
 
     __call__: Callable[..., Labels]
+
+    def screen(self, familiar: Familiar, **inputs: Any) -> tuple[Labels, Array | None]:
+        """The output, with the indices of the rows that may not be familiar; none stands for all.
+
+        A stage whose own work shows that most rows are familiar can save the engine their test.
+        """
+        return self(**inputs), None
 
 
 class Estimator(Stage):

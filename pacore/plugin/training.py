@@ -55,7 +55,7 @@ def gather(
     random = np.random.default_rng(0)
     classes: dict[str, int] = {}
     groups: dict[str, int] = {}
-    sample = _Sample(max_rows, by_class=truth is Labels)
+    sample = RowSample(max_rows, by_class=truth is Labels)
     for example in examples:
         features = next(x for x in example.inputs.values() if isinstance(x, Features | Estimates))
         targets = _targets(example.truth, truth, classes, len(features.values))
@@ -105,7 +105,7 @@ def _targets(
 
 
 @attrs.define
-class _Sample:
+class RowSample:
     """Keeps the rows with the lowest random tickets: a uniform sample of a stream."""
 
     limit: int

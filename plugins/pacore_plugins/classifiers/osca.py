@@ -11,7 +11,6 @@ from pacore import (
     Example,
     Features,
     InputError,
-    Labels,
     between,
     class_key,
     fitted,
@@ -26,8 +25,6 @@ from pacore_plugins.common.spectra.marked import require_library
 
 #: Below the noise of any camera, so next to no pixel would pass.
 _NARROW_RAD = 0.005
-#: Under this share of the darkest tissue's reflectance, there is nothing under the microscope.
-_DARKEST = 0.1
 
 
 @attrs.frozen(kw_only=True)
@@ -38,7 +35,6 @@ class Osca(AngleClassifier):
     from it to any pixel of a reference that holds none of its tissue: the training cubes whose
     `reference_for` column names the tissue (or is `*`), or else the other tissues' marked pixels.
     A pixel takes the class of least angle among those under their own cut-off, and else none.
-    So is the background: a pixel with under a tenth of the darkest learned reflectance.
 
     Reconstructed from Hwang et al., Journal of Biomedical Optics 29(9), 2024.
     """
@@ -53,6 +49,8 @@ class Osca(AngleClassifier):
 
     #: `[endmember, angle]`: the share of its reference within each of 0, 0.005, ... 0.4 radians.
     fill: Array | None = fitted()
+    #: The background level of a stored model that has no test of unknown rows. Training clears it.
+    darkest: float = fitted(default=0.1)
 
     def __attrs_post_init__(self) -> None:
         for name, cutoff_rad in self.cutoffs_rad.items():
@@ -72,14 +70,13 @@ class Osca(AngleClassifier):
         if not self.reference_cubes:
             survey.cells.clear()
         cutoffs_rad, fill = find_cutoffs(library, examples, self.quantile, survey)
-        learned = attrs.evolve(self, known=library.with_cutoffs(cutoffs_rad), fill=fill)
+        learned = attrs.evolve(self, known=library.with_cutoffs(cutoffs_rad), fill=fill, darkest=0)
         _note_narrow_cutoffs(learned.in_use)
         return learned
 
-    def __call__(self, features: Features) -> Labels:
+    def dark_share(self, features: Features) -> float:
         # Only learned endmembers are sure to be on the cube's own scale.
-        darkest = _DARKEST if self.learns and features.kind == "reflectance" else 0
-        return self.in_use.classify(features, with_scores=self.scores, darkest=darkest)
+        return self.darkest if self.learns and features.kind == "reflectance" else 0
 
     def cutoffs(self, known: Library) -> list[float | None]:
         names = {name for each in known.endmembers for name in (each.name, each.tissue)}

@@ -3,11 +3,22 @@
 import math
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import attrs
+import numpy as np
 
-from pacore import Classifier, Example, Features, Labels, between, fitted, require_fitted
+from pacore import (
+    Array,
+    Classifier,
+    Example,
+    Familiar,
+    Features,
+    Labels,
+    between,
+    fitted,
+    require_fitted,
+)
 from pacore_plugins.common.spectra.library import Library
 from pacore_plugins.common.spectra.library_file import FROM_FILES, Files
 from pacore_plugins.common.spectra.marked import require_library
@@ -16,6 +27,8 @@ from pacore_plugins.common.spectra.marked import require_library
 @attrs.frozen(kw_only=True)
 class AngleClassifier(Classifier):
     """Names each pixel from a library of endmembers, which is learned or read from files."""
+
+    ignores_brightness = True
 
     #: A library file, or several to merge. With one, nothing is learned.
     library: Files = None
@@ -45,7 +58,22 @@ class AngleClassifier(Classifier):
         return known.with_cutoffs(self.cutoffs(known))
 
     def __call__(self, features: Features) -> Labels:
-        return self.in_use.classify(features, with_scores=self.scores)
+        return self._classify(features, None)[0]
+
+    def screen(self, familiar: Familiar, **inputs: Any) -> tuple[Labels, Array | None]:
+        if type(self).__call__ is not AngleClassifier.__call__:  # A subclass answers its own way.
+            return super().screen(familiar, **inputs)
+        labels, unusual = self._classify(inputs["features"], familiar)
+        return labels, np.flatnonzero(unusual)
+
+    def _classify(self, features: Features, familiar: Familiar | None) -> tuple[Labels, Array]:
+        return self.in_use.screen(
+            features, with_scores=self.scores, darkest=self.dark_share(features), familiar=familiar
+        )
+
+    def dark_share(self, features: Features) -> float:
+        """A pixel with less than this share of the darkest endmember's brightness is none."""
+        return 0
 
 
 @attrs.frozen(kw_only=True)

@@ -1,5 +1,6 @@
 """Spectra of the RF in an axial window about each pixel, at fixed physical frequencies."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import attrs
@@ -11,6 +12,13 @@ from pacore import Array, Image, InputError, Rows, require_memory
 #: Windows are gathered this many at a time, so that they stay in the processor's cache.
 _BLOCK = 512
 _FILTER_PERIODS = 4
+#: A signature has this many overlapping shares of the band.
+_SHARES = 6
+#: Spectra that differ by this much (root mean square) may be of one probe: tissue that takes
+#: 0.5 dB/cm/MHz tilts the papers' band that far in 4 cm.
+_HARMLESS_DB = 2.25
+#: The weakest level that a signature tells, as a share of the strongest one's power.
+_WEAKEST = 0.01
 
 
 @attrs.frozen(kw_only=True)
@@ -36,6 +44,25 @@ class Window:
                 for place, band in enumerate(band_order(image)):
                     out = found[rows.in_frame(frame), place]
                     _filter(image.values[frame, band].real, z, x, taps, out)
+        return found
+
+    def signatures(self, image: Image, rows: Rows) -> Array:
+        """`[row, number]`: the shape of the spectrum of all the sound at the depths of the rows.
+
+        A pixel's own spectrum changes with the focus, so fat changes it as much as another probe
+        does. Sound that misses the focus lands in other columns, so their sum shows the probe.
+        """
+        rate_hz, row_mm = self._sampling(image)
+        frames, _, depth, width = image.values.shape
+        edges = np.linspace(min(self.frequencies_hz), max(self.frequencies_hz), _SHARES + 2)
+        reach = int(self.length_mm / row_mm / 2)
+        found = np.empty((len(rows), _SHARES), np.float32)
+        for frame in range(frames):
+            pixels = rows.frame(frame).pixels
+            if pixels is None or pixels.size:
+                top, bottom = (0, depth) if pixels is None else pixels[[0, -1]] // width
+                rf = image.values[frame, :, max(0, top - reach) : bottom + reach + 1].real
+                found[rows.in_frame(frame)] = _signature(rf, edges / rate_hz)
         return found
 
     def _sampling(self, image: Image) -> tuple[float, float]:
@@ -74,6 +101,12 @@ def feature_names(image: Image, frequencies_hz: tuple[float, ...]) -> tuple[str,
     return tuple(f"{band}, {hz / 1e6:.4g} MHz" for band in bands for hz in frequencies_hz)
 
 
+def named_frequencies_mhz(names: Sequence[str]) -> Array:
+    """The frequencies of one wavelength's spectrum, from `feature_names`."""
+    first = names[0].rpartition(",")[0] + ","
+    return np.array([float(name.split()[-2]) for name in names if name.startswith(first)])
+
+
 def end_to_end(spectra: Array) -> Array:
     """`[row, wavelength, frequency]` as `[row, feature]`."""
     rows, bands, frequencies = spectra.shape
@@ -85,6 +118,26 @@ def level_db(magnitudes: Array) -> Array:
     known = (magnitudes > 0) & (magnitudes < np.inf)
     levels: Array = 20 * np.log10(np.where(known, magnitudes, np.nan))
     return levels
+
+
+def _signature(rf: Array, edges: Array) -> Array:
+    """Of `rf[wavelength, z, x]`, in shares of a band whose `edges` are in cycles per row."""
+    from scipy import fft
+
+    if not np.isfinite(peak := max(rf.max(), -float(rf.min()))):
+        rf = np.where(np.isfinite(rf), rf, 0)
+        peak = np.abs(rf).max()
+    length = fft.next_fast_len(max(rf.shape[1], int(2 / (edges[1] - edges[0]))), real=True)
+    spectra = fft.rfft(np.divide(rf, peak or 1, dtype=np.float32), length, axis=1)
+    offsets = (fft.rfftfreq(length) - edges[1:-1, None]) / (edges[1] - edges[0])
+    shares = np.maximum(0, 1 - np.abs(offsets)).astype(np.float32)
+    used = np.flatnonzero(shares.any(axis=0))
+    powers = (shares[:, used] @ np.square(np.abs(spectra[:, used]))).sum(axis=0)
+    # Most columns hold only noise, which would otherwise tell a weak pulse from a strong one.
+    power = np.maximum(0, powers.mean(axis=1) - 0.97 * np.median(powers, axis=1))
+    levels_db = 10 * np.log10(power + _WEAKEST * power.max() + 1e-30)
+    signature: Array = (levels_db - levels_db.mean()) / (_HARMLESS_DB * _SHARES**0.5)
+    return signature
 
 
 @lru_cache(maxsize=16)

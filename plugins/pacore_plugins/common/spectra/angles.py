@@ -5,7 +5,7 @@ have changed its answer, that pixel is done again in float64.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,12 +38,29 @@ def angles_rad(spectra: Array, endmembers: Array) -> Array:
     return found
 
 
+class Usual(NamedTuple):
+    """A usual row lies within this angle of its endmember, and between these lengths."""
+
+    angle_rad: float
+    least_length: float
+    greatest_length: float
+
+
+ANYTHING = Usual(np.pi, 0, np.inf)
+
+
 def least_angle(
-    spectra: Array, endmembers: Array, cutoffs_rad: Array, numbers: Array, darkest: float = 0
-) -> Array:
+    spectra: Array,
+    endmembers: Array,
+    cutoffs_rad: Array,
+    numbers: Array,
+    usual: Usual = ANYTHING,
+    darkest: float = 0,
+) -> tuple[Array, Array]:
     """For each row, the number of the nearest endmember that is under its cut-off, else 0.
 
-    A row that is shorter than `darkest` gets 0 too.
+    A row that is shorter than `darkest` gets 0 too. The second array says which rows have a number
+    but may not be `usual`.
     """
     spectra, units = _prepared(spectra, endmembers)
     spare = -len(units) % _AT_ONCE
@@ -52,13 +69,16 @@ def least_angle(
     rough = by_band, np.concatenate([cosines, np.full(spare, 2)], dtype=np.float32)
     exact = units, cutoffs_rad.astype(np.float64)
     lookup = np.array([0, *numbers], np.uint16)
-    found = np.empty(len(spectra), np.uint16)
+    found, unusual = np.empty(len(spectra), np.uint16), np.empty(len(spectra), bool)
+    # Narrowed by more than rounding can move a length.
+    lengths = darkest, 1.001 * usual.least_length, 0.999 * usual.greatest_length
+    bounds = np.array([*np.square(lengths), np.cos(min(usual.angle_rad, np.pi))])
 
     def work(start: int, stop: int) -> None:
-        _search(spectra, rough, exact, float(darkest) ** 2, lookup, found, start, stop)
+        _search(spectra, rough, exact, bounds, lookup, found, unusual, start, stop)
 
     in_parallel(work, len(spectra), grain=_GRAIN)
-    return found.astype(np.min_scalar_type(lookup.max()), copy=False)
+    return found.astype(np.min_scalar_type(lookup.max()), copy=False), unusual
 
 
 def _prepared(spectra: Array, endmembers: Array) -> tuple[Array, Array]:
@@ -110,12 +130,14 @@ def _winners(
     tile: Array,
     units: Array,
     least_cosines: Array,
-    least_square: float,
+    bounds: Array,
     winners: Array,
     coming: Array,
 ) -> None:
     """Each pixel's endmember from 1, 0 for none, or -1 if rounding leaves a doubt.
 
+    A half is added where it is not usual: `bounds` holds the squares of the darkest, the least
+    usual and the greatest usual length, and the least usual cosine.
     Meanwhile the first rows of `coming` are fetched, whichever way they are stored.
     """
     # The worst case: a rounding for each term of a product, and half as much in the length.
@@ -140,9 +162,11 @@ def _winners(
                 winner = if_less(best, cosine, first + index + 1, winner)
                 needed = if_less(best, cosine, least, needed)
                 best = if_less(best, cosine, cosine, best)
+        odd = if_less(bounds[1], squares, if_less(squares, bounds[2], 0, 0.5), 0.5)
+        winner = if_less(0, winner, winner + if_less(bounds[3] + slack, best, odd, 0.5), 0)
         winner = if_less(slack, best - second, if_less(slack, best - needed, winner, -1), -1)
         winner = if_less(1e-30, squares, if_less(squares, 1e37, winner, -1), -1)
-        store(winners, (pixel,), if_less(squares, least_square, 0, winner))
+        store(winners, (pixel,), if_less(squares, bounds[0], 0, winner))
 
 
 @kernel()
@@ -170,9 +194,10 @@ def _search(
     spectra: Array,
     rough: tuple[Array, Array],
     exact: tuple[Array, Array],
-    least_square: float,
+    bounds: Array,
     lookup: Array,
     found: Array,
+    unusual: Array,
     start: int,
     stop: int,
 ) -> None:
@@ -183,9 +208,10 @@ def _search(
     for first in range(start, stop, _TILE):
         size = min(_TILE, stop - first)
         _load(spectra, first, size, tile)
-        _winners(tile, rough[0], rough[1], least_square, winners, spectra[first + size :])
+        _winners(tile, rough[0], rough[1], bounds, winners, spectra[first + size :])
         for pixel in range(size):
             chosen = int(winners[pixel])
+            unusual[first + pixel] = chosen != winners[pixel]
             if chosen < 0:
                 for band in range(bands):
                     spectrum[band] = spectra[first + pixel, band]
@@ -194,4 +220,5 @@ def _search(
                 for member in range(count):
                     if angles[member] < cutoffs_rad[member] and angles[member] < least:
                         chosen, least = member + 1, angles[member]
+                unusual[first + pixel] = chosen > 0
             found[first + pixel] = lookup[chosen]

@@ -7,7 +7,7 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from pacore import Array, Features, InputError, Labels, class_key, note
+from pacore import Array, Familiar, Features, InputError, Labels, class_key, note
 from pacore_plugins.common.spectra import bands
 from pacore_plugins.common.spectra.counts import require_like
 
@@ -102,24 +102,39 @@ class Library:
 
         return angles_rad(*self._on_common_bands(spectra, wavelengths_nm))
 
-    def classify(
-        self, features: Features, *, with_scores: bool = False, darkest: float = 0
-    ) -> Labels:
-        """The tissue of least angle among the endmembers that are under their cut-off, if any.
+    def classify(self, features: Features) -> Labels:
+        """The tissue of least angle among the endmembers that are under their cut-off, if any."""
+        return self.screen(features)[0]
+
+    def screen(
+        self,
+        features: Features,
+        *,
+        with_scores: bool = False,
+        darkest: float = 0,
+        familiar: Familiar | None = None,
+    ) -> tuple[Labels, Array]:
+        """The same labels, and which of the answered rows may not be `familiar`.
 
         A pixel is none, too, if it has less than `darkest` of the darkest endmember's brightness.
         """
-        from pacore_plugins.common.spectra.angles import angles_rad, least_angle
+        from pacore_plugins.common.spectra.angles import ANYTHING, Usual, angles_rad, least_angle
 
         pair = self._on_common_bands(features.values, features.wavelengths_nm)
         require_like(features, self.spectra)
         cutoffs_rad = [np.inf if e.cutoff_rad is None else e.cutoff_rad for e in self.endmembers]
         least_length = darkest * np.linalg.norm(pair[1], axis=1).min()
-        values = least_angle(*pair, np.array(cutoffs_rad), self.numbers, least_length)
+        usual = ANYTHING
+        if familiar is not None:
+            usual = Usual(familiar.sure_angle_rad(pair[1]), *(familiar.lengths or (0, 0)))
+        values, unusual = least_angle(
+            *pair, np.array(cutoffs_rad), self.numbers, usual, least_length
+        )
         if not values.any():
             _note_empty_bands(pair[0], features)
         scores = self._scores(angles_rad(*pair)) if with_scores else None
-        return Labels(values=values, classes=self.tissues, scores=scores, rows=features.rows)
+        labels = Labels(values=values, classes=self.tissues, scores=scores, rows=features.rows)
+        return labels, unusual
 
     def _on_common_bands(self, spectra: Array, wavelengths_nm: Array | None) -> tuple[Array, Array]:
         return bands.common_bands(spectra, wavelengths_nm, self.spectra, self.wavelengths_nm)[:2]

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pacore import Array, MethodResult, Result, Section, plots
+from pacore_plugins.common.acoustics.axial_spectra import named_frequencies_mhz
 from pacore_plugins.studies.atlas.sweeps import Sweep, held_out
 
 _PAPER_NM = (710, 870)
@@ -53,11 +54,12 @@ def spectra(result: Result, pairs: Sweep) -> Iterator[Section]:
 
 def _gather(result: Result, row: MethodResult) -> tuple[Spectra, Array]:
     step = row.steps_using("acoustic-spectra")[0]
-    frequencies_mhz = np.array(getattr(step.stage, "frequencies_hz", ())) / 1e6
+    frequencies_mhz = np.empty(0)
     found: Spectra = {}
     for case in islice(held_out(row), _MAX_CASES):
         outputs, group = result.outputs(row, case), result.groups[case.id]
         features = outputs[step.name]
+        frequencies_mhz = named_frequencies_mhz(features.names)
         if (truth := result.truth(outputs, features.rows)) is None:
             continue
         known = features.usable()

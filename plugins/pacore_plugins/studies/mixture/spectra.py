@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pacore import Array, MethodResult, Result, Section, plots
+from pacore_plugins.common.acoustics.axial_spectra import named_frequencies_mhz
 from pacore_plugins.metrics.regression import centred_ranks
 
 _ROWS_PER_CASE = 40
@@ -53,13 +54,12 @@ def _sample(result: Result, method: MethodResult) -> Spectra | None:
     # Names run "710 nm, 2.75 MHz", with every frequency of one wavelength together.
     bands = list(dict.fromkeys(name.split(",")[0] for name in features.names))
     levels_db = np.concatenate(rows).reshape(len(truth), len(bands), -1)
-    frequencies_mhz = [float(name.split()[-2]) for name in features.names[: levels_db.shape[2]]]
     shown = plots.spread(range(len(bands)), 3)
     return Spectra(
         levels_db=levels_db[:, shown],
         truth=np.array(truth),
         bands=[bands[index] for index in shown],
-        frequencies_mhz=np.array(frequencies_mhz),
+        frequencies_mhz=named_frequencies_mhz(features.names),
     )
 
 

@@ -12,7 +12,7 @@ def winners(values, endmembers, cutoffs_rad=np.inf):
     count = len(endmembers)
     return least_angle(
         values, endmembers, np.broadcast_to(cutoffs_rad, count), np.arange(count) + 1
-    )
+    )[0]
 
 
 @given(
