@@ -8,6 +8,7 @@ import numpy as np
 from pacore import Array, Beamformer, ChannelData, Grid, Image, kernel
 from pacore_plugins.common.acoustics.delays import Delays, parts_of
 from pacore_plugins.common.acoustics.images import blank_images, each_image, rf_image
+from pacore_plugins.common.acoustics.losses import mended
 from pacore_plugins.common.acoustics.sampling import Sampling
 from pacore_plugins.common.acoustics.summing import silent_records
 from pacore_plugins.common.acoustics.tiles import Scratch, Span, paint
@@ -25,6 +26,7 @@ class Backprojection(Beamformer):
     """
 
     def __call__(self, data: ChannelData, grid: Grid) -> Image:
+        data = mended(data)
         sampling = Sampling.of(data)
         images = blank_images(data, grid, is_complex=sampling.gives_complex)
         delays = Delays(data, grid.x_mm, grid.z_mm, sampling=sampling, by_element=True)

@@ -6,6 +6,7 @@ import attrs
 
 from pacore import Beamformer, ChannelData, Grid, Image, between
 from pacore_plugins.common.acoustics.images import rf_image
+from pacore_plugins.common.acoustics.losses import mended
 from pacore_plugins.common.acoustics.summing import EDGE_WEIGHTS, silent_records, sums
 
 
@@ -28,6 +29,7 @@ class Das(Beamformer):
     )
 
     def __call__(self, data: ChannelData, grid: Grid) -> Image:
+        data = mended(data)
         images = sums(data, grid, self.f_number, self.apodization)
         silent = silent_records(data, grid, self.f_number, self.apodization, images)
         return rf_image(data, images, grid, silent)

@@ -16,6 +16,7 @@ from pacore import (
     thread_count,
 )
 from pacore_plugins.common.acoustics.images import blank_images, each_image, rf_image
+from pacore_plugins.common.acoustics.losses import mended
 from pacore_plugins.common.acoustics.sampling import Sampling
 from pacore_plugins.common.acoustics.summing import silent_records
 
@@ -35,6 +36,7 @@ class Fk(Beamformer):
     """
 
     def __call__(self, data: ChannelData, grid: Grid) -> Image:
+        data = mended(data)
         sampling = Sampling.of(data)
         order = np.argsort(data.element_positions_mm[:, 0])
         images = blank_images(data, grid, is_complex=sampling.gives_complex)

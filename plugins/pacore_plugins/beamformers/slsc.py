@@ -10,6 +10,7 @@ from pacore import Array, Beamformer, ChannelData, Grid, Image, between, device
 from pacore_plugins.common.acoustics.coherence import Coherence, coherent_signal
 from pacore_plugins.common.acoustics.delays import drained
 from pacore_plugins.common.acoustics.images import blank_images, coherence_image, each_image
+from pacore_plugins.common.acoustics.losses import mended
 from pacore_plugins.common.acoustics.sampling import Sampling
 from pacore_plugins.common.acoustics.tiles import Span, paint
 from pacore_plugins.common.lanes import WIDTH
@@ -36,6 +37,7 @@ class Slsc(Beamformer):
         return np.ones(self.max_lag)
 
     def __call__(self, data: ChannelData, grid: Grid) -> Image:
+        data = mended(data)
         sampling, images = Sampling.of(data), blank_images(data, grid)
         weights = self.lag_weights() / self.lag_weights().sum()
         coherence = partial(

@@ -4,6 +4,7 @@ import attrs
 import numpy as np
 
 from pacore import ChannelData, Preprocessor
+from pacore_plugins.common.acoustics.losses import mended
 from pacore_plugins.common.acoustics.sampling import Sampling, each_shot
 
 
@@ -18,6 +19,7 @@ class Analytic(Preprocessor):
     per_wavelength = True
 
     def __call__(self, data: ChannelData) -> ChannelData:
+        data = mended(data)
         sampling = Sampling.of(data)
         return attrs.evolve(
             data,

@@ -6,7 +6,8 @@ from functools import partial
 import attrs
 import numpy as np
 
-from pacore import Array, ChannelData, InputError, Preprocessor, between, thread_count
+from pacore import Array, ChannelData, InputError, Preprocessor, between, note, thread_count
+from pacore_plugins.common.acoustics.losses import BURST_S, mended
 from pacore_plugins.common.acoustics.sampling import (
     Sampling,
     as_floats,
@@ -15,6 +16,11 @@ from pacore_plugins.common.acoustics.sampling import (
     each_shot,
     is_straight,
 )
+
+#: In samples: at a very high rate, the first 2 µs hold much of the picture.
+_LONGEST_BURST = 256
+#: A burst that begins so soon comes from the firing, and cannot be sound from the subject.
+_AT_ONCE_S = 0.5e-6
 
 
 @attrs.frozen(kw_only=True)
@@ -32,7 +38,7 @@ class Bandpass(Preprocessor):
     low_hz: float | None = attrs.field(default=None, validator=between(1e2, 1e10, "Hz"))
     #: The upper edge. Unset: none.
     high_hz: float | None = attrs.field(default=None, validator=between(1e4, 1e11, "Hz"))
-    #: Silence a burst that most elements pick up together just after the laser fires.
+    #: Silence a burst that most elements pick up together within 2 µs of the laser pulse.
     mute_spike: bool = True
 
     def __attrs_post_init__(self) -> None:
@@ -40,22 +46,37 @@ class Bandpass(Preprocessor):
             raise InputError(f"low_hz is {self.low_hz:g}, expected less than high_hz.")
 
     def __call__(self, data: ChannelData) -> ChannelData:
-        sampling = Sampling.of(data)
+        data = mended(data)
+        sampling, straight = Sampling.of(data), is_straight(data.element_positions_mm)
         # A ring or an arc sees the bulk of a body, which lies in the lowest frequencies.
-        usual_hz = 1e5 if is_straight(data.element_positions_mm) else 2.5e4
+        usual_hz = 1e5 if straight else 2.5e4
         gain = partial(self._gain, self.low_hz or min(usual_hz, sampling.rate_hz / 400))
+
+        def muted(traces: Array) -> Array:
+            began_s, end = _burst(traces, sampling) if self.mute_spike else (0, 0)
+            # Without a laser, only the transmit itself makes a burst.
+            if not end or (data.is_pulse_echo and began_s > _AT_ONCE_S):
+                return traces
+            if straight and began_s > _AT_ONCE_S:
+                note(
+                    "A burst that reached all elements within 2 µs was removed. If it came from "
+                    "a flat layer so close to the probe, set bandpass.mute_spike = false."
+                )
+            # Holding the level that follows leaves no step on a baseline that drifts.
+            held = traces[:, end : end + 8].mean(axis=1, keepdims=True)
+            traces[:, :end] = held + 1e-4 * (traces[:, :end] - held)
+            return traces
+
         if sampling.carrier_hz or (sampling.zone and not sampling.is_real):
-            values = each_shot(data, partial(_filter_iq, gain, sampling), np.complex64)
+            values = each_shot(
+                data, lambda shot: _filter_iq(gain, sampling, muted(as_floats(shot))), np.complex64
+            )
             return attrs.evolve(data, values=values, demodulation_frequency_hz=sampling.carrier_hz)
-
-        def filtered(shot: Array) -> Array:
-            traces = centred(as_floats(shot))
-            if self.mute_spike:
-                _mute_spike(traces, sampling)
-            return _filter_rf(gain, sampling, traces)
-
         dtype = np.complex64 if data.values.dtype.kind == "c" else np.float32
-        return attrs.evolve(data, values=each_shot(data, filtered, dtype))
+        values = each_shot(
+            data, lambda shot: _filter_rf(gain, sampling, muted(centred(as_floats(shot)))), dtype
+        )
+        return attrs.evolve(data, values=values)
 
     def _gain(self, low_hz: float, frequencies_hz: Array) -> Array:
         """A Butterworth filter run both ways. The default edge is gentle, so as not to ring."""
@@ -80,31 +101,33 @@ def _filter_rf(gain: Callable[[Array], Array], sampling: Sampling, traces: Array
     return np.asarray(kept[:, : traces.shape[-1]])
 
 
-def _filter_iq(gain: Callable[[Array], Array], sampling: Sampling, shot: Array) -> Array:
+def _filter_iq(gain: Callable[[Array], Array], sampling: Sampling, traces: Array) -> Array:
     from scipy import fft
 
-    length, rate_hz = fft.next_fast_len(2 * shot.shape[-1]), sampling.rate_hz
-    spectrum = fft.fft(as_floats(shot), length, workers=thread_count())
+    length, rate_hz = fft.next_fast_len(2 * traces.shape[-1]), sampling.rate_hz
+    spectrum = fft.fft(traces, length, workers=thread_count())
     lowest_hz = sampling.centre_hz - rate_hz / 2
     aliases_hz = sampling.carrier_hz + fft.fftfreq(length, 1 / rate_hz)
     spectrum *= gain(np.abs(lowest_hz + (aliases_hz - lowest_hz) % rate_hz))
-    return np.asarray(fft.ifft(spectrum, workers=thread_count())[:, : shot.shape[-1]])
+    return np.asarray(fft.ifft(spectrum, workers=thread_count())[:, : traces.shape[-1]])
 
 
-def _mute_spike(traces: Array, sampling: Sampling) -> None:
-    """Turn down a burst at time 0. Sound from so shallow a source would reach few elements."""
+def _burst(traces: Array, sampling: Sampling) -> tuple[float, int]:
+    """When a burst on most elements at once begins, and the sample where it ends; 0 for none.
+
+    Sound from so shallow a source would reach few elements at a time, and tissue does not fall
+    silent after it. Steps between samples are compared, since they know no offset or drift.
+    """
     fired = max(0, round(-sampling.start_time_s * sampling.rate_hz))
-    early = int((1.5e-6 - max(0, sampling.start_time_s)) * sampling.rate_hz)
-    head = min(64, early, (traces.shape[1] - fired) // 4)
+    early = round((BURST_S - max(0, sampling.start_time_s)) * sampling.rate_hz)
+    head = min(early, _LONGEST_BURST, (traces.shape[1] - fired) // 4)
     if head < 4:
-        return
-    rest = traces[:, fired + head :: max(1, traces.shape[1] // 64)]
-    offsets = rest.mean(axis=1, keepdims=True)
-    usual = np.median(np.abs(rest - offsets).mean(axis=1))
-    levels = np.median(np.abs(traces[:, fired : fired + head] - offsets), axis=0)
-    loud = np.flatnonzero(levels > 5 * usual)
-    if loud.size and loud[0] <= head // 3:
-        end = fired + loud[-1] + 4
-        # Holding the level that follows leaves no step on a baseline that drifts.
-        held = traces[:, end : end + 8].mean(axis=1, keepdims=True)
-        traces[:, :end] = held + 1e-4 * (traces[:, :end] - held)
+        return 0, 0
+    some = traces[:: len(traces) // 32 + 1, fired : fired + 2 * head + 1]
+    steps = np.sort(np.abs(np.diff(some)).T)
+    common, strongest = steps[:, len(some) // 2], steps[:head, 9 * len(some) // 10]
+    usual = np.sort(common[head:])[head // 2]
+    loud = np.flatnonzero(common[:head] > np.maximum(5 * usual, strongest / 5))
+    if not loud.size:
+        return 0, 0
+    return sampling.start_time_s + (fired + loud[0]) / sampling.rate_hz, fired + loud[-1] + 4

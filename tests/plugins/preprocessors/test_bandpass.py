@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pacore import InputError, create, linear_array
+from pacore import InputError, create, linear_array, ring_array
 from tests.plugins.beamformers.oracle import noise, with_points
 
 bandpass = create("bandpass")
@@ -85,3 +85,35 @@ def test_blanks_do_not_spread():
 def test_impossible_bands(keys, message):
     with pytest.raises(InputError, match=message):
         create("bandpass", **keys)(noise())
+
+
+def burst(at_s, samples=1000):
+    late_s = np.arange(samples) / 40e6 - at_s
+    return np.exp(-((late_s / 1e-7) ** 2)) * np.cos(2 * np.pi * 6e6 * late_s)
+
+
+@pytest.mark.parametrize("at_s", [0.3e-6, 1e-6, 1.7e-6])
+def test_a_burst_on_all_elements_goes_though_the_subject_is_as_loud(at_s):
+    data = noise(ring_array(64, 20), 1000)
+    subject = 0.005 * data.values + (np.arange(1000) > 200) * noise(samples=1000).values[:, :, :1]
+    gains = np.random.default_rng(1).uniform(0.5, 1.5, (64, 1))
+    kept, clean = (
+        bandpass(attrs.evolve(data, values=subject + size * gains * burst(at_s))).values
+        for size in (1, 0)
+    )
+    assert np.abs(kept - clean).max() < 0.05
+
+
+def test_a_flat_layer_that_goes_with_the_burst_is_pointed_out_and_a_deeper_one_stays():
+    data = noise(linear_array(64, 0.3), 1000)
+    shallow, deep = (attrs.evolve(data, values=data.values + 99 * burst(t)) for t in (1e-6, 3e-6))
+    with pytest.warns(UserWarning, match="flat layer"):
+        assert bandpass(shallow).values.max() < 6
+    assert bandpass(deep).values.max() > 95
+    assert create("bandpass", mute_spike=False)(shallow).values.max() > 95
+
+
+def test_speckle_that_fades_with_depth_is_no_burst():
+    data = noise(linear_array(64, 0.3), 2000, transmit_angles_deg=[0])
+    data = attrs.evolve(data, values=data.values * np.geomspace(1, 1e-4, 2000))
+    assert bandpass(data).values[..., :80].std() > 0.8

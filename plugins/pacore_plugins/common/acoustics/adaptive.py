@@ -8,6 +8,7 @@ import numpy as np
 from pacore import Array, ChannelData, Grid, Image
 from pacore_plugins.common.acoustics.delays import Delays, drained
 from pacore_plugins.common.acoustics.images import blank_images, each_image, rf_image
+from pacore_plugins.common.acoustics.losses import mended
 from pacore_plugins.common.acoustics.sampling import Sampling, rescale
 from pacore_plugins.common.acoustics.summing import silent_records
 from pacore_plugins.common.acoustics.tiles import Scratch, Span, paint
@@ -26,6 +27,7 @@ def combined(
     The parts are the real and, for analytic signals, the imaginary one. The result must be
     proportional to the signals, which are rescaled on the way.
     """
+    data = mended(data)
     sampling = Sampling.of(data)
     if analytic:
         sampling = sampling.as_complex()

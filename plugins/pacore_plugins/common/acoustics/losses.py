@@ -1,0 +1,139 @@
+"""One rule for what was not recorded: what is lost at one wavelength is left out at all.
+
+Every wavelength of a frame then goes through the same linear filter, so their ratios stay right.
+"""
+
+from typing import TypeAlias
+
+import attrs
+import numpy as np
+
+from pacore import Array, ChannelData, note
+from pacore_plugins.common.acoustics.sampling import as_floats, centred
+
+#: How long after it fires a laser may disturb the receivers.
+BURST_S = 2e-6
+#: Fewer channels than this may share their highest value by chance or by symmetry.
+_LEAST_CLIPPED = 3
+
+
+Pulse: TypeAlias = tuple[int, ...]
+
+
+def mended(data: ChannelData) -> ChannelData:
+    """The data with their losses evened out and marked in `lost`; as they are if that is set.
+
+    A dead channel becomes 0. Blank samples are bridged by a straight line, and so are clipped ones
+    if there is another wavelength. A pulse that lost half its channels, or half its signal to
+    clipping, cannot be compared with the others: it gets the energy 0, which stands for no pulse.
+    """
+    if data.lost is not None:
+        return data
+    values = np.ascontiguousarray(data.values)
+    highs, lows, blank = _extremes(values)
+    dead = highs == lows
+    missed = 2 * (~dead).sum(axis=2) <= (~dead).any(axis=1).sum(axis=1, keepdims=True)
+    _note_channels(dead[~missed], "hold no signal in some or all records")
+    _note_channels((blank & ~dead)[~missed], "have blank samples")
+    clipped = {} if values.dtype.kind == "c" else _clipped(data, values, highs, lows)
+    at_limit = np.zeros_like(dead)
+    for pulse, samples in clipped.items():
+        at_limit[pulse] = samples.any(axis=1)
+        missed[pulse] |= values.shape[1] > 1 and _holds_most(values[pulse], samples)
+    _note_channels(np.concatenate(at_limit), "are clipped, so bright sources look too dim")
+    lost, energy = dead | blank | at_limit, data.pulse_energy
+    if lost.any():
+        values = _evened(data, values, dead, blank, clipped, missed)
+    if missed.any() and not data.is_pulse_echo:
+        note("Some records are mostly silent or clipped, so no spectrum is taken of their frames.")
+        energy = np.where(missed, 0, 1 if energy is None else energy)
+    return attrs.evolve(data, values=values, lost=lost, pulse_energy=energy)
+
+
+def _note_channels(found: Array, what: str) -> None:
+    if count := found.any(axis=0).sum():
+        note(f"{count} of {found.shape[1]} channels {what}.")
+
+
+def _extremes(values: Array) -> tuple[Array, Array, Array]:
+    """Each trace's highest and lowest finite value, and whether it has any that are not finite."""
+    if values.dtype.kind == "c":
+        values = values.real + values.imag
+    highs, lows = values.max(axis=3), values.min(axis=3)
+    blank = ~(np.isfinite(highs) & np.isfinite(lows))
+    if blank.any():
+        known = np.ma.masked_invalid(values[blank], copy=False)
+        highs[blank], lows[blank] = known.max(axis=1).filled(0), known.min(axis=1).filled(0)
+    return highs, lows, blank
+
+
+def _clipped(data: ChannelData, values: Array, highs: Array, lows: Array) -> dict[Pulse, Array]:
+    """`[element, time]` for each pulse that reached the converter's limits.
+
+    Values get rarer towards a record's extremes, unless they pile up at a limit.
+    """
+    found: dict[Pulse, Array] = {}
+    live = highs > lows
+    after_burst = max(0, round((BURST_S - data.start_time_s) * data.sampling_rate_hz))
+    for peaks, sign in ((highs, 1.0), (lows, -1.0)):
+        peaks = np.where(live, sign * peaks, -np.inf)
+        limits = peaks.max(axis=2)
+        reaching = live & _at(peaks, limits[..., None])
+        for pulse in map(tuple, np.argwhere(reaching.sum(axis=2) >= _LEAST_CLIPPED)):
+            record = sign * values[pulse][live[pulse], after_burst:]
+            record[~np.isfinite(record)] = -np.inf
+            on_limit = _at(record, limits[pulse])
+            rest, count = record[~on_limit], np.count_nonzero(on_limit)
+            # A value that fills much of the record is its baseline.
+            if 0 < 4 * count < rest.size and count > 4 * np.count_nonzero(_at(rest, rest.max())):
+                samples = found.setdefault(pulse, np.zeros(values.shape[2:], bool))
+                samples[live[pulse], after_burst:] |= on_limit
+    return found
+
+
+def _at(values: Array, highest: Array) -> Array:
+    """Which values equal the highest, but for rounding."""
+    return np.asarray(values >= highest - 1e-6 * np.abs(highest))
+
+
+def _holds_most(record: Array, samples: Array) -> bool:
+    """Whether these samples hold over half of the record's energy."""
+    energy = centred(as_floats(record)).astype(float) ** 2
+    return bool(2 * energy[samples].sum() > energy.sum())
+
+
+def _evened(
+    data: ChannelData,
+    values: Array,
+    dead: Array,
+    blank: Array,
+    clipped: dict[Pulse, Array],
+    missed: Array,
+) -> Array:
+    """A copy without the losses. The transmits of pulse-echo data do not share theirs."""
+    values = values.astype(np.result_type(values.dtype, np.float32))
+    frames, shots = values.shape[:2]
+    values[dead] = 0
+    for frame in range(frames):
+        heard = np.flatnonzero(~missed[frame])
+        # Missed pulses stand alone, so that the others still give a picture.
+        groups = [[shot] for shot in range(shots) if data.is_pulse_echo or missed[frame, shot]]
+        for group in groups if data.is_pulse_echo else [heard.tolist(), *groups]:
+            gaps = np.zeros(values.shape[2:], bool)
+            silent = dead[frame, group].any(axis=0)
+            for shot in group:
+                gaps[blank[frame, shot]] |= ~np.isfinite(values[frame, shot, blank[frame, shot]])
+                if len(group) > 1 and (frame, shot) in clipped:
+                    gaps |= clipped[frame, shot]
+            silent |= gaps.all(axis=1)
+            gaps[silent] = False
+            for shot in group:
+                values[frame, shot, silent] = 0
+                _bridge(values[frame, shot], gaps)
+    return values
+
+
+def _bridge(traces: Array, gaps: Array) -> None:
+    for element in np.flatnonzero(gaps.any(axis=1)):
+        trace, gap = traces[element], gaps[element]
+        trace[gap] = np.interp(np.flatnonzero(gap), np.flatnonzero(~gap), trace[~gap])
