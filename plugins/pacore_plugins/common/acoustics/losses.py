@@ -23,9 +23,9 @@ Pulse: TypeAlias = tuple[int, ...]
 def mended(data: ChannelData) -> ChannelData:
     """The data with their losses evened out and marked in `lost`; as they are if that is set.
 
-    A dead channel becomes 0. Blank samples are bridged by a straight line, and so are clipped ones
-    if there is another wavelength. A pulse that lost half its channels, or half its signal to
-    clipping, cannot be compared with the others: it gets the energy 0, which stands for no pulse.
+    A dead channel becomes 0, and a blank sample takes its trace's mean. Clipped samples are bridged
+    by a straight line if there is another wavelength. A pulse that lost half its channels, or half
+    its signal to clipping, cannot be compared with the others, and gets the energy 0.
     """
     if data.lost is not None:
         return data
@@ -43,7 +43,7 @@ def mended(data: ChannelData) -> ChannelData:
     _note_channels(np.concatenate(at_limit), "are clipped, so bright sources look too dim")
     lost, energy = dead | blank | at_limit, data.pulse_energy
     if lost.any():
-        values = _evened(data, values, dead, blank, clipped, missed)
+        values = _evened(data, values, lost, dead, blank, clipped, missed)
     if missed.any() and not data.is_pulse_echo:
         note("Some records are mostly silent or clipped, so no spectrum is taken of their frames.")
         energy = np.where(missed, 0, 1 if energy is None else energy)
@@ -105,6 +105,7 @@ def _holds_most(record: Array, samples: Array) -> bool:
 def _evened(
     data: ChannelData,
     values: Array,
+    lost: Array,
     dead: Array,
     blank: Array,
     clipped: dict[Pulse, Array],
@@ -112,28 +113,23 @@ def _evened(
 ) -> Array:
     """A copy without the losses. The transmits of pulse-echo data do not share theirs."""
     values = values.astype(np.result_type(values.dtype, np.float32))
-    frames, shots = values.shape[:2]
-    values[dead] = 0
-    for frame in range(frames):
-        heard = np.flatnonzero(~missed[frame])
-        # Missed pulses stand alone, so that the others still give a picture.
-        groups = [[shot] for shot in range(shots) if data.is_pulse_echo or missed[frame, shot]]
-        for group in groups if data.is_pulse_echo else [heard.tolist(), *groups]:
-            gaps = np.zeros(values.shape[2:], bool)
-            silent = dead[frame, group].any(axis=0)
-            for shot in group:
-                gaps[blank[frame, shot]] |= ~np.isfinite(values[frame, shot, blank[frame, shot]])
-                if len(group) > 1 and (frame, shot) in clipped:
-                    gaps |= clipped[frame, shot]
-            silent |= gaps.all(axis=1)
-            gaps[silent] = False
-            for shot in group:
-                values[frame, shot, silent] = 0
-                _bridge(values[frame, shot], gaps)
+    for frame in np.flatnonzero(lost.any(axis=(1, 2))).tolist():
+        # A missed pulse stands alone, so that the others still give a picture.
+        alone = missed[frame] | data.is_pulse_echo
+        for group in (np.flatnonzero(~alone).tolist(), *np.argwhere(alone).tolist()):
+            records = [values[frame, shot] for shot in group]
+            silent, holed = dead[frame, group].any(axis=0), blank[frame, group].any(axis=0)
+            holes = np.logical_or.reduce([~np.isfinite(record[holed]) for record in records])
+            tops = [clipped[frame, shot] for shot in group if (frame, shot) in clipped]
+            for record in records:
+                record[holed] = as_floats(np.where(holes, np.nan, record[holed]))
+                record[silent] = 0
+                if tops and len(records) > 1:
+                    _bridge(record, np.logical_or.reduce(tops))
     return values
 
 
 def _bridge(traces: Array, gaps: Array) -> None:
-    for element in np.flatnonzero(gaps.any(axis=1)):
+    for element in np.flatnonzero(gaps.any(axis=1) & ~gaps.all(axis=1)):
         trace, gap = traces[element], gaps[element]
         trace[gap] = np.interp(np.flatnonzero(gap), np.flatnonzero(~gap), trace[~gap])
