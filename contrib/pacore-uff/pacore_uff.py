@@ -1,5 +1,6 @@
 """Channel data in the ultrasound file format of the UltraSound ToolBox."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,13 @@ class Uff(Reader):
         waves = channels.sequence if isinstance(channels.sequence, list) else [channels.sequence]
         probe, carrier_hz = channels.probe, float(channels.modulation_frequency or 0)
         delays_s = np.array([wave.delay or 0 for wave in waves], float)
+        events = [wave.event for wave in waves if wave.event]
+        if events != sorted(events):
+            raise InputError(
+                "its waves are not in the order of their events. Export them in order."
+            )
+        if not np.isfinite(delays_s).all():
+            raise InputError("the delays of its waves are not all numbers. Export it again.")
         values = _Values(path, f"{name}/data", delays_s, channels.sampling_frequency, carrier_hz)
         if values.shape[1:3] != (len(waves), probe.N_elements):
             raise InputError(
@@ -37,6 +45,7 @@ class Uff(Reader):
                 f"describes {len(waves)} waves and {probe.N_elements} elements. Export it again."
             )
         metadata = Metadata(
+            variable=name,
             axes=("frame", "wavelength", "element", "time"),
             sampling_rate_hz=float(channels.sampling_frequency),
             sound_speed_m_s=float(channels.sound_speed),
@@ -109,11 +118,13 @@ class _Values:
         self._parts = [stored["real"], stored["imag"]] if is_complex else [stored]
         # MATLAB drops the last axes, which HDF5 lists first, if they have one entry.
         self._dropped = 4 - self._parts[0].ndim
-        self.shape: tuple[int, ...] = (1,) * self._dropped + self._parts[0].shape
+        self._shifts = (delays_s - delays_s.min()) * rate_hz
+        *others, samples = (1,) * self._dropped + self._parts[0].shape
+        # The wave that starts last also ends last.
+        self.shape: tuple[int, ...] = (*others, samples + math.ceil(self._shifts.max() - 1e-6))
         self.dtype = np.result_type(
             self._parts[0].dtype, np.complex64 if is_complex else np.float32
         )
-        self._shifts = (delays_s - delays_s.min()) * rate_hz
         # UFF counts the carrier's phase from each wave's own start, and pacore from time 0.
         self._turns = np.exp(-2j * np.pi * carrier_hz * delays_s) if is_complex else None
 
@@ -129,7 +140,7 @@ class _Values:
             values *= self._turns[waves, None, None]
         if self._shifts.any():
             # Padded, so that the end of a record does not wrap round to its start.
-            length = fft.next_fast_len(self.shape[3] + int(self._shifts.max()) + 32)
+            length = fft.next_fast_len(self.shape[3] + 32)
             ramp = np.exp(-2j * np.pi * fft.fftfreq(length) * self._shifts[waves, None, None])
             moved = fft.ifft(fft.fft(values, length) * ramp)[..., : self.shape[3]]
             values = (moved if self._turns is not None else moved.real).astype(self.dtype)

@@ -23,7 +23,9 @@ from pacore.reading.opening import open_scan
 from pacore.reading.source import Source
 
 _PICTURE_PIXELS = 1000
-_SHOWN_ELSEWHERE = ("axes", "element_positions_mm", "grid", "pulse_energy", "select_nm", "axial_rf")
+_SHOWN_ELSEWHERE = ("axes", "element_positions_mm", "grid", "select_nm", "axial_rf", "lost")
+#: Too long to list: their ends or their length say enough.
+_SPANS = ("times_s", "y_mm", "pulse_energy")
 
 
 def describe_scan(path: Path, given: Metadata) -> dict[str, Any]:
@@ -38,6 +40,10 @@ def describe_scan(path: Path, given: Metadata) -> dict[str, Any]:
         }
         facts |= {"dtype": scan.values.dtype.name, "wavelengths_nm": None, "geometry": None}
         facts |= {k: v for k, v in metadata.stated().items() if k not in _SHOWN_ELSEWHERE}
+        for key in facts.keys() & _SPANS:
+            facts[key] = {"from": float(np.min(facts[key])), "to": float(np.max(facts[key]))}
+        if "impulse_response" in facts:
+            facts["impulse_response"] = {"samples": np.size(facts["impulse_response"])}
         missing, problems = ["axes"], []
         try:
             source = Source.open(path, given)
@@ -49,6 +55,8 @@ def describe_scan(path: Path, given: Metadata) -> dict[str, Any]:
             elif metadata.grid is None and metadata.pixel_mm is None:
                 missing.append("pixel_mm")
             header = source.header()
+            if header.times_s is not None:
+                facts["times_s"] = {"from": header.times_s.min(), "to": header.times_s.max()}
             if isinstance(header, ChannelData):
                 facts["geometry"] = _geometry(header.element_positions_mm)
             elif header.grid:

@@ -24,6 +24,15 @@ class Block:
         return Grid(x_mm=grid.x_mm[self.x], z_mm=grid.z_mm[self.z])
 
 
+def as_map(values: LazyArray) -> Array | None:
+    """All the values as a memory map, where they are one or a method `mapped` gives one.
+
+    Never for a run: touching the map of a file that has shrunk kills the process.
+    """
+    found = values.mapped() if hasattr(values, "mapped") else values
+    return found if isinstance(found, np.memmap) and found.dtype.isnative else None
+
+
 def load(values: LazyArray, index: tuple[slice, ...]) -> Array:
     """`values[index]`, in memory."""
     part = np.asarray(values[index])

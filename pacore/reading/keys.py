@@ -14,13 +14,12 @@ from pacore.base.parameters import build, resolve
 from pacore.data.geometry import into_plane
 from pacore.data.image import Kind
 from pacore.data.scan import Metadata
-from pacore.reading.table import Row, read_table
+from pacore.reading.table import Row, column_key, read_table
+from pacore.reading.units import factor, split_unit
 
 # A study's own column may well be called "reader", and a grid does not fit in a cell.
-_COLUMNS = attrs.fields_dict(Metadata).keys() - {"reader", "grid"}
+DATA_COLUMNS = tuple(key for key in attrs.fields_dict(Metadata) if key not in ("reader", "grid"))
 _AXIS_NAMES = {"x": 0, "lateral": 0, "y": 1, "elevation": 1, "z": 2, "depth": 2, "axial": 2}
-_MM_IN = {"m": 1e3, "cm": 10, "mm": 1, "um": 1e-3, "µm": 1e-3, "μm": 1e-3}
-_POSITION = re.compile(f"(?P<axis>{'|'.join(_AXIS_NAMES)})(_(?P<unit>{'|'.join(_MM_IN)}))?")
 
 
 def metadata_from(keys: Mapping[str, Any]) -> Metadata:
@@ -36,7 +35,7 @@ def metadata_from(keys: Mapping[str, Any]) -> Metadata:
 def metadata_in(row: Row, folder: Path) -> Metadata:
     """The keys that a manifest gives one case."""
     keys: dict[str, Any] = {}
-    for key in row.cells.keys() & _COLUMNS:
+    for key in row.cells.keys() & DATA_COLUMNS:
         text = row.cells[key]
         # A comma parts a list unless it could be a decimal mark.
         parts = r"[\s;,]+" if "." in text or "[" in text or key == "axes" else r",?[\s;]+"
@@ -59,11 +58,14 @@ def metadata_in(row: Row, folder: Path) -> Metadata:
 def _read_positions(path: Path) -> Array:
     """A table of x and z, or of x, y and z. Without a header, they are in that order and in mm."""
     table = read_table(path)
-    named = {
-        _AXIS_NAMES[match["axis"]]: (key, _MM_IN[match["unit"] or "mm"])
-        for key in table.headings
-        if (match := _POSITION.fullmatch(key))
-    }
+    named = {}
+    for key, heading in table.headings.items():
+        name, unit = split_unit(heading)
+        if (axis := _AXIS_NAMES.get(column_key(name))) is not None:
+            with located(f"{path}, column {heading!r}"):
+                named[axis] = key, factor(unit, "mm")
+        elif re.fullmatch(rf"({'|'.join(_AXIS_NAMES)})\s*[(\[].*", heading.lower()):
+            raise InputError(f"{path}: the unit of {heading!r} is not known. Give it in mm.")
     columns = [named[axis] for axis in sorted(named)]
     if "1" in table.headings:
         columns = [(key, 1) for key in table.headings]

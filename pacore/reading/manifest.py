@@ -16,7 +16,7 @@ from pacore.base.parameters import resolve
 from pacore.data.case import COMPANIONS, Case
 from pacore.data.rows import class_key
 from pacore.data.scan import Metadata
-from pacore.reading.keys import metadata_in
+from pacore.reading.keys import DATA_COLUMNS, metadata_in
 from pacore.reading.opening import open_scan
 from pacore.reading.table import TABLE_SUFFIXES, Row, read_table
 
@@ -64,7 +64,7 @@ def _expand(path: Path) -> list[Path]:
 
 def read_manifest(path: Path) -> list[Case]:
     """A case for each row."""
-    rows = read_table(path, required=("file",)).rows
+    rows = read_table(path, required=("file",), optional=DATA_COLUMNS).rows
     if not rows:
         raise InputError(f"{path}: has a header but no cases. Add a row for each scan.")
     spellings = {

@@ -1,8 +1,15 @@
 """Chooses the reader for a file."""
 
+import csv
+import json
+import struct
+import tomllib
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from xml.etree import ElementTree
 
 import attrs
 
@@ -15,16 +22,34 @@ from pacore.data.scan import Metadata, Scan
 from pacore.plugin import registry
 from pacore.plugin.stages import Reader
 
+#: What the standard library raises about a file's content, and about nothing else.
+_FORMAT_ERRORS = (
+    EOFError,
+    UnicodeError,
+    csv.Error,
+    json.JSONDecodeError,
+    struct.error,
+    tomllib.TOMLDecodeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    ElementTree.ParseError,
+)
+_ADVICE: dict[type, str] = {
+    FileNotFoundError: "Check that it is still there.",
+    PermissionError: "Check that you may read it, and close it in other programs.",
+    IsADirectoryError: "Give a file in it instead.",
+}
+
 
 @contextmanager
 def reading(where: object) -> Iterator[None]:
-    """Turn whatever a library raises about a damaged file into one message."""
+    """Turn errors of input and of format into messages about the file. All others are bugs."""
     with located(where):
         try:
             yield
-        except (InputError, MemoryError):
-            raise
-        except Exception as error:
+        except (OSError, *_FORMAT_ERRORS) as error:
+            if advice := _ADVICE.get(type(error)):
+                raise InputError(f"cannot be opened ({error}). {advice}") from error
             raise InputError(
                 f"cannot be read, and may be cut off or damaged ({explain(error)}). "
                 "Copy or export it again."
@@ -40,6 +65,16 @@ def open_scan(origin: Origin, given: Metadata) -> Scan:
         files = (origin, *scan.files) if origin.is_file() else scan.files
         return attrs.evolve(scan, metadata=attrs.evolve(scan.metadata, reader=name), files=files)
     return _as_scan(origin() if callable(origin) else origin)
+
+
+def open_labels(origin: Origin) -> Origin:
+    """A label image. A reader whose format tells classes from shades has a method `labels`."""
+    if isinstance(origin, Path):
+        with reading(origin):
+            _, reader = _reader_for(origin, None)
+            if hasattr(reader, "labels"):
+                return _as_scan(reader.labels(origin))
+    return origin
 
 
 def _as_scan(found: Scan | ChannelData | Image) -> Scan:

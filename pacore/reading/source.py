@@ -181,8 +181,8 @@ class Source:
         stored = self.scan.values
         slices = {"frame": block.frames, "wavelength": span, "z": block.z, "x": block.x}
         index = tuple(slices.get(axis or "", slice(None)) for axis in self.layout)
-        if mapped and isinstance(stored, np.memmap) and stored.dtype.isnative:
-            values = stored[index]
+        if mapped and (whole := blocks.as_map(stored)) is not None:
+            values = whole[index]
         else:
             sizes = (len(range(size)[part]) for size, part in zip(stored.shape, index, strict=True))
             require_memory(

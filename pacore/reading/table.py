@@ -1,4 +1,8 @@
-"""Text files and tables, as people and their spreadsheets save them."""
+"""Text files and tables, as people and their spreadsheets save them.
+
+`csv.Sniffer` does not choose the delimiter: it takes decimal commas for one, and gives up on a
+title above the header.
+"""
 
 import csv
 import io
@@ -10,8 +14,9 @@ from pathlib import Path
 
 import attrs
 
-from pacore.base.errors import InputError
+from pacore.base.errors import InputError, located
 from pacore.base.notes import note
+from pacore.reading.units import converts, factor, split_unit
 
 MAX_TEXT_BYTES = 64_000_000
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
@@ -31,7 +36,10 @@ def read_text(path: Path) -> str:
 
     text = UnicodeDammit(_read_bytes(path), user_encodings=["utf-8", "windows-1252"]).unicode_markup
     if text is None or "\0" in text:
-        raise InputError(f"{path}: is not a text file. Save it as UTF-8.")
+        raise InputError(
+            f"{path}: holds binary data, where text was expected. Check that it is the right file. "
+            "Save a spreadsheet as CSV or .xlsx, with that suffix."
+        )
     return io.StringIO(text, newline=None).read()
 
 
@@ -61,6 +69,8 @@ class Row:
     cells: dict[str, str]
     #: Whether the file may write 1.5 as 1,5 without doubt, as one with semicolons does.
     decimal_comma: bool = False
+    #: For a column whose heading has another unit than its key: what converts its numbers.
+    factors: dict[str, float] = attrs.field(factory=dict)
 
     def number(self, column: str) -> float:
         """The cell as a number: `0.6`, `0,6` and `60%` are all the same."""
@@ -76,7 +86,10 @@ class Row:
                 f"{self.where}: {column} is {text!r}, which is ambiguous. "
                 f"Write {bare.replace(',', '.')} or {bare.replace(',', '')}."
             )
-        return float(bare.rstrip("%").replace(",", ".")) / (100 if bare.endswith("%") else 1)
+        number = float(bare.rstrip("%").replace(",", "."))
+        if bare.endswith("%"):
+            return number / 100
+        return float(f"{number * self.factors[column]:.15g}") if column in self.factors else number
 
 
 @attrs.frozen
@@ -86,6 +99,17 @@ class Table:
     #: Each column's key, with its heading as typed. Without a header, the keys are "1", "2", ...
     headings: dict[str, str]
     rows: list[Row]
+
+    def name_and_factor(self, column: str, unit: str) -> tuple[str, float]:
+        """A heading without its unit, and what converts that column to `unit`, such as "1/cm".
+
+        "1" is a plain number. A heading that states no unit is taken to be in `unit`.
+        """
+        name, stated = split_unit(heading := self.headings[column])
+        if not (converts(stated, unit) or heading.endswith((")", "]"))):
+            return heading, 1  # A word of the name, as in `ICG 10 uM`.
+        with located(f"column {heading!r}"):
+            return name or heading, factor(stated, unit)
 
 
 def _bare(text: str) -> str:
@@ -98,12 +122,62 @@ def is_number(text: str) -> bool:
     return _NUMBER.fullmatch(_bare(text)) is not None
 
 
-def read_table(path: Path, required: Sequence[str] = ()) -> Table:
+def read_table(
+    path: Path,
+    required: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    *,
+    otherwise: Sequence[str] = (),
+) -> Table:
     """A CSV or .xlsx file. Titles, comments, a total and blank rows and columns are passed over.
 
     The header is the first row with the `required` columns, or else the last row of text above
-    the numbers.
+    the numbers. A `required` or `optional` column such as `x_mm` may be headed `x (cm)`, and its
+    numbers are then converted. A table of another shape may have the columns `otherwise` instead.
     """
+    delimiter, lines = _lines(path, otherwise or required)
+    if otherwise and _header_index(lines, otherwise) is not None:
+        required = otherwise
+    elif otherwise:
+        delimiter, lines = _lines(path, required)
+    start = _header_index(lines, required)
+    if start is None and required:
+        found = [_key(cell, required) for cell in max((cells for _, cells in lines[:5]), key=len)]
+        missing = next(column for column in required if column not in found)
+        raise InputError(
+            f"{path}: has no column {missing!r}; its header must name {', '.join(required)}. "
+            f"It has: {', '.join(found)}."
+        )
+    header = lines[start][1] if start is not None else [str(i + 1) for i in range(len(lines[0][1]))]
+    wanted = (*required, *optional)
+    keys, factors = [_key(heading, wanted) for heading in header], {}
+    for key, heading in zip(keys, header, strict=True):
+        if key != column_key(heading):
+            with located(f"{path}, column {heading!r}"):
+                factors[key] = factor(split_unit(heading)[1], split_unit(key)[1] or "1")
+    if repeated := next((key for key in keys if key and keys.count(key) > 1), None):
+        raise InputError(f"{path}: has two columns called {repeated!r}. Rename or remove one.")
+
+    rows = []
+    for number, cells in _without_summary(path, keys, lines[0 if start is None else start + 1 :]):
+        where = f"{path}, row {number}"
+        if any(cells[len(keys) :]):
+            raise InputError(
+                f"{where}: has {len(cells)} cells under {len(keys)} headings. "
+                f"Put quotes around a cell that holds {delimiter!r}."
+            )
+        if cells != header:
+            padded = zip(keys, cells + [""] * len(keys), strict=False)
+            named = {key: cell for key, cell in padded if key}
+            rows.append(Row(where, named, delimiter == ";", factors))
+    return Table({key: heading for key, heading in zip(keys, header, strict=True) if key}, rows)
+
+
+_Lines = list[tuple[int, list[str]]]
+
+
+def _lines(path: Path, required: Sequence[str]) -> tuple[str, _Lines]:
+    """The delimiter, and the rows."""
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         delimiter, lines = ",", _sheet_lines(path)
     else:
@@ -115,38 +189,46 @@ def read_table(path: Path, required: Sequence[str] = ()) -> Table:
             raise InputError(f"{path}: is not a table ({error}). Save it as CSV.") from None
     if not lines:
         raise InputError(f"{path}: is empty. Add a header and at least one row.")
+    return delimiter, lines
 
-    start = _header_index(lines, required)
-    if start is None and required:
-        found = [column_key(cell) for cell in max((cells for _, cells in lines[:5]), key=len)]
-        missing = next(column for column in required if column not in found)
+
+def _key(heading: str, wanted: Sequence[str]) -> str:
+    """The heading's own key, or the wanted one that it names in another unit."""
+    key = column_key(heading)
+    if key in wanted or not wanted or is_number(heading):
+        return key
+    name, unit = split_unit(heading)
+    if unit is None:
+        return key
+    fitting = (
+        one for one in wanted if split_unit(one)[1] and split_unit(one)[0] == column_key(name)
+    )
+    return next(fitting, key)
+
+
+def _without_summary(path: Path, keys: list[str], lines: _Lines) -> _Lines:
+    """A last row that is called a total is left out, if it cannot be a row like the others."""
+    if len(lines) < 2:
+        return lines
+    *above, (number, cells) = lines
+    first, *others = filter(None, cells)
+    if column_key(first.rstrip(":")) not in _SUMMARIES or not all(map(is_number, others)):
+        return lines
+    columns = [[(row + [""] * len(keys))[n] for _, row in above] for n in range(len(keys))]
+    is_unlike = any(
+        all(column)
+        and (not cell or (cell == first and (key == "file" or all(map(is_number, column)))))
+        for key, column, cell in zip(keys, columns, cells + [""] * len(keys), strict=False)
+    )
+    if not is_unlike and any(
+        cell == first and any(column) for column, cell in zip(columns, cells, strict=False)
+    ):
         raise InputError(
-            f"{path}: has no column {missing!r}; its header must name {', '.join(required)}. "
-            f"It has: {', '.join(found)}."
+            f"{path}, row {number}: {first!r} may sum up the other rows, or be one of them. "
+            "Delete the row, or move it above another one to keep it."
         )
-    header = lines[start][1] if start is not None else [str(i + 1) for i in range(len(lines[0][1]))]
-    keys = [column_key(heading) for heading in header]
-    if repeated := next((key for key in keys if key and keys.count(key) > 1), None):
-        raise InputError(f"{path}: has two columns called {repeated!r}. Rename or remove one.")
-
-    first, *others = filter(None, lines[-1][1])
-    if lines[2:] and column_key(first.rstrip(":")) in _SUMMARIES and all(map(is_number, others)):
-        note(f"{path}, row {lines.pop()[0]}: {first!r} sums up the other rows, and was left out.")
-    rows = []
-    for number, cells in lines[0 if start is None else start + 1 :]:
-        where = f"{path}, row {number}"
-        if any(cells[len(keys) :]):
-            raise InputError(
-                f"{where}: has {len(cells)} cells under {len(keys)} headings. "
-                f"Put quotes around a cell that holds {delimiter!r}."
-            )
-        if cells != header:
-            padded = zip(keys, cells + [""] * len(keys), strict=False)
-            rows.append(Row(where, {key: cell for key, cell in padded if key}, delimiter == ";"))
-    return Table({key: heading for key, heading in zip(keys, header, strict=True) if key}, rows)
-
-
-_Lines = list[tuple[int, list[str]]]
+    note(f"{path}, row {number}: {first!r} sums up the other rows, and was left out.")
+    return above
 
 
 def _cleaned(rows: Iterable[Iterable[object]]) -> _Lines:
@@ -187,7 +269,7 @@ def _fitness(text: str, delimiter: str, required: Sequence[str]) -> tuple[bool, 
 
 def _header_index(lines: _Lines, required: Sequence[str]) -> int | None:
     for index, (_, cells) in enumerate(lines):
-        if required and set(required) <= {column_key(cell) for cell in cells}:
+        if required and set(required) <= {_key(cell, required) for cell in cells}:
             return index
         # One bad cell must not turn a row of numbers into the header.
         first = next(filter(None, cells))

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from pacore.base.checks import Array
-from pacore.base.errors import InputError
+from pacore.base.errors import InputError, located
 from pacore.base.notes import note
 from pacore.data.case import Origin, Rectangle
 from pacore.data.grid import Grid
@@ -16,6 +16,7 @@ from pacore.data.rows import natural_order
 from pacore.data.scan import Metadata
 from pacore.reading.blocks import Block
 from pacore.reading.manifest import commonest_spellings
+from pacore.reading.opening import open_labels
 from pacore.reading.source import Source
 from pacore.reading.table import TABLE_SUFFIXES, read_table
 
@@ -81,11 +82,12 @@ def read_truth(origin: Origin | tuple[Rectangle, ...]) -> PixelTruth:
             )
         return PixelTruth(name=name, classes=classes, rectangles=origin)
 
-    source = Source.open(origin, Metadata(axes=("z", "x")))
+    with located(name):
+        source = Source.open(open_labels(origin), Metadata(axes=("z", "x")))
     if source.type is not Image or source.shape[:2] != (1, 1):
         raise InputError(
             f"{name}: a label image has one number for each pixel, but this has the shape "
-            f"{source.scan.values.shape}. Save it as a grey or a palette image."
+            f"{source.scan.values.shape}. Save one plane, as grey or in flat colours."
         )
     stored = source.read(Block(), [0]).values[0, 0]
     # Only where a run of equal labels starts, which is far quicker on a large image.

@@ -7,6 +7,7 @@ import pytest
 
 from pacore import InputError, read_table
 from pacore.reading.keys import metadata_from
+from pacore.reading.manifest import read_manifest
 from pacore.reading.truth import read_truth
 from pacore_plugins.common.optics.absorption import read_spectra
 
@@ -44,9 +45,71 @@ def test_a_bad_cell_in_the_first_row_does_not_make_it_the_header(cell):
         "element,lateral,depth\n1,1,2\n2,3,2\n",
     ],
 )
-def test_headings_of_positions_are_understood_or_refused(text):
-    with suppress(InputError):
-        assert positions(text).tolist() == [[1, 0, 2], [3, 0, 2]]
+def test_headings_of_positions_are_understood(text):
+    assert positions(text).tolist() == [[1, 0, 2], [3, 0, 2]]
+
+
+@pytest.mark.parametrize("heading", ["y (pixels)", "y (deg)", "y_s"])
+def test_a_position_in_no_unit_of_length_is_refused(heading):
+    with pytest.raises(InputError, match=r"table\.csv.*unit.*mm"):
+        positions(f"x_mm,{heading},z_mm\n0,1,0\n1,2,0\n")
+
+
+@pytest.mark.parametrize(
+    ("heading", "name", "factor"),
+    [
+        ("ink", "ink", 1),
+        ("mu_a(/m)", "mu_a", 0.01),
+        ("ink [mm^-1]", "ink", 10),
+        ("ink (mm⁻¹)", "ink", 10),
+        ("ink_per_mm", "ink", 10),
+        ("ink, 1/m", "ink", 0.01),
+        ("ink in cm-1", "ink", 1),
+        ("blood (rat)", "blood (rat)", 1),
+        ("mouse M1", "mouse M1", 1),
+        ("ICG 10 uM", "ICG 10 uM", 1),
+        ("ICG (10 µM)", "ICG (10 µM)", 1),
+    ],
+)
+def test_a_unit_is_told_from_a_name(heading, name, factor):
+    table = read_table(saved(f'nm;"{heading}"\n700;1\n'))
+    assert table.name_and_factor(list(table.headings)[1], "1/cm") == (name, factor)
+
+
+@pytest.mark.parametrize("unit", ["cm-1/M", "1/(M cm)", "%", "mm"])
+def test_a_unit_of_another_quantity_is_refused(unit):
+    table = read_table(saved(f"nm,ink ({unit})\n700,1\n"))
+    with pytest.raises(InputError, match=r"cannot be converted.*1/cm"):
+        table.name_and_factor(list(table.headings)[1], "1/cm")
+
+
+def test_rectangles_and_a_manifests_keys_may_be_in_other_units():
+    (box,) = read_truth(saved("label,x0 (cm),x1_m,z0 [µm],z1_mm\nfat,1,0.02,300,4\n")).rectangles
+    assert (box.x0_mm, box.x1_mm, box.z0_mm, box.z1_mm) == (10, 20, 0.3, 4)
+    Path("a.npy").touch()
+    headings = "file,Pixel (µm),sampling_rate_mhz,sound speed (mm/µs),age (s)"
+    (case,) = read_manifest(saved(f"{headings}\na.npy,50,40,1.48,7\n"))
+    keys = case.metadata
+    assert (keys.pixel_mm, keys.sampling_rate_hz, keys.sound_speed_m_s) == (0.05, 40e6, 1480)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,value\na,1\nb,2\nTotal,3",
+        "id,file,value\n1,a,1\n2,b,2\nSum:,,3",
+        "nm,ink\n700,1\n800,2\nAverage,1.5",
+    ],
+)
+def test_a_total_that_cannot_be_a_row_like_the_others_is_left_out(text):
+    with pytest.warns(match="row 4.*sums up"):
+        assert len(read_table(saved(text)).rows) == 2
+
+
+def test_a_binary_file_is_not_taken_for_badly_encoded_text():
+    Path("old.xls").write_bytes(b"\xd0\xcf\x11\xe0" + bytes(60))
+    with pytest.raises(InputError, match=r"binary data.*CSV or \.xlsx"):
+        read_table(Path("old.xls"))
 
 
 def test_a_column_of_remarks_is_no_absorber():

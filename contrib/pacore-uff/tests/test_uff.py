@@ -74,6 +74,15 @@ def test_frames_and_metadata_are_kept(tmp_path):
     assert (data.sound_speed_m_s, data.center_frequency_hz) == (SPEED_M_S, CARRIER_HZ)
 
 
+def test_a_later_wave_keeps_its_end(tmp_path):
+    late = wave("plane", delay_s=-3.5e-6)
+    alone = pacore.read(write(tmp_path / "a.uff", [late])).values[0, 0]
+    both = pacore.read(write(tmp_path / "b.uff", [wave("plane", delay_s=-9e-6), late])).values
+    assert both.shape[3] == 800 + 220
+    assert np.abs(alone[:, -220:]).max() > 0.9
+    np.testing.assert_allclose(both[0, 1, :, 220:], alone, atol=1e-5)
+
+
 def test_the_image_recipe_runs_on_a_file(tmp_path):
     path = write(tmp_path / "point.uff", [wave("plane")])
     assert not pacore.run("image", path, out=tmp_path / "out").failures

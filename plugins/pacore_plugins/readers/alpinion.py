@@ -10,6 +10,7 @@ from pacore import Array, InputError, Metadata, Reader, Scan, linear_array, note
 from pacore_plugins.readers import mat5, storage
 
 _FRAME = re.compile(r"AdcData_frame(\d+)")
+_MODE = re.compile(r"Roi(\(\d+\))?\.bfProc")
 _FACTORY_SOUND_SPEED_M_S = 1540
 
 
@@ -50,7 +51,8 @@ def _frames(found: dict[str, mat5.Variable], variable: str | None) -> storage.De
     """`[frame, element, time]`, from arrays of `[channel in block, sample, block]`."""
     numbered = {int(match[1]): found[name] for name in found if (match := _FRAME.fullmatch(name))}
     frames = [numbered[number] for number in sorted(numbered)]
-    frames = [frame for frame in frames if frame.name == variable] or frames
+    if variable is not None:
+        frames = [found[storage.choose({frame.name: frame.shape for frame in frames}, variable)]]
     if len({(frame.shape, frame.dtype) for frame in frames}) != 1:
         raise InputError("needs AdcData_frame arrays that all have one shape. Export it again.")
     first = frames[0].stored()
@@ -72,18 +74,22 @@ def _frames(found: dict[str, mat5.Variable], variable: str | None) -> storage.De
 def _settings(sequence: Path, channels: int, given: Metadata) -> Metadata:
     try:
         mat5.variables(sequence)
+        fields = mat5.fields(sequence, "System", "Parameter", "Roi")
     except InputError as error:
         raise InputError(f"the {sequence.name} beside it {error}") from None
-    fields = mat5.fields(sequence, "System", "Parameter", "Roi")
 
     def number(name: str, factor: float = 1) -> float | None:
-        return factor * float(fields[name].flat[0]) if np.size(fields.get(name, ())) else None
+        value = fields.get(name, np.empty(0))
+        return factor * float(value.flat[0]) if value.size and value.dtype.kind in "iuf" else None
 
-    mode = "".join(fields.get("Roi.bfProc", "PAI"))
+    # A sequence with several regions has an array of them.
+    modes = {"".join(map(str, text)) for name, text in fields.items() if _MODE.fullmatch(name)}
+    mode = "PAI" if "PAI" in modes else min(modes, default="PAI")
     if mode != "PAI" and given.transmit_angles_deg is None:
-        note(
-            f"Sequence.mat names the mode {mode!r}, not 'PAI', but the frames were read as "
-            "photoacoustic. For a plane-wave echo, set transmit_angles_deg in [data]."
+        raise InputError(
+            f"its Sequence.mat names the mode {mode!r}, and only 'PAI' is photoacoustic. For the "
+            "echo of a plane wave, set transmit_angles_deg in [data]. If the frames are "
+            "photoacoustic after all, move Sequence.mat away and set sampling_rate_hz and pitch_mm."
         )
     speed_m_s = number("Parameter.speedOfSoundMps")
     metadata = Metadata(

@@ -48,7 +48,7 @@ class BandFolder(Reader):
                         f"{band.values.dtype.name}, and {files[0].name} {storage.describe(shape)} "
                         f"of {dtype.name}. Keep only the bands of one cube in the folder."
                     )
-                return np.array(band.values[index])
+                return np.require(band.values[index], requirements="O")
 
         def lazily(number: int) -> storage.Deferred:
             return storage.Deferred(shape, dtype, partial(read, number))
@@ -56,8 +56,11 @@ class BandFolder(Reader):
         # A small cube is decoded once, however many blocks of it are read.
         is_small = len(files) * math.prod(shape) * dtype.itemsize <= _KEPT_BYTES
         values = storage.stacked(len(files), shape, dtype, cache(read) if is_small else lazily)
-        metadata = attrs.evolve(
-            stated, axes=("wavelength", "z", "x"), wavelengths_nm=wavelengths_nm, kind=None
+        metadata = Metadata(
+            axes=("wavelength", "z", "x"),
+            wavelengths_nm=wavelengths_nm,
+            pixel_mm=stated.pixel_mm,
+            no_data=stated.no_data,
         )
         return Scan(values=values, metadata=metadata, files=tuple(files))
 
@@ -75,7 +78,7 @@ def _band(file: Path) -> Iterator[Scan]:
         yield scan
     except InputError as error:
         raise InputError(f"{file.name} {error}") from None
-    except (OSError, ValueError, SyntaxError, RuntimeError) as error:
+    except OSError as error:
         raise InputError(f"{file.name} cannot be read ({error}). Copy it again.") from None
 
 

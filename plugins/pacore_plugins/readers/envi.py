@@ -12,7 +12,7 @@ from pacore import Array, InputError, Metadata, Reader, Scan, note, read_text
 from pacore_plugins.readers import storage, units
 from pacore_plugins.readers.envi_header import Header
 
-_OWN_SUFFIXES = (".raw", ".bil", ".bsq", ".bip")
+_OWN_SUFFIXES = (".raw", ".bil", ".bsq", ".bip", ".sli")
 _DATA_SUFFIXES = ("", *_OWN_SUFFIXES, ".dat", ".img", ".bin", ".cube", ".envi", ".gz")
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 6: "c8", 9: "c16"}
 _TYPES |= {12: "u2", 13: "u4", 14: "i8", 15: "u8"}
@@ -28,8 +28,9 @@ _SIZE_KEYS = {"wavelength": "bands", "z": "lines", "x": "samples"}
 class Envi(Reader):
     """An ENVI cube or class map, by the path of its header or of its data.
 
-    Reads every interleave, type and byte order, also gzipped. The values stay as stored; the
-    wavelengths, ignore value, reflectance scale factor and class names come with them.
+    Reads every interleave, type and byte order, also gzipped. Gains and offsets are applied, and
+    bad bands are left out. The wavelengths, ignore value, reflectance scale factor and class names
+    come with the values. A spectral library is an image with a row for each spectrum.
     """
 
     suffixes = (".hdr", *_OWN_SUFFIXES)
@@ -49,13 +50,22 @@ class Envi(Reader):
             values = _values(data_path, header, shape, dtype)
         except InputError as error:
             raise InputError(f"{data_path.name} {error}" if is_header else str(error)) from None
+        try:
+            wavelengths_nm = _wavelengths_nm(header, shape[axes.index("wavelength")])
+        except InputError:
+            if given.wavelengths_nm is None:
+                raise
+            wavelengths_nm = None
         metadata = Metadata(
             axes=axes,
-            wavelengths_nm=_wavelengths_nm(header) if given.wavelengths_nm is None else None,
+            wavelengths_nm=wavelengths_nm,
             pixel_mm=_pixel_mm(header),
             no_data=header.number("data ignore value"),
             reflectance_scale=header.number("reflectance scale factor") or None,
         )
+        if not _is_library(header):
+            values, metadata = _calibrated(values, metadata, header, given)
+            values, metadata = _good_bands(values, metadata, header, given)
         return Scan(
             values=values,
             metadata=metadata,
@@ -107,9 +117,82 @@ def _layout(header: Header) -> tuple[Any, storage.Shape, np.dtype[Any]]:
     for key in ("major frame offsets", "minor frame offsets"):
         if np.any(header.numbers(key)):
             raise header.mistake(key, "0: padding between frames is not read")
+    if "read procedures" in header.entries:
+        raise header.mistake("read procedures", "none: only plain values are read")
     axes = _AXES[interleave]
     dtype = np.dtype("<>"[header.count("byte order", 0)] + _TYPES[header.count("data type")])
+    if _is_library(header):
+        return _AXES["bip"], (header.count("lines"), 1, header.count("samples")), dtype
     return axes, tuple(header.count(_SIZE_KEYS[axis]) for axis in axes), dtype
+
+
+def _is_library(header: Header) -> bool:
+    return "spectral library" in header.text("file type", "").lower()
+
+
+def _calibrated(
+    values: storage.Stored, metadata: Metadata, header: Header, given: Metadata
+) -> tuple[storage.Stored, Metadata]:
+    """Times the gain and plus the offset of each band: to reflectance, if the header says how."""
+    to_reflectance = "data reflectance gain values" in header.entries
+    keys = "data reflectance" if to_reflectance else "data"
+    gains, offsets = (header.per_band(f"{keys} {term} values") for term in ("gain", "offset"))
+    gains, offsets = (
+        np.array(1 if gains is None else gains),
+        np.array(0 if offsets is None else offsets),
+    )
+    scale = metadata.reflectance_scale
+    if (gains == 1).all() and not offsets.any():
+        return values, metadata
+    if to_reflectance or (scale and np.allclose(gains * scale, 1)):  # Or one thing is said twice.
+        scale = 1
+    elif scale not in (None, 1) and given.reflectance_scale is None:
+        raise InputError(
+            "the header has both data gain values and a reflectance scale factor, and does not say "
+            "whether the factor counts stored or calibrated values. Set reflectance_scale in "
+            "[data] to the calibrated value of a reflectance of 1."
+        )
+    top = given.saturation
+    if top is not None and (gains * top + offsets > top).any():
+        raise InputError(
+            "saturation counts stored values, but the header's gains lift sound values above it. "
+            "Remove saturation from [data], or the gains from the header."
+        )
+    missing = metadata.under(given).no_data
+
+    def calibrate(stored: Array, gain: Array, offset: Array) -> Array:
+        found: Array = stored * gain + offset
+        if missing is not None:
+            found[stored == missing] = np.nan
+        if top is not None:
+            found[stored >= top] = np.nan
+        return found
+
+    along_bands = [-1 if axis == "wavelength" else 1 for axis in metadata.axes or ()]
+    dtype = storage.float_type(values.dtype)
+    terms = (term.reshape(along_bands).astype(dtype) for term in (gains, offsets))
+    metadata = attrs.evolve(metadata, no_data=None, reflectance_scale=scale)
+    return storage.converted(values, calibrate, *terms), metadata
+
+
+def _good_bands(
+    values: storage.Stored, metadata: Metadata, header: Header, given: Metadata
+) -> tuple[storage.Stored, Metadata]:
+    good = header.per_band("bbl")
+    if good is None or good.all():
+        return values, metadata
+    kept = np.flatnonzero(good)
+    if not kept.size:
+        raise header.mistake("bbl", "at least one good band, marked 1")
+    if given.wavelengths_nm is not None and np.size(given.wavelengths_nm) == len(good):
+        raise InputError(
+            f"the header's bbl marks {len(good) - len(kept)} bands as bad, and they are left out. "
+            f"List only the other {len(kept)} in wavelengths_nm."
+        )
+    note(f"Bands that an ENVI header marks as bad were left out: {len(good) - len(kept)}.")
+    if metadata.wavelengths_nm is not None:
+        metadata = attrs.evolve(metadata, wavelengths_nm=np.take(metadata.wavelengths_nm, kept))
+    return storage.taken(values, (metadata.axes or ()).index("wavelength"), kept), metadata
 
 
 def _values(
@@ -119,8 +202,10 @@ def _values(
     needed = offset + math.prod(shape) * dtype.itemsize
     if header.count("file compression", 0) or path.suffix.lower() == ".gz":
         return _gzipped(path, shape, dtype, offset, needed)
-    values = storage.mapped(path, shape, dtype, offset)
-    if (surplus := path.stat().st_size - needed) >= max(512, values.nbytes / header.count("lines")):
+    values = storage.raw(path, shape, dtype, offset)
+    if (surplus := path.stat().st_size - needed) >= max(
+        512, (needed - offset) / header.count("lines")
+    ):
         note(
             f"{path.name} holds {surplus:,} bytes more than its header describes. Check the "
             "header's samples, lines, bands and data type."
@@ -132,12 +217,12 @@ def _gzipped(
     path: Path, shape: storage.Shape, dtype: np.dtype[Any], offset: int, needed: int
 ) -> storage.Stored:
     def decode() -> Array:
-        try:
-            with gzip.open(path) as file:
+        with storage.parsed_by("gzip"), gzip.open(path) as file:
+            try:
                 content = file.read(needed)
                 file.read(1)  # Reaching the end makes gzip compare its checksum.
-        except EOFError:
-            raise InputError("is cut off: its gzip stream has no end. Copy it again.") from None
+            except EOFError:
+                raise InputError("is cut off: its gzip stream has no end. Copy it again.") from None
         storage.require_length(len(content), needed, f"its {storage.describe(shape)} array")
         return np.frombuffer(content, dtype, offset=offset).reshape(shape)
 
@@ -149,8 +234,8 @@ def _gzipped(
     return storage.decoded(shape, dtype, decode) if ends_well else decode()
 
 
-def _wavelengths_nm(header: Header) -> Array | None:
-    bands, stated = header.count("bands"), header.numbers("wavelength")
+def _wavelengths_nm(header: Header, bands: int) -> Array | None:
+    stated = header.numbers("wavelength")
     if stated is None:
         names = header.items("band names")
         return units.from_names(names) if len(names) == bands else None

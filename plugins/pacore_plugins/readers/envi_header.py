@@ -1,4 +1,8 @@
-"""The text of an ENVI header."""
+"""The text of an ENVI header.
+
+Spectral Python's parser is not used: it needs the locale's encoding, rejects a byte order mark and
+loses a list that starts on the line after its key, and real headers have all of these.
+"""
 
 import math
 import re
@@ -57,6 +61,15 @@ class Header:
     def numbers(self, key: str) -> Array | None:
         words = self.text(key, "").replace(",", " ").split()
         return np.array([self._parsed(key, word) for word in words]) if words else None
+
+    def per_band(self, key: str) -> Array | None:
+        """A finite number for each band. A single one serves them all."""
+        values, bands = self.numbers(key), self.count("bands")
+        if values is None:
+            return None
+        if len(values) not in (1, bands) or not np.isfinite(values).all():
+            raise self.mistake(key, f"a number for each of its {bands} bands")
+        return np.broadcast_to(values, bands)
 
     def number(self, key: str) -> float | None:
         return self._parsed(key, self.entries[key]) if key in self.entries else None

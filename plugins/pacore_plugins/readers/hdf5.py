@@ -1,14 +1,14 @@
 """What the HDF5 formats share: looking inside one file, and never beyond it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pacore import Array, InputError
+from pacore import Array, InputError, natural_order
 from pacore_plugins.readers import storage
 
 SUFFIXES = (".hdf5", ".h5", ".hdf", ".he5")
@@ -17,18 +17,25 @@ _MOST_LINKS = 16
 
 @contextmanager
 def opened(path: Path) -> Iterator[Any]:
+    with storage.parsed_by("h5py"), _open(path) as file:
+        yield file
+
+
+def _open(path: Path) -> Any:
     import h5py
 
     try:
-        file = h5py.File(path, "r")
+        return h5py.File(path, "r")
     except OSError as error:
         if cut := re.search(r"truncated file: eof = (\d+).*stored_eof = (\d+)", str(error)):
             storage.require_length(path.stat().st_size, int(cut[2]), "its HDF5 content")
         if "lock" in str(error):
             raise InputError("is open for writing in another program. Close it there.") from None
+        if "signature not found" in str(error):
+            raise InputError(
+                "is not an HDF5 file, whatever its name says. Export it again."
+            ) from None
         raise
-    with file:
-        yield file
 
 
 def holds(path: Path, *names: str) -> bool:
@@ -47,6 +54,13 @@ def member(group: Any, name: str) -> Any:
     if found is None:
         return None
     return h5py.Dataset(found) if isinstance(found, h5py.h5d.DatasetID) else h5py.Group(found)
+
+
+def members(group: Any, name: str) -> list[str]:
+    """The path of each member of the group at `name`, with 2 before 10."""
+    found = member(group, name)
+    names = [one for one in found if isinstance(one, str)] if hasattr(found, "keys") else []
+    return [f"{name}/{one}" for one in sorted(names, key=natural_order)]
 
 
 def _identify(place: Any, name: bytes, links_left: int) -> Any:
@@ -104,6 +118,12 @@ def number(group: Any, name: str) -> float | None:
     return None if values is None else float(values.flat[0])
 
 
+def attribute(places: Iterable[Any], name: str) -> Array | None:
+    """The numbers of that attribute, from the first of these groups or datasets that has any."""
+    found = (np.ravel(place.attrs.get(name, ())) for place in places)
+    return next((one.astype(float) for one in found if one.size and one.dtype.kind in "iuf"), None)
+
+
 def number_type(dataset: Any) -> np.dtype[Any] | None:
     """The type of a dataset's numbers, if it holds any. MATLAB splits a complex one in two."""
     dtype: np.dtype[Any] | None = getattr(dataset, "dtype", None)
@@ -115,7 +135,7 @@ def number_type(dataset: Any) -> np.dtype[Any] | None:
 
 
 def stored(path: Path, file: Any, name: str) -> storage.Stored:
-    """A dataset as a memory map if its bytes lie together, or else read part by part."""
+    """A dataset, which is read part by part: past h5py, and quicker, if its bytes lie together."""
     from h5py import h5t
 
     dataset = member(file, name)
@@ -124,7 +144,7 @@ def stored(path: Path, file: Any, name: str) -> storage.Stored:
         raise InputError(f"has no array of numbers called {name!r}. Export it again.")
     offset = dataset.id.get_offset() if dataset.id.get_storage_size() else None
     if offset is not None and dataset.id.get_type() == h5t.py_create(dtype):
-        return storage.mapped(path, dataset.shape, dtype, offset)
+        return storage.raw(path, dataset.shape, dtype, offset)
 
     def read(index: storage.Index) -> Array:
         with opened(path) as again:

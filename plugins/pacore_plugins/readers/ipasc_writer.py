@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pacore import Array, ChannelData, default_grid
-from pacore_plugins.readers.ipasc import EXTRA_GROUP, EXTRA_NUMBERS, VALUES
+from pacore_plugins.readers.ipasc import EXTRA_ARRAYS, EXTRA_GROUP, EXTRA_NUMBERS, VALUES
 
 _C_TYPES = {"float32": "float", "float64": "double", "int16": "short", "uint16": "unsigned short"}
 # PACFISH wants even the optional keys, so what is not known is written as an empty array.
@@ -18,7 +18,8 @@ _NO_LIST, _NO_TABLE = np.empty(0), np.empty((2, 0))
 def write_ipasc(path: str | Path, data: ChannelData) -> None:
     """Write a file that the `ipasc` reader and PACFISH both open. Pulse energies are in joules.
 
-    Transmit angles, the start time and the frequencies go in a group that other readers ignore.
+    The format has one energy for each frame, which is the mean over its wavelengths. The energy of
+    each pulse goes in a group that other readers ignore, with all else that the format lacks.
     The same data give the same identifiers, and the file appears whole or not at all.
     """
     import h5py
@@ -26,7 +27,7 @@ def write_ipasc(path: str | Path, data: ChannelData) -> None:
     path = Path(path)
     values = np.ascontiguousarray(data.values.transpose(2, 3, 1, 0))
     device = _identifier(data.element_positions_mm)
-    extras = {key: getattr(data, key) for key in (*EXTRA_NUMBERS, "transmit_angles_deg")}
+    extras = {key: getattr(data, key) for key in (*EXTRA_NUMBERS, *EXTRA_ARRAYS, "pulse_energy")}
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.part")
     try:
         with h5py.File(partial, "w") as file:
@@ -48,26 +49,31 @@ def _identifier(values: Array) -> str:
 
 def _acquisition(data: ChannelData, values: Array, device: str) -> dict[str, Any]:
     wavelengths_nm, energy_j = data.wavelengths_nm, data.pulse_energy
+    poses, dimensionality = np.empty((0, 6)), "time"
+    if data.y_mm is not None:
+        poses = np.outer(data.y_mm / 1e3, [0, 1, 0, 0, 0, 0])
+        slices = len(np.unique(data.y_mm))
+        dimensionality = {len(poses): "space", 1: "time"}.get(slices, "time and space")
     return {
         "uuid": _identifier(values),
         "encoding": "UTF-8",
         "compression": "raw",
         "data_type": _C_TYPES.get(values.dtype.name, values.dtype.name),
-        "dimensionality": "time",
+        "dimensionality": dimensionality,
         "sizes": np.array(values.shape),
         "ad_sampling_rate": data.sampling_rate_hz,
         "speed_of_sound": data.sound_speed_m_s,
         "acquisition_wavelengths": _NO_LIST if wavelengths_nm is None else wavelengths_nm / 1e9,
-        "pulse_energy": _NO_LIST if energy_j is None else energy_j.T,
+        "pulse_energy": _NO_LIST if energy_j is None else energy_j.mean(axis=1),
         "photoacoustic_imaging_device_reference": device,
         "measurements_per_image": 1,
         "overall_gain": 1.0,
         "regions_of_interest/field_of_view": _field_of_view_m(data),
-        "measurement_spatial_poses": _NO_TABLE,
+        "measurement_spatial_poses": poses,
+        "measurement_timestamps": _NO_LIST if data.times_s is None else data.times_s,
         **dict.fromkeys(("acoustic_coupling_agent", "scanning_method"), "unknown"),
         **dict.fromkeys(("element_dependent_gain", "time_gain_compensation"), _NO_LIST),
-        **dict.fromkeys(("measurement_timestamps", "temperature_control"), _NO_LIST),
-        "frequency_domain_filter": _NO_LIST,
+        **dict.fromkeys(("frequency_domain_filter", "temperature_control"), _NO_LIST),
     }
 
 

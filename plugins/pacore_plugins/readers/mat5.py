@@ -1,12 +1,14 @@
 """The table of contents of a MAT file of version 5 to 7.
 
-SciPy decodes the values. It cannot tell where they lie, whether they are complex or whether the
-file is whole without loading them, so the headers are read here.
+SciPy decodes the values. Its own table of contents, `whosmat`, does not say where they lie, whether
+they are complex or whether the file is whole. A large uncompressed array could then not be read a
+block at a time, nor a cut-off file be refused on opening, so the headers are read here.
 """
 
 import struct
 import warnings
 import zlib
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ from pacore_plugins.readers import storage
 _HEADER_BYTES = 128
 _PREVIEW_BYTES = 1024
 _MATRIX, _COMPRESSED = 14, 15
-_STRUCT, _OPAQUE = 2, 17
+_CELL, _STRUCT, _OPAQUE = 1, 2, 17
 _COMPLEX, _LOGICAL = 0x800, 0x200
 _CLASSES = dict(enumerate(("f8", "f4", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), 6))
 _STORED_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4"), 1))
@@ -33,7 +35,8 @@ class Variable:
     shape: storage.Shape
     #: Its type in MATLAB, which stores whole numbers in a smaller one. None unless it is numeric.
     dtype: np.dtype[Any] | None = None
-    is_struct: bool = False
+    #: For a cell or struct: its bytes, and so the most values that it can hold.
+    nested_bytes: int = 0
     #: Where the values start, if they lie there as they are.
     offset: int | None = None
 
@@ -41,13 +44,11 @@ class Variable:
         if self.dtype is None:
             raise InputError(f"its variable {self.name} holds no numbers. Export it again.")
         if self.offset is not None:
-            return storage.mapped(self.path, self.shape[::-1], self.dtype, self.offset).T
+            return storage.raw(self.path, self.shape[::-1], self.dtype, self.offset).transposed()
         return storage.decoded(self.shape, self.dtype, self._decode)
 
     def _decode(self) -> Array:
-        from scipy.io import loadmat
-
-        return np.asarray(loadmat(self.path, variable_names=[self.name])[self.name], self.dtype)
+        return np.asarray(_load(self.path, [self.name])[self.name], self.dtype)
 
 
 def byte_order(path: Path) -> str | None:
@@ -86,7 +87,7 @@ def variables(path: Path) -> dict[str, Variable]:
 
 def _describe(path: Path, head: bytes, order: str, position: int | None) -> Variable:
     """A variable from its first bytes, which lie at `position` unless they were compressed."""
-    (flags,) = struct.unpack_from(f"{order}I", head, 16)
+    length, flags = struct.unpack_from(f"{order}4xI8xI", head)
     if flags & 0xFF == _OPAQUE:  # A string, table or other object: it has no dimensions.
         return Variable(path=path, name="", shape=())
     _, dimensions, following = _element(head, 24, order)
@@ -94,7 +95,8 @@ def _describe(path: Path, head: bytes, order: str, position: int | None) -> Vari
     shape = tuple(np.frombuffer(head[dimensions], f"{order}u4").tolist())
     name = head[letters].decode("latin-1")
     if flags & 0xFF not in _CLASSES:
-        return Variable(path=path, name=name, shape=shape, is_struct=flags & 0xFF == _STRUCT)
+        nested_bytes = length if flags & 0xFF in (_CELL, _STRUCT) else 0
+        return Variable(path=path, name=name, shape=shape, nested_bytes=nested_bytes)
     kind, values, _ = _element(head, following, order)
     dtype, on_disk = np.dtype(order + _CLASSES[flags & 0xFF]), np.dtype(order + _STORED_TYPES[kind])
     if values.stop - values.start != np.prod(shape, dtype=object) * on_disk.itemsize:
@@ -116,23 +118,34 @@ def _element(head: bytes, start: int, order: str) -> tuple[int, slice, int]:
     return kind, slice(start + 8, start + 8 + length), start + 8 + length + -length % 8
 
 
-def fields(path: Path, *structs: str, as_in_matlab: bool = False) -> dict[str, Array]:
-    """Every field of these structs, by its dotted name. Arrays of structs are left closed.
+def fields(path: Path, *names: str, as_in_matlab: bool = False) -> dict[str, Array]:
+    """Every array inside these cells and structs, under names such as `scans{2}.probe(1).RF`.
 
     Whole numbers come in the small type that they were stored in. `as_in_matlab` restores their
     own, but SciPy then drops the imaginary part of any complex field.
     """
+    with warnings.catch_warnings(action="ignore", category=np.exceptions.ComplexWarning):
+        loaded = _load(path, names, mat_dtype=as_in_matlab)
+    return {key: array for name, value in loaded.items() for key, array in _inside(name, value)}
+
+
+def _load(path: Path, names: Sequence[str], **options: bool) -> dict[str, Any]:
     from scipy.io import loadmat
 
-    with warnings.catch_warnings(action="ignore", category=np.exceptions.ComplexWarning):
-        return _flattened(loadmat(path, variable_names=structs, mat_dtype=as_in_matlab))
+    with storage.parsed_by("scipy.io"):
+        return dict(loadmat(path, variable_names=names, **options))
 
 
-def _flattened(members: dict[str, Any]) -> dict[str, Array]:
-    found: dict[str, Array] = {}
-    for name, value in members.items():
-        if isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:
-            found |= _flattened({f"{name}.{key}": value.flat[0][key] for key in value.dtype.names})
-        elif isinstance(value, np.ndarray):
-            found[name] = value
-    return found
+def _inside(name: str, value: Any) -> Iterator[tuple[str, Array]]:
+    if type(value) is not np.ndarray:  # SciPy's subclasses stand for functions and objects.
+        return
+    if value.dtype.names:
+        for number, member in enumerate(value.ravel("F"), 1):
+            place = f"({number})" if value.size > 1 else ""
+            for key in value.dtype.names:
+                yield from _inside(f"{name}{place}.{key}", member[key])
+    elif value.dtype == object:
+        for number, member in enumerate(value.ravel("F"), 1):
+            yield from _inside(f"{name}{{{number}}}", member)
+    else:
+        yield name, value

@@ -6,19 +6,22 @@ from typing import Any
 import attrs
 import numpy as np
 
-from pacore import Metadata, Reader, Scan, into_plane
-from pacore_plugins.readers import hdf5, storage
+from pacore import Array, Grid, InputError, Metadata, Reader, Scan, into_plane
+from pacore_plugins.readers import hdf5, storage, units
 
 _VALUES = "raw_data"
+#: Timestamps count from the year 1, in seconds or in ticks of 100 ns. No date has more seconds.
+_MOST_SECONDS, _TICK_S = 1e13, 1e-7
 
 
 @attrs.frozen(kw_only=True)
 class Patato(Reader):
     """Channel data in the HDF5 layout of PATATO.
 
-    Takes the sampling rate, sound speed, wavelengths, detector positions and each pulse's energy
-    correction from the file. Its x-y plane becomes x-z, so images lie as PATATO's own do.
-    `variable` picks another dataset instead, such as a stored reconstruction.
+    Takes the sampling rate, sound speed, wavelengths, detector positions and impulse response from
+    the file, with each pulse's energy and each frame's time and position. Its x-y plane becomes
+    x-z, so images lie as PATATO's own do. `variable` picks another dataset instead, such as a
+    stored reconstruction.
 
     Else et al., Journal of Open Source Software 9(93), 5686, 2024.
     """
@@ -33,33 +36,91 @@ class Patato(Reader):
             if given.variable and given.variable.strip("/") != _VALUES:
                 return _stored_image(path, file, given.variable)
             values = hdf5.stored(path, file, _VALUES)
+            if len(values.shape) != 4:
+                raise InputError(
+                    f"its {_VALUES} has the shape {values.shape}, expected [frame, wavelength, "
+                    "detector, sample]. Import the scan into PATATO again."
+                )
             positions_m = hdf5.numbers(file, "GEOMETRY")
-            stated = [hdf5.member(file, _VALUES).attrs, file.attrs]
+            is_placed = positions_m is not None and positions_m.shape[1:] == (3,)
+            places = [hdf5.member(file, _VALUES), file]
             metadata = Metadata(
                 axes=("frame", "wavelength", "element", "time"),
-                sampling_rate_hz=_attribute(stated, "fs"),
-                sound_speed_m_s=_attribute(stated, "speedofsound"),
+                sampling_rate_hz=_first(hdf5.attribute(places, "fs")),
+                sound_speed_m_s=_first(hdf5.attribute(places, "speedofsound")),
                 wavelengths_nm=hdf5.numbers(file, "wavelengths"),
-                element_positions_mm=None if positions_m is None else into_plane(1e3 * positions_m),
-                pulse_energy=hdf5.numbers(file, "OverallCorrectionFactor"),
+                element_positions_mm=into_plane(1e3 * np.array(positions_m)) if is_placed else None,
+                pulse_energy=_energies(file),
+                impulse_response=_impulse_response(file),
             )
-        return Scan(values=values, metadata=metadata)
+            return Scan(values=values, metadata=metadata.under(_frames(file, values.shape[0])))
+
+
+def _first(values: Array | None) -> float | None:
+    return None if values is None or np.isnan(values[0]) else float(values[0])
+
+
+def _energies(file: Any) -> Array | None:
+    """Older scans have no correction factors, and PATATO then divides by the laser's power."""
+    factors = hdf5.numbers(file, "OverallCorrectionFactor")
+    if factors is not None and not np.isnan(factors).any():
+        return factors
+    power = hdf5.numbers(file, "POWER")
+    return factors if power is None else power
+
+
+def _impulse_response(file: Any) -> Array | None:
+    response = hdf5.numbers(file, "irf")
+    is_stated = response is not None and np.isfinite(response).all() and response.any()
+    return np.ravel(response) if is_stated and response is not None else None
+
+
+def _frames(file: Any, frames: int) -> Metadata:
+    times = units.frame_places(hdf5.numbers(file, "timestamp"), frames)
+    if times is not None and times.max(initial=0) > _MOST_SECONDS:
+        times = (times - times[0]) * _TICK_S
+    y_mm = units.frame_places(hdf5.numbers(file, "Z-POS"), frames)
+    # A hand-held probe has no stage, and its positions are all 0 or NaN.
+    return Metadata(times_s=times, y_mm=y_mm if y_mm is not None and y_mm.any() else None)
 
 
 def _stored_image(path: Path, file: Any, name: str) -> Scan:
-    """PATATO's results are `[frame, wavelength or absorber, slice, y, x]`."""
+    """PATATO's results are `[frame, wavelength or absorber, z, y, x]`."""
     values = hdf5.stored(path, file, name)
-    if len(values.shape) != 5 or values.shape[2] != 1:
+    if len(values.shape) != 5:
         return Scan(values=values)
-    plane = storage.Deferred(
-        (*values.shape[:2], *values.shape[3:]),
-        values.dtype,
-        lambda index: np.array(values[(*index[:2], slice(None), *index[2:])][:, :, 0]),
-    )
-    wavelengths_nm = hdf5.numbers(file, "wavelengths") if "recons/" in name else None
-    metadata = Metadata(axes=("frame", "wavelength", "z", "x"), wavelengths_nm=wavelengths_nm)
-    return Scan(values=plane, metadata=metadata)
+    frames, _, *pixels = values.shape
+    dataset = hdf5.member(file, name)
+    centres_mm = [
+        _centres_mm(dataset, axis, size) for axis, size in zip("ZYX", pixels, strict=True)
+    ]
+    # A plane may be any two of the three axes. A volume is cut along z.
+    across = pixels.index(1) if 1 in pixels else 0
+    axes = ["z", "x"]
+    axes.insert(across, "frame")
+    planes, order = storage.frames_in_a_row(values, ("frame", "wavelength", *axes))
+    slices_mm = centres_mm.pop(across)
+    z_mm, x_mm = centres_mm
+
+    metadata = _frames(file, frames)
+    if pixels[across] > 1:
+        times_s = None if metadata.times_s is None else metadata.times_s.repeat(pixels[across])
+        stage_mm = np.zeros(frames) if metadata.y_mm is None else metadata.y_mm
+        y_mm = None if slices_mm is None else np.add.outer(stage_mm, slices_mm).ravel()
+        metadata = Metadata(times_s=times_s, y_mm=y_mm)
+    wavelengths_nm = None
+    if name.lstrip("/").startswith("recons/"):
+        own_nm = hdf5.attribute([dataset], "wavelengths")
+        wavelengths_nm = hdf5.numbers(file, "wavelengths") if own_nm is None else own_nm
+    grid = None if z_mm is None or x_mm is None else Grid(x_mm=x_mm, z_mm=z_mm)
+    metadata = attrs.evolve(metadata, axes=order, wavelengths_nm=wavelengths_nm, grid=grid)
+    return Scan(values=planes, metadata=metadata)
 
 
-def _attribute(places: list[Any], name: str) -> float | None:
-    return next((float(np.ravel(place[name])[0]) for place in places if name in place), None)
+def _centres_mm(dataset: Any, axis: str, size: int) -> Array | None:
+    """The field of view runs between the outermost centres: as two ends, or as its width."""
+    view_m = hdf5.attribute([dataset], f"RECONSTRUCTION_FIELD_OF_VIEW_{axis}")
+    if view_m is None and (view_m := hdf5.attribute([dataset], "RECON_FOV")) is None:
+        return None
+    first_m, last_m = view_m[:2] if view_m.size > 1 else (-view_m[0] / 2, view_m[0] / 2)
+    return 1e3 * np.linspace(first_m, last_m, size) if first_m < last_m else None

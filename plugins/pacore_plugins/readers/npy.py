@@ -1,4 +1,8 @@
-"""NumPy's own files."""
+"""NumPy's own files.
+
+NumPy parses the headers. `numpy.load` would then map the values of a .npy file, which is not safe
+during a run, and load those of a .npz file whole, so their place in the file is found here.
+"""
 
 import struct
 import zipfile
@@ -11,6 +15,7 @@ import numpy as np
 from pacore import Array, InputError, Metadata, Reader, Scan
 from pacore_plugins.readers import storage
 
+_LIBRARIES = ("numpy.lib.format", "numpy.lib._format", "numpy.lib._npyio", "zipfile")
 _ZIP_HEADER = struct.Struct("<26xHH")
 
 
@@ -26,9 +31,10 @@ class Numpy(Reader):
     generic = True
 
     def __call__(self, path: Path, given: Metadata) -> Scan:
-        with path.open("rb") as file:
+        with storage.parsed_by(*_LIBRARIES), path.open("rb") as file:
             if file.read(2) == b"PK":
-                return Scan(values=_from_archive(path, file, given.variable))
+                name, values = _from_archive(path, file, given.variable)
+                return Scan(values=values, metadata=Metadata(variable=name))
             file.seek(0)
             header = _Header.read(file)
         if not header.is_numeric:
@@ -36,7 +42,7 @@ class Numpy(Reader):
                 f"holds values of type {header.dtype}, and only numbers are read. "
                 "Save a plain numeric array."
             )
-        return Scan(values=header.map(path, 0))
+        return Scan(values=header.stored(path, 0))
 
 
 class _Header(NamedTuple):
@@ -56,13 +62,13 @@ class _Header(NamedTuple):
     def is_numeric(self) -> bool:
         return self.dtype.kind in "biufc"
 
-    def map(self, path: Path, start: int) -> Array:
+    def stored(self, path: Path, start: int) -> storage.Raw:
         if self.fortran_order:
-            return storage.mapped(path, self.shape[::-1], self.dtype, start + self.length).T
-        return storage.mapped(path, self.shape, self.dtype, start + self.length)
+            return storage.raw(path, self.shape[::-1], self.dtype, start + self.length).transposed()
+        return storage.raw(path, self.shape, self.dtype, start + self.length)
 
 
-def _from_archive(path: Path, file: IO[bytes], variable: str | None) -> storage.Stored:
+def _from_archive(path: Path, file: IO[bytes], variable: str | None) -> tuple[str, storage.Stored]:
     if not zipfile.is_zipfile(file):
         raise InputError("is cut off: the list of arrays at its end is missing. Copy it again.")
     headers = {}
@@ -79,10 +85,10 @@ def _from_archive(path: Path, file: IO[bytes], variable: str | None) -> storage.
     if place.compress_type == zipfile.ZIP_STORED:
         file.seek(place.header_offset)
         name_and_extra_bytes = sum(_ZIP_HEADER.unpack(file.read(_ZIP_HEADER.size)))
-        return header.map(path, file.tell() + name_and_extra_bytes)
+        return name, header.stored(path, file.tell() + name_and_extra_bytes)
 
     def decode() -> Array:
-        with np.load(path, allow_pickle=False) as arrays:
+        with storage.parsed_by(*_LIBRARIES), np.load(path, allow_pickle=False) as arrays:
             return np.asarray(arrays[name])
 
-    return storage.decoded(header.shape, header.dtype, decode)
+    return name, storage.decoded(header.shape, header.dtype, decode)

@@ -1,7 +1,9 @@
 """Arrays that stay in their files until they are needed."""
 
 import math
-from collections.abc import Callable, Mapping
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,33 +13,37 @@ import numpy as np
 import numpy.typing as npt
 
 from pacore import Array, InputError, require_memory, suggest
+from pacore_plugins.readers.raw import Index as Index
+from pacore_plugins.readers.raw import Raw as Raw
+from pacore_plugins.readers.raw import Shape as Shape
+from pacore_plugins.readers.raw import in_full
 
-Shape: TypeAlias = tuple[int, ...]
-Index: TypeAlias = tuple[slice, ...]
+#: An array this many times smaller than another in its file is a setting, not a rival scan.
+_SMALLER_BY = 10
 
 
 @attrs.frozen
 class Deferred:
-    """An array that cannot be mapped. `read` fetches a part, and leaves no file open."""
+    """An array that has to be decoded. `read` fetches a part, and leaves no file open."""
 
     shape: Shape
     dtype: np.dtype[Any]
     read: Callable[[Index], Array]
 
     def __getitem__(self, index: Index) -> Array:
-        return self.read((*index, *[slice(None)] * (len(self.shape) - len(index))))
+        return self.read(in_full(index, self.shape))
 
 
-Stored: TypeAlias = Array | Deferred
+Stored: TypeAlias = Array | Raw | Deferred
 
 
-def mapped(path: Path, shape: Shape, dtype: npt.DTypeLike, offset: int = 0) -> Array:
-    """A read-only memory map of C-ordered values, once it is certain that they are all there."""
+def raw(path: Path, shape: Shape, dtype: npt.DTypeLike, offset: int = 0) -> Raw:
+    """C-ordered values, once it is certain that they are all there."""
     if min(shape, default=1) < 1:
         raise InputError(f"holds no values: its array has the shape {shape}. Export it again.")
     needed = offset + math.prod(shape) * np.dtype(dtype).itemsize
     require_length(path.stat().st_size, needed, f"its {describe(shape)} array of {np.dtype(dtype)}")
-    return np.memmap(path, np.dtype(dtype), "r", offset, shape)
+    return Raw(path, tuple(shape), np.dtype(dtype), offset)
 
 
 def decoded(shape: Shape, dtype: npt.DTypeLike, decode: Callable[[], Array]) -> Deferred:
@@ -62,6 +68,73 @@ def stacked(
     return Deferred((count, *shape), np.dtype(dtype), read)
 
 
+def transposed(values: Stored, order: Sequence[int]) -> Deferred:
+    """As `numpy.transpose`."""
+    back = np.argsort(order)
+    return Deferred(
+        tuple(values.shape[axis] for axis in order),
+        values.dtype,
+        lambda index: values[tuple(index[axis] for axis in back)].transpose(order),
+    )
+
+
+def taken(values: Stored, axis: int, places: Array) -> Deferred:
+    """As `numpy.take`."""
+
+    def read(index: Index) -> Array:
+        wanted = places[index[axis]]
+        low, high = wanted.min(initial=values.shape[axis]), wanted.max(initial=-1) + 1
+        part = values[(*index[:axis], slice(low, high), *index[axis + 1 :])]
+        return np.asarray(part.take(wanted - low, axis))
+
+    shape = (*values.shape[:axis], len(places), *values.shape[axis + 1 :])
+    return Deferred(shape, values.dtype, read)
+
+
+def upright(values: Stored, orientation: object, axis: int) -> Stored:
+    """Turned as a TIFF or EXIF orientation says. The rows lie on `axis`, before the columns."""
+    flips = {2: [1], 3: [0, 1], 4: [0], 6: [0], 7: [0, 1], 8: [1]}
+    for flipped in flips.get(orientation, []) if isinstance(orientation, int) else []:
+        values = taken(values, axis + flipped, np.arange(values.shape[axis + flipped])[::-1])
+    if orientation not in (5, 6, 7, 8):
+        return values
+    return transposed(values, [*range(axis), axis + 1, axis, *range(axis + 2, len(values.shape))])
+
+
+def frames_in_a_row(values: Stored, axes: Sequence[str]) -> tuple[Deferred, tuple[Any, ...]]:
+    """Make one axis of frames out of several, such as time and focus. The last runs fastest."""
+    counts = [size for size, axis in zip(values.shape, axes, strict=True) if axis == "frame"]
+    rest = {axis: size for size, axis in zip(values.shape, axes, strict=True) if axis != "frame"}
+    shape = tuple(rest.values())
+
+    def frame(number: int) -> Deferred:
+        def read(index: Index) -> Array:
+            places = iter(slice(place, place + 1) for place in np.unravel_index(number, counts))
+            parts = iter(index)
+            whole = tuple(next(places if axis == "frame" else parts) for axis in axes)
+            return values[whole].reshape(shape_of(shape, index))
+
+        return Deferred(shape, values.dtype, read)
+
+    return stacked(math.prod(counts), shape, values.dtype, frame), ("frame", *rest)
+
+
+def converted(values: Stored, convert: Callable[..., Array], *terms: Array) -> Deferred:
+    """`convert(values, *terms)`, value by value. Each term broadcasts against the values."""
+
+    def read(index: Index) -> Array:
+        parts = [np.broadcast_to(term, values.shape)[index] for term in terms]
+        return convert(values[index], *parts)
+
+    nothing = [np.empty(0, each.dtype) for each in (values, *terms)]
+    return Deferred(values.shape, convert(*nothing).dtype, read)
+
+
+def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The smallest floating type, of single precision or more, that holds these values."""
+    return np.result_type(dtype, np.float32)
+
+
 def shape_of(shape: Shape, index: Index) -> Shape:
     """The shape of that part of an array."""
     return tuple(len(range(size)[part]) for size, part in zip(shape, index, strict=True))
@@ -79,10 +152,33 @@ def require_length(have_bytes: int, needed_bytes: int, what: str) -> None:
         )
 
 
-def choose(shapes: Mapping[str, Shape], variable: str | None) -> str:
-    """The array that the user named, or else the file's only one. Scalars do not count.
+@contextmanager
+def parsed_by(*libraries: str) -> Iterator[None]:
+    """Blame the file for what goes wrong inside these libraries, and for nothing else.
 
-    Nor does a vector beside a larger array: it is an axis, such as the wavelengths.
+    They meet a damaged file with errors of every type, so only the place tells it from a bug.
+    """
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        frames = traceback.walk_tb(error.__traceback__)
+        modules = [frame.f_globals.get("__name__", "") for frame, _ in frames]
+        is_the_systems = isinstance(error, PermissionError | FileNotFoundError | IsADirectoryError)
+        if is_the_systems or not any(module.startswith(libraries) for module in modules):
+            raise
+        raise InputError(
+            f"cannot be read, and may be cut off or damaged ({type(error).__name__}: {error}). "
+            "Copy or export it again."
+        ) from error
+
+
+def choose(shapes: Mapping[str, Shape], variable: str | None) -> str:
+    """The array that the user named, or else the only one in the file that can be a scan.
+
+    Scalars do not count, nor do arrays that are far smaller than the largest. Nor does a vector
+    beside a larger array: it is an axis, such as the wavelengths.
     """
     if variable is not None:
         if variable not in shapes:
@@ -90,13 +186,16 @@ def choose(shapes: Mapping[str, Shape], variable: str | None) -> str:
                 f"has no array of numbers called {variable!r}. {suggest(variable, shapes)}"
             )
         return variable
-    ranks = {name: min(2, sum(size > 1 for size in shape)) for name, shape in shapes.items()}
+    largest = max(map(math.prod, shapes.values()), default=0)
+    ranks = {
+        name: 2 if math.prod(shape) == largest > 1 else min(2, sum(size > 1 for size in shape))
+        for name, shape in shapes.items()
+        if math.prod(shape) * _SMALLER_BY > largest
+    }
     highest = max([1, *ranks.values()])
     arrays = [name for name, rank in ranks.items() if rank == highest]
     if not arrays:
-        raise InputError(
-            "holds no array of numbers. Save the scan as a plain array, not in a cell or table."
-        )
+        raise InputError("holds no array of numbers. Save the scan as a plain numeric array.")
     if len(arrays) > 1:
         listed = ", ".join(f"{name} ({describe(shapes[name])})" for name in arrays[:12])
         raise InputError(

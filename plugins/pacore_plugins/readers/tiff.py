@@ -1,16 +1,13 @@
 """TIFF stacks, with their OME, ImageJ, GDAL and Zeiss LSM dialects."""
 
-import math
 from pathlib import Path
 from typing import Any
 
 import attrs
 import numpy as np
 
-from pacore import Array, Metadata, Reader, Scan, note
-from pacore_plugins.readers import colour, storage, tiff_metadata, tiff_storage
-
-_RGB, _PALETTE, _YCBCR = 2, 3, 6
+from pacore import Metadata, Reader, Scan, note
+from pacore_plugins.readers import masks, storage, tiff_metadata, tiff_storage, tiff_values
 
 
 @attrs.frozen(kw_only=True)
@@ -18,45 +15,83 @@ class Tiff(Reader):
     """A TIFF image or stack, also OME-TIFF, ImageJ, GeoTIFF and Zeiss LSM.
 
     Channels or samples are bands, and so are pages that the file does not explain; set `axes` if
-    they are frames. Wavelengths and the pixel size are taken where the file states them. One band
-    of 8 bits is taken as display grey: set `kind` if it holds linear values.
+    they are frames. Wavelengths, the pixel size, times and slice positions are taken where the file
+    states them, and its calibration is applied. Bright is always the high value. One band of 8 bits
+    is taken as display grey: set `kind` if it holds linear values.
     """
 
     suffixes = (".tif", ".tiff", ".lsm", ".btf", ".tf8")
 
     def __call__(self, path: Path, given: Metadata) -> Scan:
         with tiff_storage.opened(path) as tiff:
-            values, letters = tiff_storage.stored(path, tiff)
-            metadata = tiff_metadata.stated(tiff)
+            numbers = tiff_storage.chosen(tiff, given.variable)
+            series = tiff.series[numbers[0]]
+            page = series.keyframe
+            values, letters = tiff_storage.stored(path, tiff, numbers)
+            metadata = tiff_metadata.stated(tiff, series, given)
+            known, stored_type = metadata.under(given), values.dtype
             # Microscopes say what each axis is. ImageJ calls the pages of any stack slices.
-            from_microscope = tiff.series[0].kind in ("ome", "lsm", "mmstack")
-            known = metadata.under(given)
-            if known.wavelengths_nm is None and not from_microscope:
-                values, letters = _as_shown(values, letters, tiff.pages.first)
+            from_microscope = series.kind in ("ome", "lsm", "mmstack")
+            values = tiff_values.upright(values, letters, page)
+            values, letters = tiff_values.as_shown(values, letters, tiff, page, known)
+            shown, shown_letters = tiff_values.in_rgb(values, letters, page)
+            colours = shown.shape
+            if not from_microscope:
+                shown, shown_letters = tiff_values.without_colour(shown, shown_letters, page, known)
+            # Planes that stay as they are keep their order, which is the one that `axes` names.
+            if page.photometric != tiff_values.RGB or shown.shape != colours:
+                values, letters = shown, shown_letters
+        if values.dtype != stored_type:  # Calibration has put NaN in its place.
+            metadata = attrs.evolve(metadata, no_data=None)
+        is_explained = from_microscope or metadata.slice_mm or metadata.frame_rate_hz
         axes: Any = given.axes
         if axes is None or len(axes) != len(letters):
-            axes = _axes(letters, values.shape, known, "" if from_microscope else "QIZ")
+            axes = _axes(
+                letters,
+                values.shape,
+                known,
+                "QI" * (not from_microscope) + "Z" * (not is_explained),
+            )
+        metadata = _with_frames(metadata, letters, values.shape, axes or ())
         if axes is not None and axes.count("frame") > 1:
-            values, axes = _frames_in_a_row(values, axes)
+            values, axes = storage.frames_in_a_row(values, axes)
         sizes = dict(zip(axes or (), values.shape, strict=False))
         is_picture = "z" in sizes and sizes.get("wavelength", 1) == 1 and not from_microscope
         kind: Any = "grey" if is_picture and values.dtype == np.uint8 else None
+        if np.shape(metadata.exposure_ms) != (sizes.get("wavelength", 1),):  # type: ignore[arg-type]
+            metadata = attrs.evolve(metadata, exposure_ms=None)
         return Scan(values=values, metadata=attrs.evolve(metadata, axes=axes, kind=kind))
 
+    def labels(self, path: Path) -> Scan:
+        """The image as a label image: the numbers that it stores, however they are shown."""
+        with tiff_storage.opened(path) as tiff:
+            numbers = tiff_storage.chosen(tiff, None)
+            page = tiff.series[numbers[0]].keyframe
+            values, letters = tiff_storage.stored(path, tiff, numbers)
+            values = tiff_values.upright(values, letters, page)
+            values, letters = tiff_values.in_rgb(values, letters, page)
+            is_picture = letters == "YX" or (letters == "YXS" and values.shape[2] <= 4)
+            if not is_picture or page.photometric == tiff_values.PALETTE:
+                return Scan(values=values)
+            return masks.painted(values[()], lossy=tiff_values.is_lossy(page))
 
-def _as_shown(values: storage.Stored, letters: str, page: Any) -> tuple[storage.Stored, str]:
-    """Undo the ways in which a grey picture of 8 bits is saved in colour."""
-    if values.dtype != np.uint8 or math.prod(values.shape) > tiff_storage.WHOLE_BYTES:
-        return values, letters
-    if page.photometric == _PALETTE and not page.is_imagej:  # ImageJ's palettes are only for show.
-        grey = colour.through_palette(values[()], (page.colormap.T >> 8).astype(np.uint8))
-        return values if grey is None else grey, letters
-    if page.photometric in (_RGB, _YCBCR) and letters.endswith("S") and values.shape[-1] in (3, 4):
-        pixels = values[()]
-        if (pixels[..., 3:] == 255).all():  # Else the fourth is a band, whatever the file calls it.
-            grey = colour.as_grey(pixels)
-            return (pixels[..., :3], letters) if grey is None else (grey, letters[:-1])
-    return values, letters
+
+def _with_frames(
+    metadata: Metadata, letters: str, shape: storage.Shape, axes: tuple[str, ...]
+) -> Metadata:
+    """Each frame's time and position, from the steps along the file's own axes."""
+    frames = {letters[n]: n for n, axis in enumerate(axes) if axis == "frame" and shape[n] > 1}
+    places = dict(zip(frames, np.indices([shape[n] for n in frames.values()]), strict=True))
+    # A plain ImageJ stack has only slices, even if they follow each other in time.
+    clock = "Z" if "T" not in letters and metadata.frame_rate_hz and not metadata.slice_mm else "T"
+    times_s = y_mm = None
+    if clock in places and np.shape(metadata.times_s) == (shape[frames[clock]],):  # type: ignore[arg-type]
+        times_s = np.take(metadata.times_s, places[clock].ravel())  # type: ignore[arg-type]
+    elif clock in places and metadata.frame_rate_hz:
+        times_s = places[clock].ravel() / metadata.frame_rate_hz
+    if "Z" in places and metadata.slice_mm:
+        y_mm = places["Z"].ravel() * metadata.slice_mm
+    return attrs.evolve(metadata, times_s=times_s, y_mm=y_mm, frame_rate_hz=None, slice_mm=None)
 
 
 def _axes(letters: str, shape: storage.Shape, known: Metadata, unexplained: str) -> Any:
@@ -81,21 +116,3 @@ def _axes(letters: str, shape: storage.Shape, known: Metadata, unexplained: str)
         "wavelength" if [axis] == bands[:1] else names.get(letter, "frame")
         for axis, letter in enumerate(letters)
     )
-
-
-def _frames_in_a_row(values: storage.Stored, axes: tuple[str, ...]) -> tuple[storage.Stored, Any]:
-    """Make one axis of frames out of several, such as time and focus."""
-    counts = [size for size, axis in zip(values.shape, axes, strict=True) if axis == "frame"]
-    rest = {axis: size for size, axis in zip(values.shape, axes, strict=True) if axis != "frame"}
-    shape = tuple(rest.values())
-
-    def frame(number: int) -> storage.Deferred:
-        def read(index: storage.Index) -> Array:
-            places = iter(slice(place, place + 1) for place in np.unravel_index(number, counts))
-            parts = iter(index)
-            whole = tuple(next(places if axis == "frame" else parts) for axis in axes)
-            return values[whole].reshape(storage.shape_of(shape, index))
-
-        return storage.Deferred(shape, values.dtype, read)
-
-    return storage.stacked(math.prod(counts), shape, values.dtype, frame), ("frame", *rest)

@@ -1,4 +1,8 @@
-"""The pixels of a TIFF file: mapped, decoded whole, or decoded a few strips at a time."""
+"""The pixels of a TIFF file: read in place, decoded whole, or decoded a few strips at a time.
+
+tifffile does the parsing and the decoding. It reads whole pages only, unless it maps the file or
+goes through Zarr, and it passes a cut-off stack for a shorter one. Both gaps are filled here.
+"""
 
 import logging
 import math
@@ -10,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from pacore import Array, InputError, note, thread_count
+from pacore import Array, InputError, thread_count
 from pacore_plugins.readers import storage
 
 #: A compressed stack above this size is never held in memory whole.
@@ -24,41 +28,48 @@ def opened(path: Path) -> Iterator[Any]:
 
     # tifffile logs damage and goes on. What matters is checked here, and is an error.
     logging.getLogger("tifffile").addHandler(_QUIET)
-    with tifffile.TiffFile(path, _multifile=False) as tiff:
+    with (
+        storage.parsed_by("tifffile", "imagecodecs"),
+        tifffile.TiffFile(path, _multifile=False) as tiff,
+    ):
         yield tiff
 
 
-def stored(path: Path, tiff: Any) -> tuple[storage.Stored, str]:
-    """The file's image, and tifffile's letter for each of its axes."""
-    _require_all_pages(tiff)
-    parts = _parts(tiff)
+def stored(path: Path, tiff: Any, numbers: list[int]) -> tuple[storage.Stored, str]:
+    """The image that these series make up, and tifffile's letter for each of its axes."""
+    parts = [tiff.series[number] for number in numbers]
     first = parts[0]
+    if first.dtype is None or first.keyframe.dtype is None:
+        raise InputError("holds pixels of a type that is not known. Export it again.")
     shape, letters = tuple(first.shape), first.axes
     if len(parts) > 1:
         shape, letters = (len(parts), *shape), "I" + letters
-    elif first.dataoffset is not None:
+    elif first.dataoffset is not None and first.transform is None:
         dtype = first.dtype.newbyteorder(tiff.byteorder)
-        return storage.mapped(path, shape, dtype, first.dataoffset), letters
+        return storage.raw(path, shape, dtype, first.dataoffset), letters
     pages = [page for part in parts for page in part]
     if any(page is None for page in pages):
         raise InputError(
             "lacks some of its planes, or keeps them in other files, which are not read. "
             "Export the image as one file."
         )
-    end = max(max(map(sum, zip(p.dataoffsets, p.databytecounts, strict=True))) for p in pages)
+    ends = (
+        sum(strip) for p in pages for strip in zip(p.dataoffsets, p.databytecounts, strict=False)
+    )
+    end = max(ends, default=0)
     storage.require_length(tiff.filehandle.size, end, f"its {storage.describe(shape)} image")
 
     page_shape = tuple(first.keyframe.shape)
     stack = shape[: len(shape) - len(page_shape)]
     is_large = math.prod(shape) * first.dtype.itemsize > WHOLE_BYTES
     if is_large and (*stack, *page_shape) == shape and math.prod(stack) == len(pages):
-        return _by_strips(path, shape, first.dtype, stack), letters
+        return _by_strips(path, numbers, shape, first.dtype, stack), letters
 
     def decode() -> Array:
         values = np.empty(shape, first.dtype)
         with opened(path) as again:
-            for part, out in zip(_parts(again), values.reshape(-1, *first.shape), strict=True):
-                part.asarray(out=out, maxworkers=thread_count())
+            for number, out in zip(numbers, values.reshape(-1, *first.shape), strict=True):
+                again.series[number].asarray(out=out, maxworkers=thread_count())
         return values
 
     return storage.decoded(shape, first.dtype, decode), letters
@@ -86,28 +97,35 @@ def _require_all_pages(tiff: Any) -> None:
         )
 
 
-def _parts(tiff: Any) -> list[Any]:
-    """The series that make up the image: pages that were saved one by one are one stack."""
-    series = [one for one in tiff.series if not one.keyframe.is_reduced] or tiff.series
-    largest = max(series, key=lambda one: one.size)
-    alike = [one for one in series if (one.shape, one.dtype) == (largest.shape, largest.dtype)]
-    parts = alike[:1] if tiff.is_ome else alike
-    if len(parts) < len(series):
-        note(
-            f"A TIFF file holds {len(series)} separate images, and only the first of the largest "
-            "was read. Save each in a file of its own."
-        )
-    return parts
+def chosen(tiff: Any, variable: str | None) -> list[int]:
+    """The series that make up the image: pages that were saved one by one are one stack.
+
+    Of several images, `variable` names one: `image1`, `image2` and so on.
+    """
+    _require_all_pages(tiff)
+    images: dict[object, list[int]] = {}
+    has_full_size = any(not one.keyframe.is_reduced for one in tiff.series)
+    for number, one in enumerate(tiff.series):
+        if not (has_full_size and one.keyframe.is_reduced):
+            images.setdefault(number if tiff.is_ome else (one.shape, one.dtype), []).append(number)
+    if len(images) < 2:
+        return next(iter(images.values()), [0])
+    named = {f"image{place}": numbers for place, numbers in enumerate(images.values(), 1)}
+    shapes = {
+        name: (len(numbers),) * (len(numbers) > 1) + tuple(tiff.series[numbers[0]].shape)
+        for name, numbers in named.items()
+    }
+    return named[storage.choose(shapes, variable)]
 
 
 def _by_strips(
-    path: Path, shape: storage.Shape, dtype: np.dtype[Any], stack: storage.Shape
+    path: Path, series: list[int], shape: storage.Shape, dtype: np.dtype[Any], stack: storage.Shape
 ) -> storage.Deferred:
     def read(index: storage.Index) -> Array:
         values = np.empty(storage.shape_of(shape, index), dtype)
         numbers = np.arange(math.prod(stack)).reshape(stack)[index[: len(stack)]]
         with opened(path) as tiff:
-            pages = [page for part in _parts(tiff) for page in part]
+            pages = [page for number in series for page in tiff.series[number]]
             for place, number in np.ndenumerate(numbers):
                 values[place] = _part_of_page(path, pages[number], index[len(stack) :])
         return values
@@ -119,7 +137,7 @@ def _part_of_page(path: Path, page: Any, index: storage.Index) -> Array:
     key = page.keyframe
     if key.is_final:
         dtype = key.dtype.newbyteorder(page.parent.byteorder)
-        return storage.mapped(path, key.shape, dtype, page.dataoffsets[0])[index]
+        return storage.raw(path, key.shape, dtype, page.dataoffsets[0])[index]
     axis = key.axes.index("Y")
     rows = range(key.imagelength)[index[axis]]
     top, bottom = min(rows, default=0), max(rows, default=-1) + 1

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pacore import Array, note
+from pacore import Array, InputError, note
 
 _NM_IN = {
     **dict.fromkeys(("å", "angstrom"), 0.1),
@@ -15,6 +15,13 @@ _NM_IN = {
     **dict.fromkeys(("cm", "centimeter", "centimetre"), 1e7),
     **dict.fromkeys(("m", "meter", "metre"), 1e9),
     **dict.fromkeys(("in", "inch"), 2.54e7),
+}
+_SECONDS_IN = {
+    **dict.fromkeys(("us", "µs", "μs", "usec", "\\u00b5s"), 1e-6),
+    **dict.fromkeys(("ms", "msec"), 1e-3),
+    **dict.fromkeys(("s", "sec", "second", "seconds"), 1.0),
+    **dict.fromkeys(("min", "minute", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hr", "hour", "hours"), 3600.0),
 }
 NUMBER = r"\d+(?:\.\d+)?"
 _IN_NM = re.compile(r"(?<!\d)(\d{3,5}(?:[.,]\d+)?)[ _-]?(?:nm|nanomet[er]{2}s?)(?![a-z])", re.I)
@@ -28,10 +35,29 @@ def unit_nm(unit: object) -> float | None:
 
 def pixel_mm(z: float, x: float, unit: object) -> tuple[float, float] | None:
     """A pixel's height and width, if they are real lengths."""
-    size_nm = unit_nm(unit)
-    if size_nm is None or not (0 < z < np.inf and 0 < x < np.inf):
+    z_mm, x_mm = millimetres(z, unit), millimetres(x, unit)
+    return (z_mm, x_mm) if z_mm and x_mm else None
+
+
+def seconds(amount: float, unit: object) -> float | None:
+    """A span of time, if it is a real one."""
+    span_s = amount * _SECONDS_IN.get(str(unit).strip().lower(), 0)
+    return span_s if 0 < span_s < np.inf else None
+
+
+def millimetres(amount: float, unit: object) -> float | None:
+    """A length, if it is a real one."""
+    length_mm = amount * (unit_nm(unit) or 0) / 1e6
+    return float(length_mm) if 0 < length_mm < np.inf else None
+
+
+def frame_places(values: Array | None, frames: int) -> Array | None:
+    """The time or position of each frame, from one for each frame or `[frame, pulse]`."""
+    if values is None or not np.isfinite(values).all():
         return None
-    return float(z * size_nm / 1e6), float(x * size_nm / 1e6)
+    if values.size == frames:
+        return values.ravel()
+    return values[:, 0] if values.ndim == 2 and len(values) == frames else None
 
 
 def wavelengths_nm(values: Array, unit: str | None) -> Array | None:
@@ -39,12 +65,17 @@ def wavelengths_nm(values: Array, unit: str | None) -> Array | None:
     if size_nm := unit_nm(unit):
         return np.round(values * size_nm, 9)
     unit = (unit or "").strip().lower()
+    if unit in ("wavenumber", "cm-1", "1/cm") and values.min() > 0:
+        return 1e7 / values
     if unit == "index" or (
         values[0] <= 1 and (values == int(values[0]) + np.arange(len(values))).all()
     ):
         return None
-    if unit == "wavenumber" and values.min() > 0:
-        return 1e7 / values
+    if unit not in ("", "unknown", "<unspecified>", "none"):
+        raise InputError(
+            f"its bands are given in {unit!r}, which is no unit of wavelength. Mend the unit, or "
+            "set wavelengths_nm in [data]."
+        )
     if _is_light(values * 1e3):
         note("The file's wavelengths have no unit, and were taken as micrometres.")
         return np.round(values * 1e3, 9)

@@ -80,10 +80,26 @@ def assert_stored_values(image, facts):
 def save_v73(path, variables, **options):
     """As MATLAB's `save -v7.3`: HDF5 behind a text header, with the axes reversed."""
 
+    def refer(group, name, members):
+        held, references = group.file.require_group("#refs#"), []
+        for member in members.ravel("F"):
+            add(held, {(key := str(len(held))): member})
+            references.append(held[key].ref)
+        return group.create_dataset(name, data=[references], dtype=h5py.ref_dtype)
+
     def add(group, members):
         for name, value in members.items():
             if isinstance(value, dict):
                 add(group.create_group(name), value)
+                group[name].attrs["MATLAB_class"] = np.bytes_("struct")
+                continue
+            if isinstance(value, np.ndarray) and value.dtype.names:
+                group.create_group(name).attrs["MATLAB_class"] = np.bytes_("struct")
+                for key in value.dtype.names:
+                    refer(group[name], key, value[key])
+                continue
+            if isinstance(value, np.ndarray) and value.dtype == object:
+                refer(group, name, value).attrs["MATLAB_class"] = np.bytes_("cell")
                 continue
             if isinstance(value, str):
                 stored, kind = np.array([[ord(letter)] for letter in value], np.uint16), "char"

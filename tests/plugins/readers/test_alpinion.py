@@ -42,9 +42,9 @@ def test_factory_settings_are_not_passed_off_as_facts(tmp_path):
     assert read(write(tmp_path, speed=1480)).sound_speed_m_s == 1480
 
 
-def test_another_mode_is_remarked_on(tmp_path):
-    with pytest.warns(match="transmit_angles_deg"):
-        pacore.read(write(tmp_path, speed=1480, mode="B"))
+def test_echoes_are_not_passed_off_as_photoacoustic(tmp_path):
+    refused(write(tmp_path, mode="B"), "mode 'B'.*transmit_angles_deg")
+    assert read(tmp_path / "rf.mat", transmit_angles_deg=0).is_pulse_echo
 
 
 def test_a_curved_probe_lies_on_its_arc(tmp_path):
@@ -64,6 +64,7 @@ def test_without_its_sequence_the_users_keys_serve(tmp_path):
 
 
 def test_damage_is_named(tmp_path):
+    refused(write(tmp_path), "no array.*AdcData_frame99", variable="AdcData_frame99")
     refused(write(tmp_path, samples=41), "SampleNum is 41")
     refused(write(tmp_path, elementCnt=192), "pitch_mm or element_positions_mm")
     refused(cut(write(tmp_path)), "cut off.*AdcData_frame")

@@ -136,7 +136,7 @@ def test_an_offset_and_gzip(tmp_path):
         scan("envi", path)
 
 
-def test_what_the_header_says_of_the_values_is_passed_on_and_not_applied(tmp_path):
+def test_what_the_header_says_of_the_values_is_passed_on(tmp_path):
     lines = (
         "data ignore value = 0\nreflectance scale factor = 1e4\nclass names = {None, Fat,\n Tumour}"
     )
@@ -146,6 +146,34 @@ def test_what_the_header_says_of_the_values_is_passed_on_and_not_applied(tmp_pat
     assert (image.no_data, image.reflectance_scale) == (0, 1e4)
     assert image.grid.pixel_mm == pytest.approx((0.01, 0.02))
     assert scan("envi", path).class_names == {0: "None", 1: "Fat", 2: "Tumour"}
+
+
+@pytest.mark.parametrize("keys", ["data", "data reflectance"])
+@pytest.mark.parametrize(("interleave", "axes"), [("bsq", (2, 0, 1)), ("bip", (0, 1, 2))])
+def test_gains_and_offsets_are_applied_and_bad_bands_left_out(tmp_path, keys, interleave, axes):
+    header = HEADER.replace("bip", interleave) + "data ignore value = 5\nbbl = {1, 0, 1.0}\n"
+    header += f"{keys} gain values = {{0.5, 2, 1000}}\n{keys} offset values = {{-1, 0, 3}}"
+    path = write(tmp_path, header, CUBE.transpose(axes).tobytes())
+    wanted = np.where(CUBE == 5, np.nan, CUBE * [0.5, 2, 1000] + [-1, 0, 3])
+    image = read(path)
+    np.testing.assert_array_equal(cube(image), wanted[..., ::2])
+    assert (image.wavelengths_nm.tolist(), image.no_data) == ([450, 650], None)
+    np.testing.assert_array_equal(cube(read(path, select_nm=650)), wanted[..., 2:])
+    refused(path, "other 2 in wavelengths_nm", wavelengths_nm=[450, 550, 650])
+    refused(path, "saturation counts stored values", saturation=50)
+
+
+def test_a_gain_that_repeats_the_scale_factor_counts_once(tmp_path):
+    lines = "data gain values = {1e-4, 1e-4, 1e-4}\nreflectance scale factor = 10000"
+    image = read(write(tmp_path, HEADER + lines), saturation=50)
+    wanted = np.where(CUBE >= 50, np.nan, CUBE / 1e4)
+    np.testing.assert_allclose(cube(image) / image.reflectance_scale, wanted, rtol=1e-6)
+
+
+def test_a_real_spectral_library_has_a_row_for_each_spectrum(real_data):
+    image = read_silently(real_data / "files/envi-library/library_berlin.sli")
+    assert image.values.shape == (1, 177, 75, 1)
+    assert image.values.sum() == pytest.approx(23583924.41)
 
 
 def test_band_numbers_are_no_wavelengths(tmp_path):
@@ -174,6 +202,10 @@ def test_a_file_far_longer_than_its_header_says_is_remarked_on(tmp_path):
         ("lines = 4", "lines = 4000000000000", "cut off"),
         ("lines = 4", "lines = 4000000000000\nfile compression = 1", "GB of memory"),
         ("lines = 4", "lines = 4\nmajor frame offsets = {8, 0}", "padding"),
+        ("= nm", "= GHz", "'ghz', which is no unit of wavelength"),
+        ("= nm", "= nm\ndata gain values = {1, 2}", "a number for each of its 3 bands"),
+        ("= nm", "= nm\nbbl = {0, 0, 0}", "at least one good band"),
+        ("= nm", "= nm\ndata gain values = {2}\nreflectance scale factor = 9", "both"),
         ("550.5", "550,5", "4 wavelengths for 3 bands"),
         ("650}", "650", "cut off: wavelength"),
     ],
@@ -211,7 +243,7 @@ def test_a_mangled_header_is_only_ever_an_input_error(tmp_path_factory, place, l
         found = scan("envi", path)
     except pacore.InputError:
         return
-    assert found.values.nbytes <= CUBE.nbytes
+    assert found.values[()].nbytes <= CUBE.nbytes
 
 
 def test_every_real_cube_has_its_stored_values(real_data):

@@ -122,9 +122,93 @@ def test_each_pulse_gets_its_energy(tmp_path, stored, per_pulse):
     assert read(write(tmp_path, pulse_energy=stored)).pulse_energy.tolist() == per_pulse
 
 
-def test_energies_that_do_not_fit_are_not_used(tmp_path):
-    with pytest.warns(match="5 pulse energies do not fit"):
-        assert pacore.read(write(tmp_path, pulse_energy=np.ones(5))).pulse_energy is None
+def test_energies_that_do_not_fit_are_refused(tmp_path):
+    path = write(tmp_path, pulse_energy=np.ones(5))
+    refused(path, "5 pulse energies do not fit")
+    assert read(path, pulse_energy=[1, 2]).pulse_energy.tolist() == [[1, 2]] * 3
+
+
+def test_a_list_of_energies_belongs_to_the_measurements(tmp_path):
+    path = write(tmp_path, VALUES[..., :2], pulse_energy=[0.01, 0.014])
+    assert read(path).pulse_energy.tolist() == [[0.01, 0.01], [0.014, 0.014]]
+
+
+def test_one_pulse_may_misfire(tmp_path):
+    assert read(write(tmp_path, pulse_energy=[2, 0, 3])).pulse_energy[:, 0].tolist() == [2, 0, 3]
+
+
+def test_an_export_from_patato_has_frames_first(tmp_path):
+    keys = {"pulse_energy": [[1, 2], [3, 4]], "measurement_timestamps": [[7, 7.1], [9, 9.1]]}
+    poses = np.multiply.outer([[50, 50], [51, 51]], [0, 1, 0, 0, 0])
+    data = read(write(tmp_path, VALUES[..., :2], measurement_spatial_poses=poses, **keys))
+    assert data.pulse_energy.tolist() == keys["pulse_energy"]
+    assert (data.times_s.tolist(), data.y_mm.tolist()) == ([0, 2], [50, 51])
+
+
+def test_the_lasers_profile_gives_each_wavelength_its_share(tmp_path):
+    for stated, wanted in [
+        (None, [[1, 3]] * 3),
+        ([2, 4, 6], [[1, 3], [2, 6], [3, 9]]),
+        ([0], None),
+    ]:
+        with h5py.File(path := write(tmp_path, pulse_energy=stated), "a") as file:
+            profile = [[710, 790, 950], [1, 2, 4]]
+            file["meta_data_device/illuminators/0/beam_energy_profile"] = profile
+        np.testing.assert_equal(read(path).pulse_energy, wanted)
+
+
+BY_ELEMENT, BY_SAMPLE = np.linspace(0.5, 2, 12), np.geomspace(1, 30, 40)
+BY_TRACE = np.outer(BY_ELEMENT, BY_SAMPLE)
+
+
+@pytest.mark.parametrize("from_matlab", [False, True])
+@pytest.mark.parametrize(
+    ("key", "stated", "factor"),
+    [
+        ("overall_gain", 20.0, 20),
+        ("element_dependent_gain", BY_ELEMENT, BY_ELEMENT[:, None, None, None]),
+        ("time_gain_compensation", BY_SAMPLE, BY_SAMPLE[:, None, None]),
+        ("time_gain_compensation", BY_TRACE, BY_TRACE[..., None, None]),
+        ("pulse_energy", np.outer(BY_ELEMENT, [1, 2, 3]), BY_ELEMENT[:, None, None, None] / 1.25),
+    ],
+)
+def test_gains_are_divided_out(tmp_path, key, stated, factor, from_matlab):
+    values, keys = VALUES * factor, {key: stated}
+    if from_matlab:
+        values, keys = values.T, {key: np.atleast_2d(stated).T, "ad_sampling_rate": [[40e6]]}
+    data = read_silently(write(tmp_path, values, **keys), select_nm=870)
+    np.testing.assert_allclose(data.values, VALUES.transpose(3, 2, 0, 1)[:, 1:], rtol=1e-6)
+
+
+def test_a_gain_of_0_leaves_a_dead_channel_and_a_misfit_is_refused(tmp_path):
+    gains = np.arange(12.0)
+    values = read(write(tmp_path, element_dependent_gain=gains)).values
+    assert np.isfinite(values).all()
+    assert not values[:, :, 0].any()
+    refused(write(tmp_path, element_dependent_gain=gains[:5]), "does not fit 12 detectors")
+
+
+def test_timestamps_and_poses_place_the_frames(tmp_path):
+    poses = np.zeros((3, 6))
+    poses[:, 1] = [0, 5e-4, 1e-3]
+    stamps = 1.7e9 + np.array([0, 0.25, 1])
+    data = read(write(tmp_path, measurement_timestamps=stamps, measurement_spatial_poses=poses))
+    assert (data.times_s.tolist(), data.y_mm.tolist()) == ([0, 0.25, 1], [0, 0.5, 1])
+    # With depth along the second axis, the same poses push the probe into the tissue.
+    path = write(tmp_path, measurement_spatial_poses=poses, view_mm=(-3, 4, 0, 20, 0, 0))
+    refused(path, "no parallel slices")
+    assert read(path, slice_mm=2).y_mm.tolist() == [0, 2, 4]
+    poses[2, 4] = 0.1
+    refused(write(tmp_path, measurement_spatial_poses=poses), "turn the probe")
+
+
+@pytest.mark.parametrize("response", [[5e6, 4e6], [[1e6, 3e6, 5e6, 7e6], [0, 0.5, 1, 0.5]]])
+def test_the_frequency_response_becomes_a_centred_impulse_response(tmp_path, response):
+    with h5py.File(path := write(tmp_path), "a") as file:
+        file["meta_data_device/detectors/0000000000/frequency_response"] = response
+    impulse = read(path).impulse_response
+    spectrum = np.fft.rfft(np.roll(impulse, -(len(impulse) // 2)))  # In steps of 1 MHz.
+    np.testing.assert_allclose(spectrum[[3, 5, 7]], [0.5, 1, 0.5], atol=1e-9)
 
 
 def test_a_map_of_speeds_keeps_the_travel_time(tmp_path):

@@ -1,4 +1,5 @@
 import attrs
+import h5py
 import numpy as np
 import pytest
 
@@ -16,6 +17,7 @@ PLAIN = ChannelData(
 CHANGES = [
     {},
     {"wavelengths_nm": [870, 710.5], "pulse_energy": [[1e-3, 2e-3], [3e-3, 4e-3]]},
+    {"times_s": [0, 0.1], "y_mm": [3, 3.5], "impulse_response": [0, 1, -0.5]},
     {"transmit_angles_deg": [-5, 5], "start_time_s": -1e-7, "center_frequency_hz": 5e6},
     {"values": PLAIN.values[:1, :1] * 1j, "demodulation_frequency_hz": 5e6},
     {"values": PLAIN.values.astype(np.int16), "sound_speed_m_s": 1480},
@@ -37,7 +39,7 @@ def test_every_field_comes_back(tmp_path, changes):
     assert [file.name for file in tmp_path.iterdir()] == ["scan.hdf5"]
 
 
-@pytest.mark.parametrize("changes", CHANGES[:3])
+@pytest.mark.parametrize("changes", CHANGES[:4])
 def test_pacfish_opens_and_passes_it(tmp_path, changes):
     pacfish = pytest.importorskip("pacfish")
     write_ipasc(tmp_path / "scan.hdf5", attrs.evolve(PLAIN, **changes))
@@ -46,6 +48,14 @@ def test_pacfish_opens_and_passes_it(tmp_path, changes):
     np.testing.assert_array_equal(theirs.binary_time_series_data[3, :, 1, 0], PLAIN.values[0, 1, 3])
     np.testing.assert_allclose(theirs.get_detector_position(), PLAIN.element_positions_mm / 1e3)
     assert theirs.get_sampling_rate() == 40e6
+
+
+def test_energies_are_written_for_each_measurement(tmp_path):
+    write_ipasc(tmp_path / "scan.hdf5", attrs.evolve(PLAIN, **CHANGES[1]))
+    with h5py.File(tmp_path / "scan.hdf5", "a") as file:
+        assert file["meta_data/pulse_energy"][()] == pytest.approx([1.5e-3, 3.5e-3])
+        file["meta_data/pulse_energy"][...] = [1, 2]  # As another program might mend them.
+    assert read_silently(tmp_path / "scan.hdf5").pulse_energy.tolist() == [[1, 1], [2, 2]]
 
 
 def test_the_same_data_give_the_same_file(tmp_path):

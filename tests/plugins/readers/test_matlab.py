@@ -1,5 +1,7 @@
+import re
 import struct
 from functools import partial
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -61,6 +63,49 @@ def test_the_choice_of_array(tmp_path, save):
     refused(path, "no array of numbers called 'name'", variable="name")
 
 
+def cell(*members):
+    made = np.empty((1, len(members)), object)
+    for place, member in enumerate(members):
+        made[0, place] = member
+    return made
+
+
+@every_version
+def test_traces_in_a_cell_are_not_mistaken_for_a_table_of_settings(cli, save):
+    traces, positions = counting(512, 64, dtype=np.int16), np.ones((64, 5))
+    save(
+        Path("work.mat"),
+        {"RcvData": cell(traces), "Trans": {"ElementPos": positions}, "p": positions},
+    )
+    for variable in (None, "RcvData", "RcvData{1}"):
+        found = scan("matlab", Path("work.mat"), variable=variable)
+        np.testing.assert_array_equal(whole(found), traces, strict=True)
+    assert re.search(r"variable +RcvData\{1\}", cli("inspect", "work.mat").out)
+
+
+@every_version
+def test_members_of_cells_and_arrays_of_structs(tmp_path, save):
+    path, frames = tmp_path / "a.mat", counting(3, 4, 6)
+    structs = np.empty((1, 3), [("RF", object), ("gain", object)])
+    for number, frame in enumerate(frames):
+        structs[0, number] = frame, 2.0
+    save(
+        path, {"scans": structs, "parts": cell("text", {"RF": frames[1]}, frames[0, 1:], frames[0])}
+    )
+    for variable in ("scans(2).RF", "parts{2}.RF"):
+        np.testing.assert_array_equal(whole(scan("matlab", path, variable=variable)), frames[1])
+    together = read(path, variable="scans.RF", axes=["z", "x", "frame"])
+    np.testing.assert_array_equal(together.values[:, 0], frames)
+    refused(path, r"holds 6 arrays.*scans\(1\)\.RF \(4 x 6\)")
+    refused(path, r"differ in shape.*parts\{3\}", variable="parts")
+
+
+@every_version
+def test_a_long_trace_wins_over_a_small_matrix(tmp_path, save):
+    save(tmp_path / "a.mat", {"trace": counting(1, 900), "rotation": np.eye(3)})
+    assert scan("matlab", tmp_path / "a.mat").metadata.variable == "trace"
+
+
 @every_version
 def test_a_cut_off_file_says_what_is_missing(tmp_path, save):
     save(tmp_path / "scan.mat", {"RF": np.random.default_rng(0).normal(size=(50, 60))})
@@ -68,10 +113,10 @@ def test_a_cut_off_file_says_what_is_missing(tmp_path, save):
 
 
 @pytest.mark.parametrize("save", [savemat, save_v73])
-def test_uncompressed_arrays_are_mapped(tmp_path, save):
+def test_uncompressed_arrays_can_be_mapped(tmp_path, save):
     save(tmp_path / "scan.mat", {"RF": counting(4, 6)})
-    values = scan("matlab", tmp_path / "scan.mat").values
-    assert isinstance(values, np.memmap)
+    values = scan("matlab", tmp_path / "scan.mat").values.mapped()
+    np.testing.assert_array_equal(values, counting(4, 6))
     assert not values.flags.writeable
 
 

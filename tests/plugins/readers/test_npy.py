@@ -14,8 +14,8 @@ def test_every_layout_gives_the_same_array(tmp_path, name, save, values):
     image = read(tmp_path / name, wavelengths_nm=[500, 600, 700])
     np.testing.assert_array_equal(cube(image), VALUES, strict=True)
     assert not open_files(tmp_path)
-    is_mapped = isinstance(scan("numpy", tmp_path / name).values, np.memmap)
-    assert is_mapped == (save is not np.savez_compressed)
+    can_be_mapped = hasattr(scan("numpy", tmp_path / name).values, "mapped")
+    assert can_be_mapped == (save is not np.savez_compressed)
 
 
 @pytest.mark.parametrize(("name", "save"), SAVERS)

@@ -4,7 +4,9 @@ import zlib
 import imagecodecs
 import numpy as np
 import PIL.Image
+import PIL.ImageOps
 import pytest
+from scipy.ndimage import gaussian_filter
 
 import pacore
 from tests.plugins.readers.helpers import (
@@ -63,6 +65,56 @@ def test_a_photograph_with_a_shuffled_grey_palette_is_not_scrambled(tmp_path):
     picture.putpalette(np.repeat(palette, 3).tobytes())
     picture.save(tmp_path / "a.png")
     np.testing.assert_array_equal(read(tmp_path / "a.png").values[0, 0], GREY)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif"])
+def test_a_tint_is_no_colour_but_a_pale_stain_is(tmp_path, name):
+    rng = np.random.default_rng(0)
+    grey = gaussian_filter(rng.uniform(-200, 440, (64, 64)), 1.5).clip(10, 220)
+    tinted = grey[..., None] * [0.95, 1.0, 1.1]
+    PIL.Image.fromarray(np.uint8(tinted.round())).save(tmp_path / name)
+    image = read(tmp_path / name)
+    assert (image.values.shape[1], image.kind) == (1, "grey")
+    assert np.abs(image.values[0, 0] - tinted @ [0.299, 0.587, 0.114]).mean() < 3
+    assert read(tmp_path / name, wavelengths_nm=[620, 540, 460]).values.shape[1] == 3
+    tinted[:20, :, 0] += 20
+    PIL.Image.fromarray(np.uint8(tinted.round())).save(tmp_path / name)
+    assert read(tmp_path / name).values.shape[1] == 3
+    assert read(tmp_path / name, kind="grey").values.shape[1] == 1
+
+
+def test_the_published_breast_pictures(real_data):
+    for case in (1, 2, 3):
+        image = read(real_data / f"files/breast/case00{case}.png")
+        assert (image.values.shape[1], image.kind) == (1, "grey")
+    values = read(real_data / "files/breast/case001.png").values
+    assert (values.shape[2:], values.sum()) == ((537, 485), pytest.approx(27.88e6, rel=1e-3))
+
+
+def test_a_photograph_with_a_colour_palette_shows_its_colours(tmp_path):
+    rgb = np.random.default_rng(0).integers(256, size=(30, 40, 3), dtype=np.uint8)
+    picture = PIL.Image.fromarray(rgb).quantize(200)
+    picture.save(tmp_path / "a.png")
+    np.testing.assert_array_equal(cube(read(tmp_path / "a.png")), picture.convert("RGB"))
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg"])
+@pytest.mark.parametrize("orientation", [3, 6])
+def test_a_picture_is_turned_as_viewers_turn_it(tmp_path, name, orientation):
+    exif = PIL.Image.Exif()
+    exif[274] = orientation
+    PIL.Image.fromarray(GREY).save(tmp_path / name, exif=exif)
+    with PIL.Image.open(tmp_path / name) as picture:
+        shown = PIL.ImageOps.exif_transpose(picture)
+    np.testing.assert_array_equal(read(tmp_path / name).values[0, 0], shown)
+
+
+def test_what_cannot_be_seen_is_blank_and_an_animation_is_refused(tmp_path):
+    picture = PIL.Image.fromarray(np.dstack([GREY, np.uint8(255) * (GREY > 99)]))
+    picture.save(tmp_path / "a.png")
+    np.testing.assert_array_equal(read(tmp_path / "a.png").values[0, 0], GREY * (GREY > 99))
+    picture.save(tmp_path / "a.png", save_all=True, append_images=[picture.rotate(180)])
+    refused(tmp_path / "a.png", "animated")
 
 
 def test_a_mask_of_one_bit(tmp_path):

@@ -1,5 +1,6 @@
 import numpy as np
 import PIL.Image
+import PIL.ImageOps
 import pytest
 import tifffile
 
@@ -8,6 +9,7 @@ from pacore_plugins.readers import tiff_storage
 from tests.plugins.readers.helpers import (
     assert_stored_values,
     counting,
+    cube,
     cut,
     expected,
     open_files,
@@ -91,9 +93,9 @@ def test_a_cut_off_file_never_passes_for_a_shorter_stack(path, write, keep):
 
 
 @pytest.mark.parametrize("name", ["pages", "big-endian", "imagej", "ome", "samples"])
-def test_contiguous_pixels_are_mapped(path, name):
+def test_contiguous_pixels_can_be_mapped(path, name):
     WRITERS[name](path)
-    assert isinstance(scan("tiff", path).values, np.memmap)
+    assert isinstance(scan("tiff", path).values.mapped(), np.memmap)
 
 
 def test_unexplained_pages_are_bands_unless_the_user_knows_better(path):
@@ -176,12 +178,110 @@ def test_a_screens_resolution_is_no_pixel_size(path, dots, unit, pixel_mm):
     assert (grid and grid.pixel_mm[0]) == pytest.approx(pixel_mm)
 
 
-@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA", "P"])
-def test_a_grey_picture_is_one_band_of_grey(path, mode):
+@pytest.mark.parametrize("whole_bytes", [0, 10**6])
+@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA", "P", "YCbCr", "CMYK"])
+def test_a_grey_picture_is_one_band_of_grey(path, mode, whole_bytes, monkeypatch):
+    monkeypatch.setattr(tiff_storage, "WHOLE_BYTES", whole_bytes)
     PIL.Image.fromarray(GREY).convert(mode).save(path)
     image = read(path)
     np.testing.assert_array_equal(image.values, GREY[None, None])
     assert image.kind == "grey"
+
+
+@pytest.mark.parametrize(
+    ("stored", "options", "shown"),
+    [
+        (255 - GREY, {"photometric": "miniswhite"}, GREY),
+        (4095 - BANDS[0], {"photometric": "miniswhite", "bitspersample": 12}, BANDS[0]),
+        (GREY > 9, {}, GREY > 9),
+        (np.stack([GREY] * 3), {"photometric": "rgb", "planarconfig": "separate"}, GREY),
+        (np.dstack([BANDS[0]] * 3), {"photometric": "rgb"}, BANDS[0]),
+    ],
+)
+def test_bright_is_high_and_grey_is_one_band(path, stored, options, shown):
+    tifffile.imwrite(path, stored, **options)
+    np.testing.assert_array_equal(read(path).values, shown[None, None], strict=True)
+
+
+def test_colours_become_red_green_and_blue(path):
+    rgb = np.random.default_rng(0).integers(256, size=(9, 8, 3), dtype=np.uint8)
+    for mode in ("RGBA", "YCbCr", "CMYK"):
+        PIL.Image.fromarray(rgb).convert(mode).save(path)
+        np.testing.assert_allclose(cube(read(path)), rgb * 1.0, atol=3)
+    tifffile.imwrite(path, rgb, photometric="cielab")
+    refused(path, "CIELAB.*not read")
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_the_image_is_turned_upright(path, orientation):
+    tags = [(274, "H", 1, orientation)]
+    tifffile.imwrite(path, GREY, extratags=tags, resolution=(50, 25), resolutionunit="centimeter")
+    stored = PIL.Image.fromarray(GREY)
+    stored.getexif()[274] = orientation
+    image = read(path)
+    np.testing.assert_array_equal(image.values[0, 0], PIL.ImageOps.exif_transpose(stored))
+    assert image.grid.pixel_mm == pytest.approx((0.4, 0.2) if orientation < 5 else (0.2, 0.4))
+
+
+@pytest.mark.parametrize(
+    ("described", "function"),
+    [
+        ({"cf": 0, "c0": -32768, "c1": 1}, lambda x: x - 32768),
+        (
+            {"cf": 1, "c0": -9, "c1": 0, "c2": 0.5, "zeroclip": "true"},
+            lambda x: (x * x / 2 - 9).clip(0),
+        ),
+        ({"cf": 4, "c0": 2, "c1": 0.01}, lambda x: 2 * np.exp(x / 100)),
+    ],
+)
+def test_imagejs_calibration_is_applied(path, described, function):
+    pages(imagej=True, metadata={"axes": "CYX", "vunit": "Pa", **described})(path)
+    np.testing.assert_allclose(read(path).values[0], function(BANDS * 1.0), rtol=1e-6)
+    pages(imagej=True, metadata={**described, "cf": 22})(path)
+    refused(path, "calibration.*32-bit")
+
+
+def test_gdals_scale_and_offset_are_applied(path):
+    items = '<Item name="SCALE" sample="1">0.5</Item><Item name="OFFSET" sample="4">-7</Item>'
+    samples(
+        extratags=[(42112, "s", 0, f"<GDALMetadata>{items}</GDALMetadata>"), (42113, "s", 0, "9")]
+    )(path)
+    stored, image = BANDS.transpose(1, 2, 0), read(path)
+    wanted = np.where(stored == 9, np.nan, stored * [1, 0.5, 1, 1, 1] + [0, 0, 0, 0, -7])
+    np.testing.assert_array_equal(cube(image), wanted)
+    assert image.no_data is None
+
+
+def test_times_and_slices_come_from_imagej_and_ome(path):
+    values = counting(2, 3, 8, 6)
+    imagej = {"unit": "mm", "spacing": 0.5, "finterval": 250, "tunit": "ms"}
+    planes = {"DeltaT": [9, 9.1, 9.2, 9.25, 9.3, 9.4], "ExposureTime": [0.02] * 6}
+    for dialect, described in (
+        ("imagej", imagej),
+        ("ome", {"PhysicalSizeZ": 500, "TimeIncrement": 0.25}),
+        ("ome", {"PhysicalSizeZ": 500, "Plane": planes}),
+    ):
+        metadata = {"axes": "TZYX", **described}
+        tifffile.imwrite(
+            path, values, photometric="minisblack", metadata=metadata, **{dialect: True}
+        )
+        image = read_silently(path)
+        np.testing.assert_array_equal(image.values, values.reshape(6, 1, 8, 6))
+        assert image.times_s == pytest.approx([0, 0, 0, 0.25, 0.25, 0.25])
+        assert image.y_mm == pytest.approx([0, 0.5, 1] * 2)
+    assert image.exposure_ms == pytest.approx([20])
+    pages(imagej=True, metadata={"axes": "ZYX", "finterval": 2})(path)
+    assert read_silently(path).times_s.tolist() == [0, 2, 4, 6, 8]
+
+
+def test_one_of_several_images_must_be_named(path):
+    with tifffile.TiffWriter(path, ome=True) as file:
+        for number, band in enumerate(BANDS[:2], 1):
+            file.write(band, metadata={"PhysicalSizeX": number, "PhysicalSizeY": number})
+    refused(path, "image1.*image2.*variable")
+    image = read(path, variable="image2")
+    np.testing.assert_array_equal(image.values[0, 0], BANDS[1])
+    assert image.grid.pixel_mm == pytest.approx((0.002, 0.002))
 
 
 def test_four_bands_that_the_file_calls_rgba_stay_four(path):

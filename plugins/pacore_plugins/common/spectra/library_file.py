@@ -15,7 +15,7 @@ from pacore_plugins.common.spectra.library import Endmember, Library
 Files: TypeAlias = Path | tuple[Path, ...] | None
 Made = TypeVar("Made")
 
-_BAND = re.compile(r"(?P<nm>\d+([.,]\d+)?)_?(nm)?|band_?(?P<number>\d+)")
+_BAND = re.compile(r"(?P<nm>\d+([.,]\d+)?)_?(nm|[uµμ]m)?|band_?(?P<number>\d+)")
 _CUTOFF_KEYS = ("cutoff_rad", "cut_off_rad", "cutoff", "cut_off")
 
 
@@ -42,10 +42,8 @@ def read_libraries(files: Files) -> Library | None:
 
 def read_library(path: Path) -> Library:
     """A row for each endmember, or else a column `wavelength_nm` and a column for each tissue."""
-    try:
-        table, parse = read_table(path, ["wavelength_nm"]), _by_columns
-    except InputError:
-        table, parse = read_table(path, ["tissue"]), _by_rows
+    table = read_table(path, ["tissue"], _CUTOFF_KEYS, otherwise=["wavelength_nm"])
+    parse = _by_columns if "wavelength_nm" in table.headings else _by_rows
     if not table.rows:
         raise InputError(f"{path}: has a header and no spectra. Add at least one.")
     endmembers, wavelengths_nm = parse(path, table)
@@ -60,9 +58,16 @@ def _by_rows(path: Path, table: Table) -> tuple[list[Endmember], Array | None]:
         )
     places = [float((match["nm"] or match["number"]).replace(",", ".")) for match in matches]
     in_nm = matches[0]["nm"] is not None
+    if in_nm:
+        factors = [table.name_and_factor(match.string, "nm")[1] for match in matches]
+        places = np.round(np.multiply(places, factors), 9).tolist()
     order = _order(path, places, in_nm=in_nm)
     keys = [matches[index].string for index in order]
     for key in table.headings:
+        if key[0].isdigit() and key not in keys:
+            raise InputError(
+                f"{path}: has the column {table.headings[key]!r}. Head it like `480 nm`."
+            )
         if key.startswith("cut") and key not in _CUTOFF_KEYS:
             raise InputError(f"{path}: has the column {key!r}. {suggest(key, ['cutoff_rad'])}")
     cutoff = next((key for key in _CUTOFF_KEYS if key in table.headings), "")
@@ -94,9 +99,16 @@ def _by_columns(path: Path, table: Table) -> tuple[list[Endmember], Array | None
     order = _order(path, places, in_nm=True)
     unknown = np.full(len(order), np.nan)
     endmembers = []
-    for key, name in table.headings.items():
+    for key in table.headings:
         if key != "wavelength_nm":
-            spectrum = np.array([table.rows[index].number(key) for index in order])
+            # Angles between spectra know no unit, but a spectrum in % is drawn beside the others.
+            name, factor = table.headings[key], 1.0
+            if name.rstrip(")] ").endswith("%") and not re.search(r"\d\s*%", name):
+                name, factor = table.name_and_factor(key, "1")
+            cells = [table.rows[index] for index in order]
+            spectrum = np.array(
+                [row.number(key) * (1 if "%" in row.cells[key] else factor) for row in cells]
+            )
             endmembers.append(
                 _made(path, Endmember, name=name, tissue=name, spectrum=spectrum, deviation=unknown)
             )

@@ -70,13 +70,32 @@ def test_libraries_merge_onto_the_first_ones_bands(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "tissue,cutoff (deg),0.5 µm,0.5105 um\naverage,18,1,0.25\nfat,9,0.5,1\n",
+        "Wavelength (µm),average (%),fat [%]\n0.5,100,50\n0.5105,25,100%\n",
+    ],
+)
+def test_units_in_headings_are_converted(tmp_path, text):
+    library = read_library(saved(tmp_path, text))
+    assert library.wavelengths_nm.tolist() == [500, 510.5]
+    assert library.spectra.tolist() == [[1, 0.25], [0.5, 1]]
+    average, _ = library.endmembers
+    assert average.tissue == "average"
+    assert average.cutoff_rad == (pytest.approx(np.pi / 10) if "deg" in text else None)
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         (CLEAN.replace("0.2,", "12,"), "row 2: the cut-off of blood is 12.*0.209"),
         (CLEAN.replace("0.5,1", "0,0"), "row 3: the spectrum of fat is zero"),
         (CLEAN.replace("0.5,1", "0.5,"), "row 3: 510.5_nm is ''"),
         (CLEAN.replace("fat", ""), "row 3: names no tissue"),
-        (CLEAN.replace("cutoff_rad", "cutoff_deg"), "Did you mean 'cutoff_rad'"),
+        (CLEAN.replace("cutoff_rad", "cutof"), "Did you mean 'cutoff_rad'"),
+        (CLEAN.replace("cutoff_rad", "cutoff (mm)"), "'mm' cannot be converted"),
+        (CLEAN.replace("510.5 nm", "510 THz"), "has the column '510 THz'"),
+        (CLEAN.replace("fat", "average"), "row 3: 'average' may sum up the other rows"),
         (CLEAN.replace("510.5 nm", "500"), "band 500 twice"),
         (CLEAN.replace("500 nm", "0.5"), "wavelengths in nm"),
         ("tissue,red,green\nfat,1,2\n", "a column for each band"),
