@@ -1,12 +1,27 @@
 """A zero-phase filter for channel data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
+from itertools import islice
+from typing import Any, Literal, Self
 
 import attrs
 import numpy as np
 
-from pacore import Array, ChannelData, InputError, Preprocessor, between, note, thread_count
+from pacore import (
+    Array,
+    ChannelData,
+    Example,
+    InputError,
+    Preprocessor,
+    between,
+    fitted,
+    note,
+    require_fitted,
+    thread_count,
+)
+from pacore_plugins.common.acoustics.band import upper_edge_hz
 from pacore_plugins.common.acoustics.losses import BURST_S, mended
 from pacore_plugins.common.acoustics.sampling import (
     Sampling,
@@ -16,11 +31,19 @@ from pacore_plugins.common.acoustics.sampling import (
     each_shot,
     is_straight,
 )
+from pacore_plugins.common.learning.layout import damaged
 
 #: In samples: at a very high rate, the first 2 µs hold much of the picture.
 _LONGEST_BURST = 256
 #: A burst that begins so soon comes from the firing, and cannot be sound from the subject.
 _AT_ONCE_S = 0.5e-6
+#: A learned band is taken from this many training scans, and its edges lie in this ratio.
+_SCANS, _SPAN = 8, 6
+
+
+def _edge(least_hz: float, most_hz: float) -> Callable[[Any, Any, Any], None]:
+    check = between(least_hz, most_hz, "Hz")
+    return lambda owner, field, edge: check(owner, field, None if edge == "learned" else edge)
 
 
 @attrs.frozen(kw_only=True)
@@ -35,22 +58,60 @@ class Bandpass(Preprocessor):
     per_wavelength = True
 
     #: The lower edge. Unset: 0.1 MHz (curved arrays: 25 kHz), and at most 1/400 of the rate.
-    low_hz: float | None = attrs.field(default=None, validator=between(1e2, 1e10, "Hz"))
-    #: The upper edge. Unset: none.
-    high_hz: float | None = attrs.field(default=None, validator=between(1e4, 1e11, "Hz"))
+    #: "learned" is a sixth of the upper edge.
+    low_hz: float | Literal["learned"] | None = attrs.field(
+        default=None, validator=_edge(1e2, 1e10)
+    )
+    #: The upper edge. Unset: none. "learned" keeps about 95% of the training scans' signal.
+    high_hz: float | Literal["learned"] | None = attrs.field(
+        default=None, validator=_edge(1e4, 1e11)
+    )
     #: Silence a burst that most elements pick up together within 2 µs of the laser pulse.
     mute_spike: bool = True
 
+    #: The upper edge of the training scans' band.
+    learned_hz: float | None = fitted()
+
     def __attrs_post_init__(self) -> None:
-        if self.low_hz and self.high_hz and self.low_hz >= self.high_hz:
-            raise InputError(f"low_hz is {self.low_hz:g}, expected less than high_hz.")
+        if self.learned_hz is not None and not 0 < self.learned_hz < np.inf:
+            raise damaged("frequencies")
+        if self.learned_hz or not self.learns:
+            low_hz, high_hz = self.edges_hz
+            if low_hz and high_hz and low_hz >= high_hz:
+                raise InputError(f"low_hz is {low_hz:g}, expected less than high_hz ({high_hz:g}).")
+
+    @property
+    def learns(self) -> bool:
+        return "learned" in (self.low_hz, self.high_hz)
+
+    @property
+    def edges_hz(self) -> tuple[float | None, float | None]:
+        """The lower and the upper edge that are used."""
+        high_hz = require_fitted(self.learned_hz) if self.high_hz == "learned" else self.high_hz
+        if self.low_hz == "learned":
+            return (high_hz or require_fitted(self.learned_hz)) / _SPAN, high_hz
+        return self.low_hz, high_hz
+
+    def fit(self, examples: Iterable[Example]) -> Self:
+        if not self.learns:
+            return self
+        wide, frames = Bandpass(mute_spike=self.mute_spike), []
+        for example in islice(examples, _SCANS):
+            with suppress(InputError):  # That case will fail when it is filtered, and alone.
+                frames.append(wide._filtered(example.inputs["data"].frame(0)))
+        return attrs.evolve(self, learned_hz=upper_edge_hz(frames))
 
     def __call__(self, data: ChannelData) -> ChannelData:
-        data = mended(data)
+        return self._filtered(mended(data))
+
+    def _filtered(self, data: ChannelData) -> ChannelData:
+        low_hz, high_hz = self.edges_hz
+        if high_hz:
+            data = attrs.evolve(data, high_hz=min(high_hz, data.high_hz or high_hz))
         sampling, straight = Sampling.of(data), is_straight(data.element_positions_mm)
         # A ring or an arc sees the bulk of a body, which lies in the lowest frequencies.
         usual_hz = 1e5 if straight else 2.5e4
-        gain = partial(self._gain, self.low_hz or min(usual_hz, sampling.rate_hz / 400))
+        gain = partial(self._gain, low_hz or min(usual_hz, sampling.rate_hz / 400))
 
         def muted(traces: Array) -> Array:
             began_s, end = _burst(traces, sampling) if self.mute_spike else (0, 0)
@@ -81,7 +142,7 @@ class Bandpass(Preprocessor):
     def _gain(self, low_hz: float, frequencies_hz: Array) -> Array:
         """A Butterworth filter run both ways. The default edge is gentle, so as not to ring."""
         rise = (frequencies_hz / low_hz) ** (8 if self.low_hz else 4)
-        gain = rise / (1 + rise) / (1 + (frequencies_hz / (self.high_hz or np.inf)) ** 12)
+        gain = rise / (1 + rise) / (1 + (frequencies_hz / (self.edges_hz[1] or np.inf)) ** 12)
         if gain.max() < 0.1 or low_hz > frequencies_hz.max():
             raise InputError(
                 f"low_hz and high_hz leave nothing of data that hold {frequencies_hz.min():.3g} to "
