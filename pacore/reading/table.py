@@ -207,21 +207,21 @@ def _key(heading: str, wanted: Sequence[str]) -> str:
 
 
 def _without_summary(path: Path, keys: list[str], lines: _Lines) -> _Lines:
-    """A last row that is called a total is left out, if it cannot be a row like the others."""
+    """A last row of numbers that is called a total or an average is left out."""
     if len(lines) < 2:
         return lines
     *above, (number, cells) = lines
     first, *others = filter(None, cells)
-    if column_key(first.rstrip(":")) not in _SUMMARIES or not all(map(is_number, others)):
+    word = column_key(first.rstrip(":"))
+    if word not in _SUMMARIES or not all(map(is_number, others)):
         return lines
-    columns = [[(row + [""] * len(keys))[n] for _, row in above] for n in range(len(keys))]
-    is_unlike = any(
-        all(column)
-        and (not cell or (cell == first and (key == "file" or all(map(is_number, column)))))
-        for key, column, cell in zip(keys, columns, cells + [""] * len(keys), strict=False)
-    )
-    if not is_unlike and any(
-        cell == first and any(column) for column, cell in zip(columns, cells, strict=False)
+    # Unlike a total, `average` is also a fine name for a class, in a column of such names.
+    place = cells.index(first)
+    names = [row[place] for _, row in above if row[place:]]
+    if (
+        word == "average"
+        and keys[place : place + 1] != ["file"]
+        and any(name and not is_number(name) for name in names)
     ):
         raise InputError(
             f"{path}, row {number}: {first!r} may sum up the other rows, or be one of them. "

@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 
 import numpy as np
+import PIL.Image
 import pytest
 import tifffile
 from hypothesis import given, settings
@@ -19,6 +20,14 @@ from pacore.reading.manifest import read_manifest
 from pacore.reading.truth import read_truth
 from pacore_plugins.common.optics.absorption import read_spectra
 from pacore_plugins.common.spectra.library_file import read_library
+from tests.plugins.readers import (
+    test_alpinion,
+    test_dicom,
+    test_envi,
+    test_ipasc,
+    test_matlab,
+    test_msot,
+)
 from tests.plugins.readers.helpers import counting, read
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -187,3 +196,81 @@ def test_mangled_tiff_metadata_is_refused_or_leaves_the_pixels_alone(folder, wri
         tag.overwrite(data.draw(mangled(tag.value, ["", *'<>="\n-.09', "nan"])))
     with suppress(InputError):
         np.testing.assert_array_equal(read(folder / "a.tif").values.ravel(), BANDS.ravel())
+
+
+def matlab(save):
+    scans = {"scans": test_matlab.cell("text", BANDS), "p": {"fs": 4e7}}
+    return lambda folder: (save(folder / "a.mat", scans), folder / "a.mat")[1]
+
+
+def picture(name, mode):
+    image = PIL.Image.fromarray(counting(9, 8, dtype=np.uint8)).convert(mode)
+    return lambda folder: (image.save(folder / name), folder / name)[1]
+
+
+def stack(write):
+    return lambda folder: (write(folder / "a.tif", [500, 600, 700], (2, 3)), folder / "a.tif")[1]
+
+
+def arrays(name, save):
+    return lambda folder: (save(folder / name, BANDS[0]), folder / name)[1]
+
+
+def enhanced_dicom(folder):
+    own = test_dicom.groups(
+        PixelValueTransformationSequence={"RescaleSlope": [1, 2, 3]},
+        PlanePositionSequence={"ImagePositionPatient": [[0, 0, 1]] * 3},
+        FrameContentSequence={"FrameAcquisitionDateTime": test_dicom.STAMPS},
+    )
+    keys = {"PerFrameFunctionalGroupsSequence": own, "PixelSpacing": [1, 2]}
+    return test_dicom.write(folder / "a.dcm", BANDS, bits=16, **keys)
+
+
+def ipasc(folder):
+    keys = {"pulse_energy": [1, 2], "overall_gain": 2, "measurement_timestamps": [0, 1]}
+    return test_ipasc.write(folder, counting(2, 9, 2, 2), positions_mm=np.eye(3)[:2], **keys)
+
+
+FILES = {
+    "alpinion": test_alpinion.write,
+    "bmp": picture("a.bmp", "P"),
+    "dicom": enhanced_dicom,
+    "dicom, rle": lambda folder: test_dicom.write(folder / "a.dcm", **test_dicom.STORAGE["rle"]),
+    "envi": test_envi.write,
+    "ipasc": ipasc,
+    "jpeg": picture("a.jpg", "RGB"),
+    "npy": arrays("a.npy", np.save),
+    "npz": arrays("a.npz", np.savez_compressed),
+    "patato": test_msot.write,
+    "png": picture("a.png", "RGBA"),
+    "tiff, palette": picture("a.tif", "P"),
+    "tiff, ycbcr": picture("a.tif", "YCbCr"),
+    **{f"tiff, {write.__name__}": stack(write) for write in (ome, imagej, gdal)},
+    **{f"matlab {version}": matlab(test_matlab.SAVERS[version]) for version in ("v7", "v7.3")},
+}
+
+
+def damaged(content, rng):
+    """Cut off, or with a few bytes changed."""
+    content = np.frombuffer(content, np.uint8).copy()
+    if rng.random() < 0.2:
+        return content[: rng.integers(len(content))]
+    places = rng.choice(np.flatnonzero(content), rng.integers(1, 4))
+    content[places] = rng.choice([0, 1, 2, 3, 9, 48, 127, 255], len(places))
+    return content
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_a_damaged_file_is_only_ever_an_input_error(tmp_path, kind):
+    path, rng, refusals = FILES[kind](tmp_path), np.random.default_rng(0), 0
+    keys = {"axes": ["frame", "z", "x"]} if "matlab" in kind else {}
+    content = path.read_bytes()
+    assert read(path, **keys).values.any()
+    for _ in range(30):
+        path.write_bytes(damaged(content, rng))
+        try:
+            read(path, **keys)
+        except InputError as error:
+            assert str(error).startswith(str(path))
+            refusals += 1
+    assert refusals

@@ -9,8 +9,10 @@ from pacore_plugins.readers import colour
 _FIRST_COLOUR = 2**16
 #: Blended edges make more shades than this.
 _FEW_SHADES = 8
-#: JPEG's ripples stay within a block of this many pixels, and it keeps flat blocks this closely.
+#: JPEG's ripples stay within a block, twice as wide for colour, and it keeps flat ones closely.
 _BLOCK_PIXELS, _FLAT_LEVELS = 8, 6
+#: Wider than a blurred edge.
+_PATCH_PIXELS = 7
 _BRIGHT = 64
 _AXES = Metadata(axes=("z", "x"))
 
@@ -78,26 +80,24 @@ def _filling(numbers: Array) -> Array:
 
 def _one_class(pixels: Array) -> Array | None:
     """The sharp mask, if this is one bright colour on black with blurred or rippled edges."""
-    from scipy.ndimage import maximum_filter
+    from scipy.ndimage import maximum_filter, minimum_filter
 
     channels = np.atleast_3d(pixels)
     brightness = colour.luma(channels) if pixels.ndim == 3 else pixels
-    if channels.max() < _BRIGHT:
+    if channels.max() < _BRIGHT or brightness.min() > brightness.max() / 4:
         return None
     paint = np.median(channels[brightness > brightness.max() / 2], axis=0).round()
     level = float(np.median(brightness[brightness > brightness.max() / 2]))
     inside = brightness > level / 2
 
-    def away_from_edges(reach: int) -> Array:
-        near = maximum_filter(inside, 2 * reach + 1) & maximum_filter(~inside, 2 * reach + 1)
-        return np.asarray(~near)
-
     # Anything else that is flat, or that stands out from the ripples, is a second class.
     off_level = np.abs(brightness - level * inside)
     off_colour = np.abs(channels - paint * inside[..., None]).max(axis=2)
+    width = 2 * _BLOCK_PIXELS * (1 if np.ptp(paint) <= _FLAT_LEVELS else 2) + 1
+    near_an_edge = maximum_filter(inside, width) & maximum_filter(~inside, width)
     if (
-        (off_level[away_from_edges(_BLOCK_PIXELS)] > _FLAT_LEVELS).any()
-        or (off_colour[away_from_edges(3)] > 0.5 * paint.max()).any()
+        (off_level[~near_an_edge] > _FLAT_LEVELS).any()
+        or minimum_filter(off_colour > 0.2 * paint.max(), _PATCH_PIXELS).any()
         or np.median(off_colour[inside]) > 0.2 * paint.max()
         or np.median(off_colour[~inside]) > _FLAT_LEVELS
     ):

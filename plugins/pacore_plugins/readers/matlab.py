@@ -133,7 +133,9 @@ def _datasets(file: Any, variable: str | None) -> Iterator[tuple[str, tuple[str,
             yield variable, (place, dataset)
             return
     everything: dict[str, Any] = {}
-    file.visititems(everything.__setitem__)
+    file.visititems(
+        lambda place, member: everything.update({place: member} if isinstance(place, str) else {})
+    )
     places = {member.id: place for place, member in everything.items()}
     seen = set()
 
