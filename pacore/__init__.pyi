@@ -46,6 +46,7 @@ from .jobs.running import run as run
 from .jobs.watching import watch as watch
 from .output.section import Section as Section
 from .pipeline.step import Step as Step
+from .plugin.companions import Companion as Companion
 from .plugin.familiar import Familiar as Familiar
 from .plugin.hooks import hookimpl as hookimpl
 from .plugin.registry import create as create
@@ -65,7 +66,7 @@ from .plugin.stages import require_fitted as require_fitted
 from .plugin.training import Example as Example
 from .plugin.training import TrainingSet as TrainingSet
 from .plugin.training import gather as gather
-from .reading.source import read as read
+from .reading.open_scan import read as read
 from .reading.table import Table as Table
 from .reading.table import read_table as read_table
 from .reading.table import read_text as read_text

@@ -7,13 +7,15 @@ from typing import Any
 import attrs
 
 from pacore.base.errors import writing
-from pacore.data.case import Case, Origin, Rectangle
+from pacore.data.case import Case, Rectangle, ScanLike
 from pacore.data.scan import Metadata
 from pacore.output.folder import ResultFolder
-from pacore.pipeline.spec import Inputs, data_settings
+from pacore.pipeline.inputs import Inputs
+from pacore.pipeline.spec import data_settings
 from pacore.plugin.stages import Dataset
 from pacore.reading.blocks import Block
-from pacore.reading.source import Source
+from pacore.reading.manifest import with_distinct_ids
+from pacore.reading.open_scan import OpenScan
 from pacore.reading.table import write_table
 from pacore.reading.truth import read_truth
 
@@ -21,10 +23,11 @@ from pacore.reading.truth import read_truth
 def write_dataset(name: str, parameters: Mapping[str, Any], out: Path) -> Path:
     """Returns the manifest's path."""
     table = {"use": name, **parameters}
-    inputs, given = Inputs.parse(table), data_settings({"data": table}).given
+    inputs, given = Inputs.parse(table), data_settings({"data": table}, ()).given
+    cases = with_distinct_ids(inputs.dataset())
     with ResultFolder.open(out, ["cases.csv"]) as folder:
         with writing(out):
-            rows = [_write_case(inputs.dataset, c, given, folder.staging) for c in inputs.cases()]
+            rows = [_write_case(inputs.dataset, c, given, folder.staging) for c in cases]
             marks = {"simulated": "yes"} if inputs.simulated else {}
             rows = [row | marks for row in rows]
             header = list(dict.fromkeys(column for row in rows for column in row))
@@ -35,8 +38,8 @@ def write_dataset(name: str, parameters: Mapping[str, Any], out: Path) -> Path:
 
 
 def _write_case(dataset: Dataset, case: Case, given: Metadata, folder: Path) -> dict[str, str]:
-    def written(origin: Origin, keys: Metadata, suffix: str) -> str:
-        source = Source.open(origin, keys)
+    def written(origin: ScanLike, keys: Metadata, suffix: str) -> str:
+        source = OpenScan.open(origin, keys)
         data = source.read(Block(), source.selected_bands(keys))
         return dataset.write(data, folder / f"{case.id}{suffix}").name
 

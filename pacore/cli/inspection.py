@@ -19,8 +19,8 @@ from pacore.data.scan import Metadata
 from pacore.pipeline.documents import parse_data_keys
 from pacore.reading.blocks import Block
 from pacore.reading.keys import metadata_from
+from pacore.reading.open_scan import OpenScan
 from pacore.reading.opening import open_scan
-from pacore.reading.source import Source
 
 _PICTURE_PIXELS = 1000
 _SHOWN_ELSEWHERE = ("axes", "element_positions_mm", "grid", "select_nm", "axial_rf", "lost")
@@ -46,7 +46,7 @@ def describe_scan(path: Path, given: Metadata) -> dict[str, Any]:
             facts["impulse_response"] = {"samples": np.size(facts["impulse_response"])}
         missing, problems = ["axes"], []
         try:
-            source = Source.open(path, given)
+            source = OpenScan.open(path, given)
             missing = source.missing
             facts |= {"type": source.type.__name__, "shape": source.shape, "axes": source.axes}
             facts["wavelengths_nm"] = source.wavelengths_nm
@@ -54,7 +54,8 @@ def describe_scan(path: Path, given: Metadata) -> dict[str, Any]:
                 missing += ["sound_speed_m_s"] if metadata.sound_speed_m_s is None else []
             elif metadata.grid is None and metadata.pixel_mm is None:
                 missing.append("pixel_mm")
-            header = source.header()
+            source.check()
+            header = source.header
             if header.times_s is not None:
                 facts["times_s"] = {"from": header.times_s.min(), "to": header.times_s.max()}
             if isinstance(header, ChannelData):
@@ -99,8 +100,8 @@ def _draw(path: Path, given: Metadata) -> Path:
     from pacore.output.pictures import scan_figure
 
     with collecting_notes():  # They have been listed.
-        source = Source.open(path, given)
-        source.header()
+        source = OpenScan.open(path, given)
+        source.check()
         every = slice(None, None, 1 + max(source.shape[2:]) // _PICTURE_PIXELS)
         scan = source.read(Block(frames=slice(1), z=every, x=every), source.selected_bands(given))
     names = (f"{path.stem}-picture{f'-{n}' * (n > 1)}.png" for n in count(1))

@@ -12,6 +12,7 @@ import numpy as np
 
 from pacore.base.checks import Array, require_shape
 from pacore.base.errors import InputError, suggest
+from pacore.data.frames import Frames
 
 #: A part of an axis. A number keeps the axis, with a length of 1.
 Part: TypeAlias = int | slice | Sequence[int] | Array
@@ -66,6 +67,11 @@ class Data:
             return attrs.evolve(self, **self._taken(indices))
         except IndexError as error:
             raise InputError(f"Cannot take {parts} of {self.sizes}: {error}.") from None
+
+    def at(self, frames: Frames) -> Self:
+        """The same values, at these frames' times and positions."""
+        when: dict[str, Any] = {"times_s": frames.times_s, "y_mm": frames.y_mm}
+        return attrs.evolve(self, **when)
 
     def around(self, values: Array, **parts: Part) -> Self:
         """Like `take`, where the part's values are at hand already."""

@@ -8,12 +8,16 @@ import attrs
 
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image
+from pacore.data.rows import Features
 from pacore.data.scan import Metadata, Scan
 
-COMPANIONS = ("ultrasound", "white", "dark", "mask")
+#: The core's own companions: where to look, and the image that is true.
+MASK, REFERENCE = "mask", "reference"
 
 #: A file, data in memory, or a function that makes them. For workers, it must be picklable.
-Origin: TypeAlias = Path | Scan | ChannelData | Image | Callable[[], Scan | ChannelData | Image]
+ScanLike: TypeAlias = (
+    Path | Scan | ChannelData | Image | Features | Callable[[], Scan | ChannelData | Image]
+)
 
 
 @attrs.frozen(kw_only=True)
@@ -32,15 +36,15 @@ class Case:
     """A row of a manifest, or one simulated scan."""
 
     id: str
-    data: Origin
+    data: ScanLike
     #: The class of the whole case.
     label: str | None = None
     #: The number of the whole case; a fraction runs from 0 to 1.
     value: float | None = None
     #: The class of each pixel: rectangles, a CSV of them, or a label image with 0 for unlabelled.
-    truth: Origin | tuple[Rectangle, ...] | None = None
-    #: By name: ultrasound, white, dark or mask.
-    companions: Mapping[str, Origin] = attrs.field(factory=dict)
+    truth: ScanLike | tuple[Rectangle, ...] | None = None
+    #: By the name of the input that each feeds. `reference` is the true image.
+    companions: Mapping[str, ScanLike] = attrs.field(factory=dict)
     #: `[data]` keys for this case alone.
     metadata: Metadata = attrs.field(factory=Metadata)
     #: Further columns, such as patient, trial or split.
@@ -50,7 +54,8 @@ class Case:
 
     @property
     def has_truth(self) -> bool:
-        return not (self.label is None and self.value is None and self.truth is None)
+        stated = (self.label, self.value, self.truth, self.companions.get(REFERENCE))
+        return any(each is not None for each in stated)
 
     @property
     def row(self) -> dict[str, str]:

@@ -29,10 +29,14 @@ def into_plane(positions_mm: Array, normal: int | None = None) -> Array:
     """Reorder the axes of `[element, 3]` positions so that the imaged plane is y = 0.
 
     `normal` is the axis that leaves the plane: by default one along which the array is flat, the
-    second if there is a choice. A straight array then lies along x.
+    second if there is a choice. A straight array then lies along x. A matrix array, whose elements
+    fill a plane, faces along z instead.
     """
     extent_mm = np.ptp(positions_mm, axis=0)
     flat = extent_mm <= 1e-3 * extent_mm.max()
+    if flat.sum() == 1 and _fills_plane(positions_mm[:, ~flat]):
+        across = [axis for axis in range(3) if not flat[axis]]
+        return positions_mm[:, [*sorted(across, key=lambda a: a == normal), flat.argmax()]] * 1.0
     if normal is None:
         normal = next((axis for axis in (1, 2, 0) if flat[axis]), 1)
     lateral, depth = (axis for axis in range(3) if axis != normal)
@@ -44,11 +48,30 @@ def into_plane(positions_mm: Array, normal: int | None = None) -> Array:
     return turned_mm
 
 
-def array_shape(positions_mm: Array) -> Literal["linear", "convex", "ring", "arc"]:
-    x_mm, _, z_mm = positions_mm.T
+def _fills_plane(points_mm: Array) -> bool:
+    """Whether some lie at their middle, and they follow no line or circle."""
+    offsets_mm = points_mm - points_mm.mean(axis=0)
+    from_middle_mm = np.linalg.norm(offsets_mm, axis=1)
+    from_nearest_mm = np.linalg.norm(points_mm - points_mm[from_middle_mm.argmin()], axis=1)
+    pitch_mm = from_nearest_mm[from_nearest_mm > 0].min()
+    if from_middle_mm.min() > max(pitch_mm, 0.1 * from_middle_mm.max()):
+        return False
+    centre_mm, radius_mm = _sphere(points_mm)
+    off_circle_mm = np.std(np.linalg.norm(points_mm - centre_mm, axis=1) - radius_mm)
+    off_line_mm = np.linalg.svd(offsets_mm, compute_uv=False)[-1] / np.sqrt(len(points_mm))
+    return bool(min(off_circle_mm, off_line_mm) > 0.4 * pitch_mm)
+
+
+def array_shape(
+    positions_mm: Array,
+) -> Literal["linear", "convex", "ring", "arc", "matrix", "bowl"]:
+    """The last two reach out of the imaged plane: a matrix is flat, and a bowl is not."""
+    x_mm, y_mm, z_mm = positions_mm.T
+    if np.ptp(y_mm) > 0.01 * np.ptp(x_mm) > 0:
+        return "matrix" if np.ptp(z_mm) <= 0.01 * np.ptp(x_mm) else "bowl"
     if np.ptp(z_mm) <= 0.01 * np.ptp(x_mm):
         return "linear"
-    centre_x_mm, centre_z_mm, radius_mm = _circle(x_mm, z_mm)
+    (centre_x_mm, centre_z_mm), radius_mm = _sphere(positions_mm[:, ::2])
     # A convex probe has its face at the origin and its centre of curvature behind it.
     if centre_z_mm < min(z_mm.min(), -radius_mm / 2):
         return "convex"
@@ -60,8 +83,14 @@ def array_shape(positions_mm: Array) -> Literal["linear", "convex", "ring", "arc
 def default_grid(data: ChannelData) -> Grid:
     """For a linear array, a column per element and a row per sample.
 
-    A ring or an arc gets the largest square inside its circle, and a convex probe the field ahead.
+    A ring, an arc or a bowl gets the largest square inside its circle, and a convex probe the
+    field ahead. A matrix array gets the plane y = 0 ahead of it.
     """
+    x_mm, z_mm = _default_axes(data)
+    return Grid(x_mm=x_mm, z_mm=z_mm, default_field=True, default_pixel=True)
+
+
+def _default_axes(data: ChannelData) -> tuple[Array, Array]:
     x_mm, _, z_mm = data.element_positions_mm.T
     times_s = data.start_time_s + np.arange(data.values.shape[-1]) / data.sampling_rate_hz
     depths_mm = times_s[times_s >= 0] * data.depth_speed_mm_s
@@ -69,21 +98,23 @@ def default_grid(data: ChannelData) -> Grid:
         raise InputError("The record ends before time 0. Check start_time_s.")
     shape = array_shape(data.element_positions_mm)
     if shape == "linear":
-        return Grid(x_mm=np.unique(x_mm), z_mm=z_mm.mean() + depths_mm)
+        return np.unique(x_mm), z_mm.mean() + depths_mm
+    if shape == "matrix":
+        columns = min(len(np.unique(x_mm.round(3))), _PIXELS_ACROSS)
+        return np.linspace(x_mm.min(), x_mm.max(), columns), z_mm.mean() + depths_mm
 
-    centre_x_mm, centre_z_mm, radius_mm = _circle(x_mm, z_mm)
+    in_use = slice(None) if shape == "bowl" else slice(None, None, 2)
+    (centre_x_mm, *_, centre_z_mm), radius_mm = _sphere(data.element_positions_mm[:, in_use])
     if shape == "convex":
         spread = 1 + depths_mm[-1] / radius_mm
         left_mm, right_mm = centre_x_mm + spread * (np.sort(x_mm)[[0, -1]] - centre_x_mm)
-        return Grid(
-            x_mm=np.linspace(left_mm, right_mm, _PIXELS_ACROSS), z_mm=z_mm.max() + depths_mm
-        )
+        return np.linspace(left_mm, right_mm, _PIXELS_ACROSS), z_mm.max() + depths_mm
     offsets_mm = np.linspace(-1, 1, _PIXELS_ACROSS) * radius_mm / np.sqrt(2)
-    return Grid(x_mm=centre_x_mm + offsets_mm, z_mm=centre_z_mm + offsets_mm)
+    return centre_x_mm + offsets_mm, centre_z_mm + offsets_mm
 
 
-def _circle(x: Array, z: Array) -> tuple[float, float, float]:
-    """The centre and radius of the circle that fits the points best."""
-    design = np.column_stack([2 * x, 2 * z, np.ones_like(x)])
-    centre_x, centre_z, rest = np.linalg.lstsq(design, x**2 + z**2)[0]
-    return centre_x, centre_z, np.sqrt(rest + centre_x**2 + centre_z**2)
+def _sphere(points: Array) -> tuple[Array, float]:
+    """The centre and radius of the circle or sphere that fits `points[point, axis]` best."""
+    design = np.column_stack([2 * points, np.ones(len(points))])
+    *centre, rest = np.linalg.lstsq(design, (points**2).sum(axis=1))[0]
+    return np.array(centre), np.sqrt(rest + np.square(centre).sum())

@@ -1,5 +1,6 @@
 """Where the pixels are."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import attrs
@@ -7,6 +8,7 @@ import numpy as np
 
 from pacore.base.checks import Array, floats
 from pacore.base.errors import InputError
+from pacore.base.state import digest
 
 
 def _increasing(_grid: Any, field: "attrs.Attribute[Any]", centres: Array) -> None:
@@ -21,6 +23,9 @@ class Grid:
 
     x_mm: Array = attrs.field(converter=floats, validator=_increasing)
     z_mm: Array = attrs.field(converter=floats, validator=_increasing)
+    #: Whether nobody chose the ends, or the spacing. A beamformer may then choose better ones.
+    default_field: bool = False
+    default_pixel: bool = False
 
     @classmethod
     def regular(cls, shape: tuple[int, int], pixel_mm: float | tuple[float, ...]) -> Self:
@@ -32,6 +37,15 @@ class Grid:
         """Some of the rows and columns."""
         return attrs.evolve(self, x_mm=self.x_mm[x], z_mm=self.z_mm[z])
 
+    def nearest(self, other: "Grid") -> tuple[Array, Array]:
+        """Our row nearest each of `other`'s rows, and likewise the columns; -1 beyond our edge."""
+        return _nearest(self.z_mm, other.z_mm), _nearest(self.x_mm, other.x_mm)
+
+    @cached_property
+    def key(self) -> str:
+        """The same for grids with the same pixels."""
+        return digest(self.x_mm, self.z_mm)
+
     @property
     def shape(self) -> tuple[int, int]:
         """Rows and columns: (z, x)."""
@@ -41,6 +55,12 @@ class Grid:
     def pixel_mm(self) -> tuple[float, float]:
         """The mean spacing (z, x); NaN along an axis with one pixel."""
         return _spacing(self.z_mm), _spacing(self.x_mm)
+
+
+def _nearest(centres_mm: Array, places_mm: Array) -> Array:
+    indices = np.searchsorted((centres_mm[1:] + centres_mm[:-1]) / 2, places_mm)
+    half_mm = np.diff(centres_mm).max(initial=0) / 2 + 1e-9
+    return np.where(np.abs(centres_mm[indices] - places_mm) <= half_mm, indices, -1)
 
 
 def _spacing(centres: Array) -> float:

@@ -167,6 +167,10 @@ class _Table(Data):
     def y_mm(self) -> Array | None:
         return self.rows.y_mm
 
+    def at(self, frames: Frames) -> Self:
+        rows = attrs.evolve(self.rows, times_s=frames.times_s, y_mm=frames.y_mm)
+        return attrs.evolve(self, rows=rows)
+
     def select(self, chosen: Array) -> Self:
         """The rows that an index or a boolean array picks. They lose their places."""
         columns = {
@@ -268,8 +272,14 @@ class Labels(_Table):
 
     def where(self, name: str) -> Mask:
         """The pixels of this class."""
-        found = self.rows.scatter(self.values == self.number(name), False)
-        return Mask(values=found, grid=self.rows.grid)
+        return self.marked(self.classes[self.number(name) - 1])
+
+    def marked(self, name: str | None = None) -> Mask:
+        """The pixels of any class, or of the one that is named, which may have none."""
+        number = _number(name or "", self.classes) or -1
+        chosen = self.values > 0 if name is None else self.values.astype(int) == number
+        when = Frames.of(self).coordinates
+        return Mask(values=self.rows.scatter(chosen, False), grid=self.rows.grid, **when)
 
     def confusion(self, truth: "Labels") -> Array:
         """Counts `[true class, predicted number]`, for the same classes. Column 0 is none."""

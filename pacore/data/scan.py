@@ -11,8 +11,10 @@ from pacore.base.errors import InputError
 from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Kind
+from pacore.data.rows import Features
 
 Axis: TypeAlias = Literal["frame", "wavelength", "transmit", "element", "time", "z", "x"]
+_IMAGE_AXES: Any = Image.axes
 #: Several ways to say one thing: stating any of them puts the others aside.
 RIVALS = (
     {"pitch_mm", "ring_radius_mm", "element_positions_mm"},
@@ -75,20 +77,25 @@ class Metadata:
 
     def stated(self) -> dict[str, Any]:
         """The keys that have a value."""
-        values = attrs.asdict(self, recurse=False)
-        return {key: value for key, value in values.items() if value is not None}
+        fields = attrs.fields(Metadata)
+        return {f.name: value for f in fields if (value := getattr(self, f.name)) is not None}
 
     def under(self, other: "Metadata") -> Self:
         """These keys, with `other`'s laid over them."""
-        changes = other.stated()
+        if not (changes := other.stated()):
+            return self
         for rivals in RIVALS:
             if changes.keys() & rivals:
                 changes = dict.fromkeys(rivals) | changes
         return attrs.evolve(self, **changes)
 
+    def without(self, *keys: str) -> Self:
+        unset: dict[str, Any] = dict.fromkeys(keys)
+        return attrs.evolve(self, **unset)
+
     def without_selection(self) -> Self:
         """What describes the scan, whichever of its bands are used."""
-        return attrs.evolve(self, select_nm=None, range_nm=None)
+        return self.without("select_nm", "range_nm")
 
     def check(self) -> None:
         """Refuse an implausible value."""
@@ -139,10 +146,16 @@ class Scan:
     files: tuple[Path, ...] = ()
     #: For a label image that names its classes: the name of each stored number.
     class_names: dict[int, str] = attrs.field(factory=dict)
+    #: For a table, whose rows are frames and whose columns are bands: the columns' names.
+    feature_names: tuple[str, ...] | None = None
 
     @classmethod
-    def of(cls, data: ChannelData | Image) -> Self:
+    def of(cls, data: ChannelData | Image | Features) -> Self:
         """Data that are already in memory."""
+        if isinstance(data, Features):
+            stated = Metadata(axes=_IMAGE_AXES, wavelengths_nm=data.wavelengths_nm, kind=data.kind)
+            values = data.values[:, :, None, None]
+            return cls(values=values, metadata=stated, feature_names=data.names)
         known = attrs.asdict(data, recurse=False)
         if known.get("start_time_s") == 0:  # The default, which says nothing.
             del known["start_time_s"]

@@ -1,86 +1,33 @@
-"""Finished work on disk, by the key of its content. The folder may be deleted at any time."""
+"""What one worker remembers during a run, within fixed bounds."""
 
-import os
-import re
-import uuid
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from typing import Self
 
 import attrs
 
-from pacore.base import state
-from pacore.base.checks import Array
-from pacore.base.errors import writing
-
-_OURS = re.compile(r"[0-9a-f]{64}\.(npz|[0-9a-f]{32}\.part)")
+from pacore.base.recent import Recent
+from pacore.engine.disk import Disk
+from pacore.reading.files import Files
 
 
 @attrs.define
 class Cache:
-    folder: Path
-    limit_bytes: float
-    #: The keys that were read, and those that were written, since they were last cleared.
-    found: set[str] = attrs.field(factory=set)
-    made: set[str] = attrs.field(factory=set)
-    _bytes_since_trim: int = 0
+    """Without a `disk` nothing is keyed or hashed, which suits live use."""
 
-    def _path(self, key: str) -> Path:
-        return self.folder / f"{key}.npz"
+    disk: Disk | None = None
+    #: Whether steps call their hooks.
+    announces: bool = False
+    files: Files = attrs.field(factory=Files)
+    #: Wirings and fitted pipelines, by their number.
+    plans: Recent = attrs.field(factory=lambda: Recent(1000))
+    #: Masks and feature rows, which every fit and every fold asks for again.
+    rows: Recent = attrs.field(factory=lambda: Recent(0))
+    #: Decoded pictures and cubes.
+    images: Recent = attrs.field(factory=lambda: Recent(0))
+    #: The plugins that have been called once, and so are compiled and imported.
+    warm: set[type] = attrs.field(factory=set)
 
-    def has(self, key: str) -> bool:
-        """Whether `key` is stored. It then counts as just used."""
-        try:
-            os.utime(self._path(key))
-        except OSError:
-            return False
-        self.found.add(key)
-        return True
-
-    def get(self, key: str, *classes: type) -> Any:
-        """What was put under `key`, which may be built of `classes`; or none."""
-        if not self.has(key):
-            return None
-        try:
-            return state.decode(*state.read_archive(self._path(key)), *classes)
-        except Exception:  # A damaged entry is a missing one.
-            self.found.discard(key)
-            return None
-
-    def put(self, key: str, value: Any) -> None:
-        arrays: dict[str, Array] = {}
-        header = state.encode(value, arrays)
-        size_bytes = sum(array.nbytes for array in arrays.values())
-        if size_bytes >= self.limit_bytes:
-            return
-        part = self.folder / f"{key}.{uuid.uuid4().hex}.part"
-        with writing(self.folder), suppress(FileNotFoundError):
-            try:
-                self.folder.mkdir(parents=True, exist_ok=True)
-                with part.open("wb") as file:
-                    state.write_archive(file, header, arrays)
-                with suppress(PermissionError):  # On Windows, while a twin is being read.
-                    part.replace(self._path(key))
-            finally:
-                part.unlink(missing_ok=True)
-        self.made.add(key)
-        self._bytes_since_trim += size_bytes
-        if self._bytes_since_trim > self.limit_bytes / 10:
-            self.trim()
-
-    def trim(self) -> None:
-        """Delete the entries that were used longest ago, down to the limit."""
-        self._bytes_since_trim = 0
-        entries = []
-        for path in self.folder.glob("*"):
-            with suppress(OSError):
-                if _OURS.fullmatch(path.name):
-                    status = path.stat()
-                    entries.append((status.st_mtime, status.st_size, path))
-        excess_bytes = sum(size for _, size, _ in entries) - self.limit_bytes
-        for _, size, path in sorted(entries):
-            if excess_bytes <= 0:
-                return
-            with suppress(OSError):
-                path.unlink()
-            excess_bytes -= size
+    @classmethod
+    def for_run(cls, disk: Disk, memory_bytes: int) -> Self:
+        rows = Recent(memory_bytes // 5)
+        images = Recent(memory_bytes * 4 // 5)
+        return cls(disk, announces=True, files=Files(labels=rows), rows=rows, images=images)

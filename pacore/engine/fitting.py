@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import attrs
 import numpy as np
@@ -13,17 +12,17 @@ from pacore.base.errors import Failure, InputError, caught, located
 from pacore.base.notes import collecting_notes, note
 from pacore.base.state import digest
 from pacore.data.case import Case
-from pacore.data.image import Image
-from pacore.data.rows import Estimates, Labels, Rows
+from pacore.data.rows import Labels
 from pacore.engine import truths
-from pacore.engine.calling import first_table
-from pacore.engine.flow import Flow, describe
+from pacore.engine.cache import Cache
+from pacore.engine.calling import describe, first_table
+from pacore.engine.dealing import deal
+from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan
-from pacore.engine.store import Store
-from pacore.evaluation.folds import deal
 from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.step import Step
-from pacore.plugin.stages import Estimator, Stage
+from pacore.pipeline.wiring import truth_types
+from pacore.plugin.stages import Stage
 from pacore.plugin.training import Example
 
 _CROSS_FIT_FOLDS = 5
@@ -38,7 +37,7 @@ class _Examples:
     cases: Sequence[tuple[Case, Pipeline]]
     groups: Mapping[str, str]
     classes: tuple[str, ...]
-    store: Store
+    cache: Cache
     #: What feeds each of the step's inputs.
     slots: Mapping[str, str]
     feature_names: tuple[str, ...] | None = None
@@ -47,40 +46,29 @@ class _Examples:
     def __iter__(self) -> Iterator[Example]:
         for case, pipeline in self.cases:
             with caught() as errors:
-                plan = Plan.make(pipeline, case, self.store)
+                plan = Plan.make(pipeline, case, self.cache)
                 if self.step.name in plan.wiring.inputs:
-                    for block in plan.blocks():
-                        yield self._example(Flow(plan, block))
+                    for block in plan.blocks.of(plan.wiring.inputs[self.step.name].values()):
+                        yield self._example(Outputs(plan, block))
             for error in errors:  # One bad scan must not stop a study.
                 self.left_out[case.id] = Failure.of(error)
 
-    def _example(self, flow: Flow) -> Example:
-        case, inputs = flow.plan.case, flow.inputs(self.step.name)
+    def _example(self, outputs: Outputs) -> Example:
+        case, inputs = outputs.plan.case, outputs.inputs(self.step.name)
         if table := first_table(inputs):
             self.feature_names = self.feature_names or table.names
-            with located(flow.plan.scan.name):
+            with located(outputs.plan.scan.name):
                 table.require_names(self.feature_names)
-        rows = _rows(next(iter(inputs.values())), by_pixel=case.truth is not None)
-        labels = truths.true_labels(flow, rows)
-        both: list[Labels | Estimates | None] = [
-            labels and labels.renumbered(self.classes),
-            truths.case_values(case, rows),
-        ]
-        if isinstance(self.step.stage, Estimator):
-            both.reverse()
-        group = self.groups[case.id]
-        return Example(inputs=inputs, truth=both[0] or both[1], group=group, columns=case.row)
-
-
-def _rows(first_input: Any, *, by_pixel: bool) -> Rows:
-    if isinstance(first_input, Image) and by_pixel:
-        return Rows.of(first_input)
-    rows: Rows | None = getattr(first_input, "rows", None)
-    return Rows(frames=len(first_input.values)) if rows is None else rows
+        slot = next(iter(outputs.plan.wiring.inputs[self.step.name].values()))
+        found = (truths.truth_as(kind, outputs, slot) for kind in truth_types(self.step.stage))
+        truth = next(filter(None, found), None)
+        if isinstance(truth, Labels):
+            truth = truth.renumbered(self.classes)
+        return Example(inputs=inputs, truth=truth, group=self.groups[case.id], columns=case.row)
 
 
 def fit(
-    pipeline: Pipeline, cases: Sequence[Case], groups: Mapping[str, str], store: Store
+    pipeline: Pipeline, cases: Sequence[Case], groups: Mapping[str, str], cache: Cache
 ) -> Pipeline:
     """The pipeline with its steps fitted. `groups` gives the group of each case's id."""
     if not pipeline.learns:
@@ -93,17 +81,17 @@ def fit(
         ]
         rule = f" has {' and '.join(wanted)}, as [train] asks" if cases else " is left"
         raise InputError(f"No training case{rule}. Add some to the manifest.")
-    plans, left_out = _plans(pipeline, admitted, store)
-    pipeline = attrs.evolve(pipeline, wavelengths_nm=plans[0].wavelengths_nm)
+    plans, left_out = _plans(pipeline, admitted, cache)
+    pipeline = attrs.evolve(pipeline, wavelengths_nm=plans[0].selection.wavelengths_nm)
     cases = [plan.case for plan in plans]
-    classes = truths.classes_of(cases, store)
+    classes = truths.classes_of(cases, cache)
     lineage = digest(pipeline.grid, device(), [_case_key(plan, groups) for plan in plans])
     feeding = dict.fromkeys((case.id for case in cases), pipeline)
 
     def fitted(step: Step, on: Sequence[Case], slots: Mapping[str, str]) -> Step:
         pairs = [(case, feeding[case.id]) for case in on]
         key = digest(lineage, [case.id for case in on])
-        examples = _Examples(step, pairs, groups, classes, store, slots)
+        examples = _Examples(step, pairs, groups, classes, cache, slots)
         step = _fit_step(examples, key)
         left_out.update(examples.left_out)
         return step
@@ -130,7 +118,7 @@ def fit(
                     versions |= dict.fromkeys(held_out, without)
         feeding = {name: feeding[name].with_step(versions[name]) for name in feeding}
         pipeline = pipeline.with_step(whole)
-    hashes = [plan.files.hashes("data") for plan in plans]
+    hashes = [plan.opened.hashes() for plan in plans]
     return attrs.evolve(
         pipeline,
         left_out=left_out,
@@ -140,13 +128,13 @@ def fit(
 
 
 def _plans(
-    pipeline: Pipeline, cases: Sequence[Case], store: Store
+    pipeline: Pipeline, cases: Sequence[Case], cache: Cache
 ) -> tuple[list[Plan], dict[str, Failure]]:
     plans, failures = [], {}
     for case in cases:
         try:
-            plan = Plan.make(pipeline, case, store)
-            _ = plan.files.keys  # It reads every file of the case, which may fail.
+            plan = Plan.make(pipeline, case, cache)
+            _ = plan.opened.keys  # It reads every file of the case, which may fail.
             plans.append(plan)
         except InputError as error:
             failures[case.id] = Failure.of(error)
@@ -156,17 +144,20 @@ def _plans(
 
 
 def _case_key(plan: Plan, groups: Mapping[str, str]) -> list[object]:
-    return [*plan.files.keys.values(), repr((plan.bands, plan.case.row, groups[plan.case.id]))]
+    return [
+        *plan.opened.keys.values(),
+        repr((plan.selection.bands, plan.case.row, groups[plan.case.id])),
+    ]
 
 
 def _fit_step(examples: _Examples, key: str) -> Step:
-    step, cache = examples.step, examples.store.cache
-    learned = cache and cache.get(key, type(step.stage))
+    step, disk = examples.step, examples.cache.disk
+    learned = disk and disk.get(key, type(step.stage))
     if not learned:
         with collecting_notes() as notes:
             learned = _fitted_stage(examples), examples.feature_names, notes
-        if cache and not examples.left_out:
-            cache.put(key, learned)
+        if disk and not examples.left_out:
+            disk.put(key, learned)
     stage, names, notes = learned
     for text in notes:
         note(text)

@@ -10,21 +10,27 @@ from pacore.base.checks import Array, optional_floats
 from pacore.base.errors import InputError, explain, located, suggest
 from pacore.base.notes import note
 from pacore.base.parameters import annotations, build, convert
-from pacore.data.case import COMPANIONS, Case
+from pacore.data.case import Case
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image, Mask
+from pacore.data.rows import Features
 from pacore.data.scan import Metadata
-from pacore.engine.flow import Flow
+from pacore.engine.cache import Cache
+from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan
-from pacore.engine.store import Store
-from pacore.pipeline.settings import KEPT_TABLES, DataSettings
+from pacore.pipeline.settings import KEPT_TABLES
 from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.step import STAGE_KINDS, Step
 from pacore.plugin import registry
 from pacore.reading.blocks import Block
+from pacore.reading.settings import DataSettings, TableColumns
 
-FORMAT_VERSION = 2
-_ADDED_IN_2: dict[str, Any] = {"versions": {}, "learned_parts": None}
+FORMAT_VERSION = 3
+#: What each version added to the header, with the value that stands for it in older models.
+_ADDED: dict[int, dict[str, Any]] = {
+    2: {"versions": {}, "learned_parts": None},
+    3: {"columns": {"dict": []}},
+}
 #: What was chosen for the experiment, rather than read off one kind of file.
 _CHOICES = ("sound_speed_m_s", "select_nm", "range_nm")
 
@@ -35,21 +41,19 @@ class Model:
 
     pipeline: Pipeline
 
-    def __call__(
-        self, data: ChannelData | Image, **companions: ChannelData | Image | Mask
-    ) -> dict[str, Any]:
-        """Companions go by name: `ultrasound`, `white`, `dark`, `mask`. No disk is touched."""
-        files: dict[str, Any] = {}
+    def __call__(self, data: ChannelData | Image | Features, **companions: Any) -> dict[str, Any]:
+        """Companions go by the names of the inputs that they feed. No disk is touched."""
+        files, known = {}, self.pipeline.companions
         for name, value in companions.items():
-            if name not in COMPANIONS:
-                raise InputError(f"unknown companion {name!r}. {suggest(name, COMPANIONS)}")
+            if name not in known:
+                raise InputError(f"unknown companion {name!r}. {suggest(name, known)}")
             files[name] = Image(values=value.values[:, None]) if isinstance(value, Mask) else value
-        plan = Plan.make(self.pipeline, Case(id="data", data=data, companions=files), Store())
-        flow = Flow(plan, Block())
-        products = {name: flow.product(name) for name in plan.wiring.inputs}
-        for text in {text: None for product in products.values() for text in product.notes}:
+        case = Case(id="data", data=data, companions=files)
+        plan = Plan.make(self.pipeline, case, Cache(), whole=True)
+        outputs = Outputs(plan, Block())
+        for text in outputs.history(*plan.steps).remarks():
             note(text)
-        return {name: product.value for name, product in products.items()}
+        return {name: outputs[name] for name in plan.steps}
 
     def save(self, path: str | Path) -> None:
         """Write arrays and JSON; never a pickle."""
@@ -67,6 +71,7 @@ class Model:
             "data": data.defaults.under(data.given).stated(),
             "companions": {name: keys.stated() for name, keys in data.companions.items()},
             "wavelengths_nm": pipeline.wavelengths_nm,
+            "columns": stated(data.columns),
             "overriding": data.overriding,
             "learned_from": pipeline.learned_from,
             "learned_parts": pipeline.learned_parts,
@@ -92,13 +97,13 @@ def load(path: str | Path) -> Model:
             header, arrays = state.read_archive(Path(path))
             if header["format"] != "pacore model":
                 raise ValueError(header["format"])
-            if header["version"] == 1:
-                header |= _ADDED_IN_2
-            elif header["version"] != FORMAT_VERSION:
+            if header["version"] not in range(1, FORMAT_VERSION + 1):
                 raise InputError(
                     f"has format version {header['version']}, and this pacore reads up to "
                     f"{FORMAT_VERSION}. Upgrade pacore."
                 )
+            for version in range(header["version"] + 1, FORMAT_VERSION + 1):
+                header |= _ADDED[version]
             return Model(_pipeline(header, arrays))
         except InputError:
             raise
@@ -122,7 +127,11 @@ def _pipeline(header: dict[str, Any], arrays: dict[str, Array]) -> Pipeline:
         name=header["name"],
         steps=tuple(_step(fields, arrays, header["versions"]) for fields in header["steps"]),
         data=DataSettings(
-            given=choices, defaults=keys, overriding=table("overriding"), companions=companions
+            given=choices,
+            defaults=keys,
+            overriding=table("overriding"),
+            companions=companions,
+            columns=build(TableColumns, table("columns")),
         ),
         wavelengths_nm=optional_floats(
             convert("wavelengths_nm", table("wavelengths_nm"), tuple[float, ...] | None)

@@ -1,25 +1,29 @@
-"""Lays a case's truth on the rows of a table."""
+"""Lays a case's truth on an output, as the type that a stage or a metric asks for."""
 
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 
+import attrs
 import numpy as np
 
 from pacore.base.errors import InputError
-from pacore.data.case import Case
+from pacore.data.case import REFERENCE, Case
+from pacore.data.image import Image, Mask
 from pacore.data.rows import Estimates, Labels, Rows
-from pacore.engine.files import label_file
-from pacore.engine.flow import Flow
-from pacore.engine.store import Store
+from pacore.engine import inputs
+from pacore.engine.cache import Cache
+from pacore.engine.outputs import Outputs
+from pacore.pipeline.wiring import file_slot
 from pacore.reading.truth import ordered_classes
 
 
-def classes_of(cases: Iterable[Case], store: Store) -> tuple[str, ...]:
+def classes_of(cases: Iterable[Case], cache: Cache) -> tuple[str, ...]:
     """Every class that these cases name."""
     names: list[str] = []
     for case in cases:
         with suppress(InputError):  # It is reported when that case is applied.
-            marked = label_file(case, "truth", store)
+            marked = cache.files.marks(case)
             names += marked.classes if marked else [case.label] if case.label else []
     return ordered_classes(names)
 
@@ -36,12 +40,42 @@ def case_values(case: Case, rows: Rows) -> Estimates | None:
     return Estimates(values=np.full((len(rows), 1), case.value), names=["value"], rows=rows)
 
 
-def true_labels(flow: Flow, rows: Rows) -> Labels | None:
+def true_labels(outputs: Outputs, rows: Rows) -> Labels | None:
     """The pixel truth where there is one, or else the case's label."""
-    plan = flow.plan
-    marked = label_file(plan.case, "truth", plan.store)
-    if marked is None or rows.shape is None:
+    plan = outputs.plan
+    if plan.case.truth is None or rows.shape is None:
         return case_labels(plan.case, rows)
-    whole = (plan.scan.shape[2], plan.scan.shape[3]) if plan.in_strips else rows.shape
-    picture = marked.draw(flow.block, whole, rows.grid)
-    return Labels(values=rows.take(picture), classes=marked.classes, rows=rows)
+    whole = (plan.scan.shape[2], plan.scan.shape[3]) if plan.blocks.in_strips else rows.shape
+    picture, classes = inputs.draw(plan, "truth", outputs.block, whole, rows.grid)
+    return Labels(values=rows.take(picture), classes=classes, rows=rows)
+
+
+def truth_as(kind: type, outputs: Outputs, slot: str) -> Any:
+    """The truth for the output of `slot`, as an `Image`, `Mask`, `Labels` or `Estimates`; or none.
+
+    Labels and estimates lie on a table's own rows. For an image they lie on every pixel if the case
+    has pixel truth, and else there is one for each frame.
+    """
+    case, output = outputs.plan.case, outputs.computed(slot).value
+    if kind is Image:
+        return _reference(outputs, slot) if REFERENCE in case.companions else None
+    rows: Rows | None = getattr(output, "rows", None)
+    if isinstance(output, Image | Mask) and case.truth is not None:
+        shape = output.sizes["z"], output.sizes["x"]
+        rows = Rows(frames=len(output.values), shape=shape, grid=output.grid)
+    rows = Rows(frames=len(output.values)) if rows is None else rows
+    if kind is not Mask:
+        return true_labels(outputs, rows) if kind is Labels else case_values(case, rows)
+    if case.truth is None or rows.shape is None:
+        return None
+    labels = true_labels(outputs, attrs.evolve(rows, pixels=None))
+    positive = outputs.plan.pipeline.evaluate.positive
+    return labels and labels.marked(None if positive is None else str(positive))
+
+
+def _reference(outputs: Outputs, slot: str) -> Image:
+    plan, output, name = outputs.plan, outputs.computed(slot).value, file_slot(REFERENCE)
+    reference: Image = inputs.beside(plan, outputs.block, name, outputs[name], slot, output)
+    if reference.sizes["frame"] == 1:
+        reference = reference.take(frame=np.zeros(output.sizes["frame"], int))
+    return reference

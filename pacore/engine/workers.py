@@ -14,7 +14,7 @@ from pacore.base.devices import using_device
 from pacore.base.errors import Failure, OutputError
 from pacore.base.notes import collecting_notes, note
 from pacore.engine.cache import Cache
-from pacore.engine.store import Shelf, Store
+from pacore.engine.disk import Disk
 from pacore.plugin import hooks, registry
 
 Item = TypeVar("Item")
@@ -45,33 +45,30 @@ class Session:
     """What a task must know about its run, wherever it is carried out."""
 
     id: str
-    cache: Path
+    cache_folder: Path
     cache_bytes: float
     #: How much of its recent work each worker keeps in memory.
     memory_bytes: int
     device: str
     plugins: tuple[Path, ...]
 
-    def store(self) -> Store:
-        """This thread's store for this run."""
+    def cache(self) -> Cache:
+        """This thread's cache for this run."""
         if getattr(_local, "id", None) != self.id:
             _local.id = self.id
-            _local.store = Store(
-                cache=Cache(self.cache, self.cache_bytes),
-                announces=True,
-                recent=Shelf.of(self.memory_bytes // 5),
-                images=Shelf.of(self.memory_bytes * 4 // 5),
-            )
-        store: Store = _local.store
-        return store
+            disk = Disk(self.cache_folder, self.cache_bytes)
+            _local.cache = Cache.for_run(disk, self.memory_bytes)
+        cache: Cache = _local.cache
+        return cache
 
     def execute(self, work: Callable[..., Any], item: Any) -> "Done":
-        store = self.store()
-        assert store.cache is not None
+        cache = self.cache()
+        disk, files = cache.disk, cache.files
+        assert disk is not None
         with using_device(self.device), collecting_notes() as notes:
-            value = work(item, store=store)
-        done = Done(value, notes, store.cache.found, store.cache.made, store.new_hashes)
-        store.cache.found, store.cache.made, store.new_hashes = set(), set(), {}
+            value = work(item, cache=cache)
+        done = Done(value, notes, disk.found, disk.made, files.new_hashes)
+        disk.found, disk.made, files.new_hashes = set(), set(), {}
         return done
 
 
@@ -100,7 +97,7 @@ class Workers:
     def start(cls, options: Options, out: Path, memory_bytes: int) -> Iterator[Self]:
         session = Session(
             id=uuid.uuid4().hex,
-            cache=Path(options.cache or out / "cache").resolve(),
+            cache_folder=Path(options.cache or out / "cache").resolve(),
             cache_bytes=options.cache_gb * 1e9,
             memory_bytes=memory_bytes // options.workers,
             device=options.device,
@@ -110,7 +107,7 @@ class Workers:
             if options.scheduler is None:  # A cluster's GPUs need not be on this machine.
                 stack.enter_context(using_device(options.device))
             stack.callback(vars(_local).clear)
-            stack.callback(Cache(session.cache, session.cache_bytes).trim)
+            stack.callback(Disk(session.cache_folder, session.cache_bytes).trim)
             mapper: Any = _map_here
             if options.scheduler is not None or options.workers > 1:
                 from pacore.engine.cluster import Cluster
@@ -136,7 +133,7 @@ class Workers:
         items: Sequence[Item],
         lost: Callable[[Item, Failure], Value] | None = None,
     ) -> list[Value]:
-        """`work(item, store=...)` for each item, in order.
+        """`work(item, cache=...)` for each item, in order.
 
         `lost` gives the value of an item that kills each worker that takes it.
         """

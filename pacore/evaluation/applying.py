@@ -1,19 +1,18 @@
 """Applies a fitted pipeline to one case, and keeps what scoring needs."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from contextlib import ExitStack
-from typing import Any
 
 import attrs
 
 from pacore.base.errors import Failure, caught
 from pacore.base.notes import note
 from pacore.data.case import Case
-from pacore.data.rows import Estimates, Labels
-from pacore.engine.flow import Flow
+from pacore.data.rows import Estimates, Features, Labels
+from pacore.engine.cache import Cache
+from pacore.engine.history import History
+from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan
-from pacore.engine.store import Store
 from pacore.evaluation.evidence import Evidence
 from pacore.evaluation.samples import consensus, in_words
 from pacore.output.case_file import CaseFile
@@ -39,17 +38,17 @@ class Outcome:
 
 
 def apply_case(
-    pipeline: Pipeline, folder: ResultFolder | None, case: Case, store: Store
+    pipeline: Pipeline, folder: ResultFolder | None, case: Case, cache: Cache
 ) -> Outcome:
     """With a `folder`, the saved steps are written to `cases/<id>.h5` in it."""
     outcome = Outcome(case.id)
     hooks.call("pacore_case_start", case=case)
     with caught() as errors, ExitStack() as stack:
-        plan = Plan.make(pipeline, case, store)
+        plan = Plan.make(pipeline, case, cache)
         # Until the case is through, it counts as unanswered.
         outcome.evidence = Evidence.of_failure(plan)
-        outcome.hashes, file = plan.files.hashes("data"), None
-        if folder:
+        outcome.hashes, file = plan.opened.hashes(), None
+        if folder and plan.scan.type is not Features:  # A table's answers are all in cases.csv.
             path = folder.staging / "cases" / f"{case.id}.h5"
             file = stack.enter_context(CaseFile.create(path, plan, folder.out))
         outcome.evidence = _stream(plan, file, outcome)
@@ -59,18 +58,24 @@ def apply_case(
 
 
 def _stream(plan: Plan, file: CaseFile | None, outcome: Outcome) -> Evidence:
-    evidence, steps = Evidence.start(plan), map(plan.pipeline.step, plan.wiring.inputs)
-    saved = [step.name for step in steps if file and (step.save or step.name == plan.last)]
-    notes: list[str] = []
-    for block in plan.blocks():
-        flow = Flow(plan, block)
-        evidence.add(flow)
-        if file:
-            file.write({name: flow[name] for name in saved}, block)
-            if plan.scan.shape[0] > 1 and not plan.in_strips:
-                outcome.by_frame += _by_frame(flow.product(plan.scored).value)
-        notes += _record_history(flow, {plan.scored, *saved}, outcome)
-    for text in notes:
+    evidence, history = Evidence.start(plan), History()
+    saved = [name for name, step in plan.steps.items() if file and (step.save or name == plan.last)]
+    for outputs in Outputs.stream(plan):
+        histories = []
+        for name in dict.fromkeys([plan.scored, *saved]):
+            parts = []
+            for part in outputs.parts(name):
+                if name == plan.scored:
+                    evidence.add(part)
+                    if file and plan.scan.shape[0] > 1 and not plan.blocks.in_strips:
+                        outcome.by_frame += _by_frame(part[name])
+                if file and name in saved:
+                    file.write({name: part[name]}, part.block)
+                parts.append(part.history(name))
+            histories.append(History.together(parts, add=True))
+        _record_times(outputs, own := History.together(histories), outcome)
+        history = History.together([history, own], add=True)
+    for text in history.remarks(f"{plan.case.id}: "):
         note(text)
     return evidence.finished()
 
@@ -81,25 +86,19 @@ def _by_frame(output: object) -> list[str | float]:
     return [in_words(consensus(output.frame(index))) for index in range(output.rows.frames)]
 
 
-def _record_history(flow: Flow, names: set[str], outcome: Outcome) -> Iterable[str]:
-    """Add the block's timings to the outcome, and return its notes."""
-    plan = flow.plan
-    products = [flow.product(name) for name in sorted(names)]
-    seconds: dict[str, Any] = {k: v for product in products for k, v in product.seconds.items()}
-    cold = {timer for product in products for timer in product.cold}
-    share = len(range(plan.scan.shape[2])[flow.block.z]) / plan.scan.shape[2]
-    frames = share * len(range(plan.scan.shape[0])[flow.block.frames])
-    for step in plan.pipeline.steps:
-        if step.timer in seconds:
-            outcome.timings[step.name].append((seconds[step.timer] / frames, step.timer in cold))
-    return {text: None for product in products for text in product.notes}
+def _record_times(outputs: Outputs, history: History, outcome: Outcome) -> None:
+    count, _, depth, _ = outputs.plan.scan.shape
+    frames = len(range(count)[outputs.block.frames]) * len(range(depth)[outputs.block.z]) / depth
+    for name, step in outputs.plan.steps.items():
+        if (seconds := history.seconds.get(step.timer)) is not None:
+            outcome.timings[name].append((seconds / frames, step.timer in history.cold))
 
 
-def prepare_case(pipelines: list[Pipeline], case: Case, store: Store) -> None:
+def prepare_case(pipelines: list[Pipeline], case: Case, cache: Cache) -> None:
     """Put into the cache what comes before any learning, so that every fold can share it."""
     for pipeline in pipelines:
         with caught():  # It is reported when that case is applied.
-            plan = Plan.make(pipeline, case, store)
+            plan = Plan.make(pipeline, case, cache)
             learners = {step.name for step in pipeline.steps if step.stage.learns}
             shared = [
                 step.name
@@ -107,7 +106,7 @@ def prepare_case(pipelines: list[Pipeline], case: Case, store: Store) -> None:
                 if step.name in plan.wiring.needed_for(plan.scored)
                 and not (step.stage.cheap or learners & plan.wiring.needed_for(step.name))
             ]
-            for block in plan.blocks():
-                flow = Flow(plan, block)
+            for outputs in Outputs.stream(plan):
                 for name in shared:
-                    flow.store(name)
+                    for part in outputs.parts(name):
+                        part.store(name)

@@ -9,8 +9,7 @@ from pacore.base.errors import InputError
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Estimates, Labels, Rows
 from pacore.engine import truths
-from pacore.engine.files import label_file
-from pacore.engine.flow import Flow
+from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan
 from pacore.evaluation import samples
 from pacore.evaluation.samples import Reservoir
@@ -66,14 +65,18 @@ class Evidence:
     @classmethod
     def of_failure(cls, plan: Plan) -> Self:
         """A case that a method fails on counts against it."""
-        evidence, case, rows = cls.start(plan), plan.case, Rows(frames=plan.scan.shape[0])
+        evidence, case, rows = (
+            cls.start(plan),
+            plan.case,
+            Rows(frames=plan.blocks.descent(plan.scored).frames.count),
+        )
         truth: Any = None
         if evidence.kind is Estimates:
             evidence.answer = Estimates(values=[[np.nan]], names=["value"])
             truth = truths.case_values(case, rows)
         elif evidence.kind is Labels:
             evidence.answer, truth = Labels(values=[0], classes=()), truths.case_labels(case, rows)
-            if marked := label_file(case, "truth", plan.store):
+            if marked := plan.cache.files.marks(case):
                 every = np.tile(np.arange(len(marked.classes)) + 1, rows.frames)
                 truth = Labels(values=every, classes=marked.classes)
         elif case.truth is not None:  # A mask or an image has no worst score, so it gets none.
@@ -81,23 +84,23 @@ class Evidence:
         evidence.missed = [truth] if truth else []
         return evidence
 
-    def add(self, flow: Flow) -> None:
-        output = flow.product(flow.plan.scored).value
-        scoring = bool(flow.plan.pipeline.evaluate.scorers)
+    def add(self, outputs: Outputs) -> None:
+        output = outputs[outputs.plan.scored]
+        scoring = bool(outputs.plan.pipeline.evaluate.scorers)
         if isinstance(output, Labels | Estimates):
             if scoring and isinstance(output, Estimates) and output.is_fraction:
-                _require_fraction(flow.plan)
+                _require_fraction(outputs.plan)
             table = samples.first_quantity(output) if isinstance(output, Estimates) else output
             self._answers.add(samples.answered(table), table)
             if scoring and table.rows.shape is not None:
-                self._add_pixels(flow, table)
-        elif scoring and isinstance(output, Image | Mask) and flow.plan.case.truth is not None:
-            self._add_frames(flow, output)
+                self._add_pixels(outputs, table)
+        elif scoring and isinstance(output, Image | Mask) and outputs.plan.case.truth is not None:
+            self._add_frames(outputs, output)
 
-    def _add_pixels(self, flow: Flow, table: Labels | Estimates) -> None:
-        case, rows = flow.plan.case, table.rows
+    def _add_pixels(self, outputs: Outputs, table: Labels | Estimates) -> None:
+        case, rows = outputs.plan.case, table.rows
         truth = (
-            truths.true_labels(flow, rows)
+            truths.true_labels(outputs, rows)
             if isinstance(table, Labels)
             else truths.case_values(case, rows)
         )
@@ -108,7 +111,7 @@ class Evidence:
         # The targets that a frame holds, whether or not the mask has found them.
         targets: Labels | Estimates
         if isinstance(truth, Labels) and case.truth is not None:
-            whole = truths.true_labels(flow, attrs.evolve(rows, frames=1, pixels=None))
+            whole = truths.true_labels(outputs, attrs.evolve(rows, frames=1, pixels=None))
             assert whole is not None
             if rows.pixels is not None:
                 self.marked += rows.frames * int(np.count_nonzero(whole.values))
@@ -124,10 +127,10 @@ class Evidence:
             if not seen.all():
                 self.missed.append(targets.select(~seen))
 
-    def _add_frames(self, flow: Flow, output: Image | Mask) -> None:
+    def _add_frames(self, outputs: Outputs, output: Image | Mask) -> None:
         depth, width = output.values.shape[-2:]
-        truth = truths.true_labels(flow, Rows(frames=1, shape=(depth, width), grid=output.grid))
-        metrics = flow.plan.pipeline.evaluate.scorers.values()
+        truth = truths.true_labels(outputs, Rows(frames=1, shape=(depth, width), grid=output.grid))
+        metrics = outputs.plan.pipeline.evaluate.scorers.values()
         for frame in range(len(output.values)):
             self.frame_scores.append([metric(output.frame(frame), truth) for metric in metrics])
 

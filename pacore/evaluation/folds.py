@@ -1,8 +1,6 @@
 """Groups, and splits that never put one group on both sides."""
 
-import hashlib
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,15 +9,11 @@ import attrs
 
 from pacore.base.errors import InputError, suggest
 from pacore.base.notes import note
-from pacore.data.case import COMPANIONS, Case
-from pacore.pipeline.settings import Evaluate
+from pacore.data.case import Case
+from pacore.engine.dealing import deal
+from pacore.pipeline.settings import GROUP_COLUMNS, Evaluate
 from pacore.reading.table import column_key
 
-_GROUP_COLUMNS = (
-    *("patient", "subject", "participant", "volunteer", "donor", "animal", "mouse", "rat", "pig"),
-    *("specimen", "trial"),
-)
-_ENDINGS = ("", "_id", "id", "_no", "_no.", "_nr", "_number", "_#", "_code", "_name")
 _DEFAULT_FOLDS = 5
 
 
@@ -41,8 +35,7 @@ def group_column(cases: Sequence[Case], evaluate: Evaluate) -> str | None:
         return column_key(evaluate.group)
     # Cases that are judged together, such as the images of an organ, belong together too.
     judged = [column_key(column) for column, rule in evaluate.levels.items() if rule != "mean"]
-    usual = (name + ending for name in _GROUP_COLUMNS for ending in _ENDINGS)
-    return next((column for column in (*usual, *judged) if column in present), None)
+    return next((column for column in (*GROUP_COLUMNS, *judged) if column in present), None)
 
 
 def groups_of(cases: Sequence[Case], evaluate: Evaluate) -> dict[str, str]:
@@ -68,7 +61,7 @@ def groups_of(cases: Sequence[Case], evaluate: Evaluate) -> dict[str, str]:
     if (
         column in {*map(column_key, evaluate.levels)}
         and evaluate.group is None
-        and column not in _GROUP_COLUMNS
+        and column not in GROUP_COLUMNS
     ):
         note(
             f"No column names the patient, so the groups are the {len({*groups.values()})} "
@@ -109,24 +102,6 @@ def stated_split(cases: Sequence[Case], evaluate: Evaluate) -> Fold | None:
     return Fold(train, test)
 
 
-def deal(cases: Sequence[Case], groups: Mapping[str, str], parts: int) -> list[list[Case]]:
-    """Up to `parts` sets of whole groups, each with its share of the classes and values."""
-    members = defaultdict(list)
-    for case in cases:
-        members[groups[case.id]].append(case)
-
-    def stratum(group: str) -> tuple[list[str], float, bytes]:
-        values = [case.value or 0 for case in members[group]]
-        labels = sorted({case.label or "" for case in members[group]})
-        return labels, sum(values) / len(values), hashlib.sha256(group.encode()).digest()
-
-    place = {group: index % parts for index, group in enumerate(sorted(members, key=stratum))}
-    return [
-        [case for case in cases if place[groups[case.id]] == part]
-        for part in range(min(parts, len(members)))
-    ]
-
-
 def cross_validation(
     cases: Sequence[Case], groups: Mapping[str, str], count: int | None
 ) -> list[Fold]:
@@ -164,7 +139,7 @@ def outer_folds(cases: Sequence[Case], evaluate: Evaluate, *, learning: bool) ->
 
 def _note_ungrouped(cases: Sequence[Case]) -> None:
     """A column that repeats, but not throughout, may well name the source of the scans."""
-    known = {"file", "truth", "split", *COMPANIONS}
+    known = {"file", "truth", "split", *(name for case in cases for name in case.companions)}
     columns = {name: {case.columns.get(name) for case in cases} for name in cases[0].columns}
     likely = [name for name in columns if name not in known and 2 < len(columns[name]) < len(cases)]
     note(

@@ -11,11 +11,11 @@ import attrs
 from pacore.base.errors import Failure
 from pacore.data.case import Case
 from pacore.data.rows import Labels, Rows
+from pacore.engine.cache import Cache
 from pacore.engine.fitting import fit
-from pacore.engine.flow import Flow
 from pacore.engine.model import Model
+from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan
-from pacore.engine.store import Store
 from pacore.engine.truths import true_labels
 from pacore.evaluation.applying import Outcome
 from pacore.evaluation.folds import Fold
@@ -141,7 +141,7 @@ class Result:
     followups: Sequence[Followup] = ()
     #: Assumptions and oddities that the user should know of.
     notes: Sequence[str] = ()
-    _store: Store = attrs.field(factory=Store, repr=False)
+    _cache: Cache = attrs.field(factory=Cache, repr=False)
 
     @property
     def model(self) -> Model:
@@ -174,27 +174,27 @@ class Result:
         group = self.groups[case.id]
         unseen = (pair for pair in method.folds if group not in self._groups(pair[0].train))
         fold, pipeline = next(unseen, method.folds[0])
-        return self._store.headers.get(
-            (pipeline, id(fold)), lambda: fit(pipeline, fold.train, self.groups, self._store)
+        return self._cache.plans.get(
+            (pipeline, id(fold)), lambda: fit(pipeline, fold.train, self.groups, self._cache)
         )
 
     def _groups(self, cases: Iterable[Case]) -> set[str]:
         return {self.groups[case.id] for case in cases}
 
-    def outputs(self, method: MethodResult, case: Case) -> Flow:
+    def outputs(self, method: MethodResult, case: Case) -> Outputs:
         """A case's first block of frames: each step's output by name, `data` and the companions.
 
         Each is computed, or read from the cache, when it is looked up. A large cube is thinned.
         """
-        plan = Plan.make(self.fitted(method, case), case, self._store)
-        return Flow(plan, plan.preview())
+        plan = Plan.make(self.fitted(method, case), case, self._cache)
+        return Outputs.preview(plan)
 
-    def every_block(self, method: MethodResult, case: Case) -> Iterator[Flow]:
+    def every_block(self, method: MethodResult, case: Case) -> Iterator[Outputs]:
         """Like `outputs`, for each block of frames, or each strip of a large cube, in turn."""
-        plan = Plan.make(self.fitted(method, case), case, self._store)
-        return (Flow(plan, block) for block in plan.blocks())
+        plan = Plan.make(self.fitted(method, case), case, self._cache)
+        return Outputs.stream(plan)
 
     @staticmethod
-    def truth(outputs: Flow, rows: Rows) -> Labels | None:
+    def truth(outputs: Outputs, rows: Rows) -> Labels | None:
         """The true classes on the rows of one of those outputs."""
         return true_labels(outputs, rows)

@@ -7,14 +7,14 @@ import numpy as np
 
 from pacore.base.errors import Failure, caught, require_any_success
 from pacore.data.case import Case
+from pacore.engine.cache import Cache
 from pacore.engine.fitting import fit
-from pacore.engine.store import Store
+from pacore.engine.plan import Plan
 from pacore.evaluation.applying import Outcome, apply_case
 from pacore.evaluation.evidence import NotApplicableError, require_scorable
 from pacore.evaluation.folds import Fold, cross_validation
 from pacore.evaluation.result import MethodResult
 from pacore.evaluation.scores import Judged, first_score, score
-from pacore.jobs.job import first_plan
 from pacore.pipeline.spec import Pipeline
 
 
@@ -40,16 +40,16 @@ class Verdict:
     rehearsals: Sequence[float] = ()
 
 
-def run_trial(groups: Mapping[str, str], trial: Trial, store: Store) -> Verdict:
+def run_trial(groups: Mapping[str, str], trial: Trial, cache: Cache) -> Verdict:
     row = trial.row
     with caught() as errors:
         there = {name for case in row.cases for name in case.companions}
         if trial.needs not in (None, *there, *row.pipeline.data.files):
             raise NotApplicableError(f"The cases have no {trial.needs} file.")
-        require_scorable(first_plan(row.pipeline, row.cases, store))
-        row = _cross_validated(trial, groups, store)
+        require_scorable(Plan.first(row.pipeline, row.cases, cache))
+        row = _cross_validated(trial, groups, cache)
         rehearsals = [
-            _rehearse(pipeline, fold.train, groups, store)
+            _rehearse(pipeline, fold.train, groups, cache)
             for fold, pipeline in row.folds
             if trial.rehearse
         ]
@@ -60,15 +60,15 @@ def run_trial(groups: Mapping[str, str], trial: Trial, store: Store) -> Verdict:
     return Verdict({name: getattr(row, name) for name in names}, rehearsals)
 
 
-def _cross_validated(trial: Trial, groups: Mapping[str, str], store: Store) -> MethodResult:
+def _cross_validated(trial: Trial, groups: Mapping[str, str], cache: Cache) -> MethodResult:
     row, evaluate = trial.row, trial.row.pipeline.evaluate
     sides: dict[str, list[tuple[Case, Outcome]]] = {"test": [], "train": []}
     for fold, pipeline in row.folds:
-        fitted = fit(pipeline, fold.train, groups, store)
+        fitted = fit(pipeline, fold.train, groups, cache)
         row = attrs.evolve(row, failures={**row.failures, **fitted.left_out})
-        sides["test"] += _applied(fitted, fold.test, store)
+        sides["test"] += _applied(fitted, fold.test, cache)
         if evaluate.training_scores and not trial.held_out_only:
-            sides["train"] += _applied(fitted, [c for c in fold.train if c.has_truth], store)
+            sides["train"] += _applied(fitted, [c for c in fold.train if c.has_truth], cache)
     outcomes = [outcome for _, outcome in sides["test"]]
     require_any_success([outcome.failure for outcome in outcomes])
     scored = [
@@ -82,7 +82,7 @@ def _cross_validated(trial: Trial, groups: Mapping[str, str], store: Store) -> M
 
 
 def _rehearse(
-    pipeline: Pipeline, cases: Sequence[Case], groups: Mapping[str, str], store: Store
+    pipeline: Pipeline, cases: Sequence[Case], groups: Mapping[str, str], cache: Cache
 ) -> float:
     """The first metric, cross-validated within the training cases where they have two groups."""
     folds = cross_validation(cases, groups, pipeline.evaluate.folds)
@@ -91,12 +91,12 @@ def _rehearse(
     tested = []
     with caught() as errors:  # A setting that cannot be fitted here is not chosen.
         for fold in folds:
-            tested += _applied(fit(pipeline, fold.train, groups, store), fold.test, store)
+            tested += _applied(fit(pipeline, fold.train, groups, cache), fold.test, cache)
     return np.nan if errors else first_score(_judged(tested), groups, pipeline.evaluate)
 
 
-def _applied(fitted: Pipeline, cases: Sequence[Case], store: Store) -> list[tuple[Case, Outcome]]:
-    return [(case, apply_case(fitted, None, case, store)) for case in cases]
+def _applied(fitted: Pipeline, cases: Sequence[Case], cache: Cache) -> list[tuple[Case, Outcome]]:
+    return [(case, apply_case(fitted, None, case, cache)) for case in cases]
 
 
 def _judged(tested: Sequence[tuple[Case, Outcome]]) -> Judged:

@@ -113,7 +113,7 @@ class _Contest:
     def _prepare(self) -> None:
         for key, cases in self.spec.cases.items():
             main = [case for case in cases if not self.spec.condition(case)]
-            classes = classes_of(main, self.job.store)
+            classes = classes_of(main, self.job.cache)
             if len(classes) == 1 and all(
                 case.value is None and case.truth is None for case in main
             ):

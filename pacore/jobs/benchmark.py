@@ -2,23 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import attrs
 
 from pacore.base.checks import between
-from pacore.base.errors import InputError, located
+from pacore.base.errors import InputError, located, suggest
 from pacore.base.notes import note
 from pacore.base.parameters import build, convert
 from pacore.data.case import Case
 from pacore.data.rows import class_key
-from pacore.engine.store import Store
+from pacore.engine.cache import Cache
+from pacore.engine.plan import Plan
 from pacore.evaluation.folds import group_column
-from pacore.jobs.job import first_plan
 from pacore.pipeline import documents, sweeps
 from pacore.pipeline.documents import Document
+from pacore.pipeline.inputs import Inputs
 from pacore.pipeline.settings import Evaluate, ReportSettings, same
-from pacore.pipeline.spec import Inputs, Pipeline, section
+from pacore.pipeline.spec import Pipeline, parse_steps, section
+from pacore.pipeline.wiring import companions_of
 from pacore.reading.table import column_key
 
 
@@ -34,7 +36,7 @@ class Method:
     sweep: dict[str, Any] = attrs.field(factory=dict)
     choose: bool = False
     #: The companion file without which the method does not apply.
-    when: Literal["ultrasound", "white", "dark", "mask"] | None = None
+    when: str | None = None
 
     def document(self) -> Document:
         if isinstance(self.pipeline, str) == (self.step is not None):
@@ -129,9 +131,19 @@ class Benchmark:
             raise InputError(f"cannot set {address!r}: there is no such step or method. Check it.")
         stated = [own["evaluate"] for _, own in methods.values()]
         agreed = _agreed(stated)
+        companions: dict[str, object] = {}
+        for name, (_, own) in methods.items():
+            own["evaluate"] = own["evaluate"] | agreed
+            with located(f"method {name!r}"):
+                parsed, evaluate = parse_steps(own)
+                companions |= companions_of(parsed, evaluate.scorers.values())
         for name, (method, own) in methods.items():
             with located(f"method {name!r}"):
-                benchmark._add(method, own | {"evaluate": own["evaluate"] | agreed})
+                if method.when not in (None, *companions):
+                    raise InputError(
+                        f"when is {method.when!r}. {suggest(str(method.when), companions)}"
+                    )
+                benchmark._add(method, own, list(companions))
         benchmark._require_one_grouping(stated)
         benchmark = attrs.evolve(benchmark, evaluate=benchmark._splitting())
         main = [
@@ -172,17 +184,21 @@ class Benchmark:
         }
         return attrs.evolve(own[0], levels=judged)
 
-    def _add(self, method: Method, document: Document) -> None:
+    def _add(self, method: Method, document: Document, companions: Sequence[str]) -> None:
         def variant(settings: Mapping[str, Any]) -> Variant:
             changed = documents.with_changes(document, settings)
-            pipeline, inputs = Pipeline.parse(method.name, changed), Inputs.parse(changed["data"])
-            if (key := inputs.key) not in self.cases:
-                self.cases[key] = inputs.cases()
+            pipeline = Pipeline.parse(method.name, changed, companions)
+            inputs = Inputs.parse(changed["data"])
+            key = inputs.key, pipeline.data.columns, frozenset([*companions, *pipeline.companions])
+            if key not in self.cases:
+                self.cases[key] = inputs.cases(pipeline, companions)
             return Variant(method=method, settings=settings, pipeline=pipeline, data=key)
 
         def wavelengths_nm() -> Sequence[float]:
             plain = variant({})
-            found = first_plan(plain.pipeline, self.cases[plain.data], Store()).wavelengths_nm
+            found = Plan.first(
+                plain.pipeline, self.cases[plain.data], Cache()
+            ).selection.wavelengths_nm
             if found is None:
                 raise InputError(
                     "the scans do not state their wavelengths. Set wavelengths_nm in [data]."

@@ -8,21 +8,19 @@ from typing import Any, Self
 
 import attrs
 
-from pacore.base.errors import InputError, located, writing
+from pacore.base.errors import located, writing
 from pacore.base.notes import note
 from pacore.base.parameters import build
 from pacore.base.state import read_archive
-from pacore.data.case import Case
-from pacore.engine.plan import Plan
-from pacore.engine.store import Store
+from pacore.engine.cache import Cache
 from pacore.engine.workers import Options, Workers
 from pacore.evaluation.result import MethodResult, Result
 from pacore.output import records
 from pacore.output.folder import ResultFolder
 from pacore.pipeline import documents
 from pacore.pipeline.documents import Document
+from pacore.pipeline.inputs import Inputs
 from pacore.pipeline.settings import ReportSettings
-from pacore.pipeline.spec import Inputs, Pipeline
 from pacore.plugin import hooks, registry
 
 _ALWAYS_WRITTEN = ("report.html", "cases.csv", "metrics.csv", "run.json")
@@ -51,17 +49,6 @@ def read_document(
 def where(name: str | Path, path: Path) -> str:
     """What a message calls the document: a recipe goes by its name."""
     return f"recipe {name}" if str(name) == path.stem else str(path)
-
-
-def first_plan(pipeline: Pipeline, cases: Sequence[Case], store: Store) -> Plan:
-    """The plan of the first case that has one, so that a mistake in the wiring is found at once."""
-    errors = []
-    for case in cases:
-        try:
-            return Plan.make(pipeline, case, store)
-        except InputError as error:
-            errors.append(error)
-    raise errors[0]
 
 
 def _keep_trained_model(name: str, folder: ResultFolder) -> None:
@@ -102,9 +89,9 @@ class Job:
             yield cls(name, folder, workers, notes)
 
     @property
-    def store(self) -> Store:
-        """The store of this process."""
-        return self.workers.session.store()
+    def cache(self) -> Cache:
+        """The cache of this process."""
+        return self.workers.session.cache()
 
     def result(
         self, methods: Sequence[MethodResult], groups: Mapping[str, str], report: ReportSettings
@@ -117,7 +104,7 @@ class Job:
             groups=groups,
             report=report,
             notes=self._notes,
-            store=attrs.evolve(self.store, announces=False),
+            cache=attrs.evolve(self.cache, announces=False),
         )
 
     def publish(self, result: Result, inputs: Inputs) -> Result:

@@ -12,6 +12,7 @@ from pacore.base.notes import collecting_notes
 from pacore.data.case import Case
 from pacore.engine.fitting import fit
 from pacore.engine.model import load, stated
+from pacore.engine.plan import Plan
 from pacore.engine.workers import Options
 from pacore.evaluation.applying import Outcome, apply_case, prepare_case
 from pacore.evaluation.copies import require_apart
@@ -19,10 +20,11 @@ from pacore.evaluation.evidence import require_scorable
 from pacore.evaluation.folds import Fold, groups_of, stated_split
 from pacore.evaluation.result import MethodResult, Result
 from pacore.evaluation.scores import score
-from pacore.jobs.job import Job, first_plan, read_document, read_options, where
+from pacore.jobs.job import Job, read_document, read_options, where
 from pacore.pipeline import documents
+from pacore.pipeline.inputs import Inputs
 from pacore.pipeline.settings import KEPT_TABLES
-from pacore.pipeline.spec import Inputs, Pipeline, data_settings, section
+from pacore.pipeline.spec import Pipeline, data_settings, section
 from pacore.reading.table import column_key
 
 
@@ -69,12 +71,13 @@ def load_changed(model: str | Path, changes: Mapping[str, Any]) -> Pipeline:
     document["step"] = [{"name": step.name} for step in pipeline.steps]
     with located("--set"):
         document = documents.with_changes(document, changes)
-        data, old = data_settings(document), pipeline.data
+        data, old = data_settings(document, pipeline.companions), pipeline.data
         data = attrs.evolve(
             old,
             given=old.given.under(data.given),
             companions=old.companions | data.companions,
             files=data.files,
+            columns=attrs.evolve(old.columns, **stated(data.columns)),
         )
         steps = tuple(
             step.changed(table)
@@ -95,7 +98,7 @@ def _execute(
     *,
     fitting: bool,
 ) -> Result:
-    cases = inputs.cases()
+    cases = inputs.cases(pipeline)
     evaluate = pipeline.evaluate
     if not fitting and not any(column_key(evaluate.group or "") in case.row for case in cases):
         evaluate = attrs.evolve(evaluate, group=None)  # New scans need not have that column.
@@ -107,10 +110,13 @@ def _execute(
         require_apart([fold])
     files = ["model.npz", *(f"cases/{case.id}.h5" for case in cases)]
     with Job.start(pipeline.name, out, options, notes, files) as job:
-        plan = first_plan(pipeline, cases, job.store)
+        plan = Plan.first(pipeline, cases, job.cache)
         require_scorable(plan)
         overriding = tuple(sorted({*pipeline.data.overriding, *plan.scan.overridden}))
-        pipeline = attrs.evolve(pipeline, data=attrs.evolve(pipeline.data, overriding=overriding))
+        # A model takes the same columns of a new table, whatever else that holds.
+        columns = attrs.evolve(pipeline.data.columns, feature_columns=plan.scan.scan.feature_names)
+        data = attrs.evolve(pipeline.data, overriding=overriding, columns=columns)
+        pipeline = attrs.evolve(pipeline, data=data)
         if fitting and pipeline.learns:
             job.workers.map(
                 "Preparing", partial(prepare_case, [pipeline]), fold.train, lambda *_: None

@@ -25,10 +25,11 @@ from pacore.output import records
 from pacore.output.page import png
 from pacore.output.pictures import output_figures
 from pacore.output.section import cell_text
-from pacore.pipeline.settings import DataSettings
-from pacore.pipeline.spec import Inputs, Pipeline
+from pacore.pipeline.inputs import Inputs
+from pacore.pipeline.spec import Pipeline
 from pacore.reading.manifest import with_distinct_ids
 from pacore.reading.opening import open_scan, readable_suffixes
+from pacore.reading.settings import DataSettings
 
 _POLL_S = 0.05
 #: How long a file must rest before it is tried, and before it is called bad if that fails.
@@ -178,8 +179,8 @@ class _Watcher:
     def _draw(self, case: Case) -> None:
         result, staging = self.result(), self.job.folder.staging
         try:
-            flow = result.outputs(result.methods[0], case)
-            figure = next(output_figures(flow, flow.plan.last), None)
+            outputs = result.outputs(result.methods[0], case)
+            figure = next(output_figures(outputs, outputs.plan.last), None)
         except InputError:  # It has been changed or removed meanwhile.
             return
         if figure is not None:

@@ -1,5 +1,6 @@
 """Writes a case's outputs to HDF5, a block at a time."""
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -66,28 +67,30 @@ class CaseFile:
             raise InputError(f"step {step!r} must give the same classes for every frame.")
 
     def _place(self, group: Any, name: str, values: Array, block: Block) -> None:
-        in_strips = self._plan.in_strips
-        if name not in group:
-            shape = [self._plan.scan.shape[0], *values.shape[1:]]
-            if in_strips:
-                shape[-2] = self._plan.scan.shape[2]
-            group.create_dataset(name, shape, values.dtype)
-        group[name][(block.frames, ..., block.z, block.x) if in_strips else block.frames] = values
+        frames, _, depth, _ = self._plan.scan.shape
+        if self._plan.blocks.in_strips:
+            if name not in group:
+                shape = (frames, *values.shape[1:-2], depth, values.shape[-1])
+                group.create_dataset(name, shape, values.dtype)
+            group[name][block.frames, ..., block.z, block.x] = values
+        elif len(range(frames)[block.frames]) == frames:
+            group.create_dataset(name, data=values)
+        else:  # A step may give any number of frames for a block.
+            _append(group, name, values)
 
     def _append_features(self, group: Any, features: Features, block: Block) -> None:
         """`where` holds each row's frame, with its z and x if it is a pixel."""
         rows = features.rows
         flat = np.arange(len(rows)) if rows.pixels is None else rows.pixels
         where = np.column_stack(np.unravel_index(flat, (rows.frames, *(rows.shape or ()))))
-        where += [block.frames.start or 0, block.z.start or 0, 0][: where.shape[1]]
+        first = int(group.attrs.get("frames", 0))
+        if not (block.z.start or 0):
+            group.attrs["frames"] = first + rows.frames
+        else:
+            first -= rows.frames
+        where += [first, block.z.start or 0, 0][: where.shape[1]]
         for name, values in (("values", features.values), ("where", where.astype(np.int32))):
-            width = values.shape[1]
-            if name not in group:
-                layout = {"maxshape": (None, width), "chunks": (max(1, 4096 // width), width)}
-                group.create_dataset(name, (0, width), values.dtype, **layout)
-            start = len(group[name])
-            group[name].resize(start + len(values), axis=0)
-            group[name][start:] = values
+            _append(group, name, values)
 
     def _describe(self, group: Any, output: Any) -> None:
         values = group["values"]
@@ -107,13 +110,23 @@ class CaseFile:
         scales = {"wavelengths_nm": (1, getattr(output, "wavelengths_nm", None))}
         grid = getattr(getattr(output, "rows", output), "grid", None)
         if grid is not None and values.ndim > 2:
-            grid = self._plan.grid if self._plan.in_strips else grid
+            grid = self._plan.grid if self._plan.blocks.in_strips else grid
             scales |= {"z_mm": (values.ndim - 2, grid.z_mm), "x_mm": (values.ndim - 1, grid.x_mm)}
         for name, (axis, centres) in scales.items():
             if centres is not None:
                 group[name] = centres
                 group[name].make_scale(name)
                 values.dims[axis].attach_scale(group[name])
+
+
+def _append(group: Any, name: str, values: Array) -> None:
+    rest = values.shape[1:]
+    if name not in group:
+        chunks = (max(1, 4096 // max(1, math.prod(rest))), *rest)
+        group.create_dataset(name, (0, *rest), values.dtype, maxshape=(None, *rest), chunks=chunks)
+    start = len(group[name])
+    group[name].resize(start + len(values), axis=0)
+    group[name][start:] = values
 
 
 def _by_frame(output: ChannelData | Image | Mask | Labels | Estimates) -> dict[str, Array]:

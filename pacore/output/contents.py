@@ -142,9 +142,11 @@ def benchmark_sections(result: Result) -> Iterator[Section]:
             for row, _ in leaders[:_MAX_CHARTED]:
                 own = next(each for each in row.cases if each.id == case.id)
                 if case.id in row.predicted:
-                    flow = result.outputs(row, own)
+                    outputs = result.outputs(row, own)
                     yield from islice(
-                        pictures.output_figures(flow, flow.plan.scored, f"{row.label}, {case.id}"),
+                        pictures.output_figures(
+                            outputs, outputs.plan.scored, f"{row.label}, {case.id}"
+                        ),
                         1,
                     )
 

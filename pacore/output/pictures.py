@@ -13,7 +13,7 @@ from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Estimates, Features, Labels
-from pacore.engine.flow import Flow
+from pacore.engine.outputs import Outputs
 from pacore.engine.truths import true_labels
 from pacore.evaluation.samples import answered, consensus
 
@@ -27,26 +27,27 @@ _TALLEST_IN = 5.5
 _LEGEND_LINE_IN = 0.25
 
 
-def case_figures(flow: Flow, span: Span = None) -> Iterator[Figure]:
+def case_figures(outputs: Outputs, span: Span = None) -> Iterator[Figure]:
     """One frame of each saved step, the last one first, then what the plugins draw."""
-    plan, frame = flow.plan, _pictured_frame(flow)
-    steps = [plan.pipeline.step(name) for name in reversed(plan.wiring.inputs)]
+    plan, frame = outputs.plan, _pictured_frame(outputs)
+    steps = list(reversed(plan.steps.values()))
     for step in steps:
         if step.save or step.name == plan.last:
             yield from output_figures(
-                flow, step.name, span=span if step.name == plan.scored else None
+                outputs, step.name, span=span if step.name == plan.scored else None
             )
     for step in steps:
         if draw := getattr(step.stage, "figures", None):
             wanted = plan.wiring.inputs[step.name].keys() & inspect.signature(draw).parameters
-            given = flow.inputs(step.name) if wanted else {}
+            slots = plan.wiring.inputs[step.name].values()
+            given = next(outputs.parts(*slots)).inputs(step.name) if wanted else {}
             inputs = {name: _in_frame(given[name], frame) for name in wanted}
-            yield from draw(_in_frame(flow[step.name], frame), **inputs)
+            yield from draw(_in_frame(outputs[step.name], frame), **inputs)
 
 
-def _pictured_frame(flow: Flow) -> int:
+def _pictured_frame(outputs: Outputs) -> int:
     """The first frame in which the last step found anything."""
-    output = flow.product(flow.plan.last).value
+    output = outputs[outputs.plan.last]
     if isinstance(output, Labels | Estimates):
         found = output.rows.scatter(answered(output), False)
     else:
@@ -62,30 +63,30 @@ def _in_frame(value: Any, frame: int) -> Any:
 
 
 def output_figures(
-    flow: Flow, name: str, title: str | None = None, span: Span = None
+    outputs: Outputs, name: str, title: str | None = None, span: Span = None
 ) -> Iterator[Figure]:
     """The standard picture of one frame of a step, if its type has one."""
-    frame, frames = _pictured_frame(flow), flow.plan.scan.shape[0]
-    output = _in_frame(flow[name], frame)
+    frame, frames = _pictured_frame(outputs), outputs.plan.blocks.descent(name).frames.count
+    output = _in_frame(outputs[name], frame)
     title = (title or name) + (f", frame {frame + 1} of {frames:,}" if frames > 1 else "")
     if isinstance(output, Image):
-        yield _image_figure(output, title, _range_db(flow, output))
+        yield _image_figure(output, title, _range_db(outputs, output))
     elif isinstance(output, Features):
         yield _features_figure(output, title)
     elif isinstance(output, Mask):
-        figure, panel = _map_panel(flow, frame, title)
+        figure, panel = _map_panel(outputs, frame, title)
         marked = np.where(output.values[0], 1.0, np.nan)
         plots.show(panel, marked, output.grid, cmap="autumn", alpha=0.7, interpolation="nearest")
         panel.set_title(f"{output.values.sum():,} pixels in the mask", fontsize=10)
         yield _shaped(figure, 0.8)
     elif isinstance(output, Labels) and output.rows.shape:
-        figure, panel = _map_panel(flow, frame, title)
-        plots.show_labels(panel, output, true_labels(flow, output.rows))
+        figure, panel = _map_panel(outputs, frame, title)
+        plots.show_labels(panel, output, true_labels(outputs, output.rows))
         _finish_map(panel, output, int((output.values == 0).sum()))
         yield _shaped(figure, 2.5)
     elif isinstance(output, Estimates) and output.rows.shape:
         for quantity, quantity_name in enumerate(output.names[:_MAX_MAPS]):
-            figure, panel = _map_panel(flow, frame, f"{title}: {quantity_name}")
+            figure, panel = _map_panel(outputs, frame, f"{title}: {quantity_name}")
             plots.show_estimates(panel, output, quantity, None if quantity else span)
             _finish_map(panel, output, int(np.isnan(output.values[:, quantity]).sum()))
             yield _shaped(figure, 1.7)
@@ -104,9 +105,9 @@ def _shaped(figure: Figure, beside_in: float) -> Figure:
     return figure
 
 
-def _range_db(flow: Flow, image: Image) -> float:
+def _range_db(outputs: Outputs, image: Image) -> float:
     """A photoacoustic picture is mostly background, so its range stops where that begins."""
-    stated, header = flow.plan.pipeline.report.range_db, flow.plan.files.header
+    stated, header = outputs.plan.pipeline.report.range_db, outputs.plan.scan.header
     if stated or not isinstance(header, ChannelData) or header.is_pulse_echo:
         return stated or _RANGE_DB
     return float(
@@ -166,16 +167,16 @@ def _features_figure(features: Features, title: str) -> Figure:
     return figure
 
 
-def _map_panel(flow: Flow, frame: int, title: str) -> tuple[Figure, Axes]:
+def _map_panel(outputs: Outputs, frame: int, title: str) -> tuple[Figure, Axes]:
     """A panel for a map, over a grey image of the same scene where there is one."""
     figure, (panel,) = plots.figure(title)
-    wiring, report = flow.plan.wiring, flow.plan.pipeline.report
-    used = wiring.needed_for(flow.plan.last)
+    wiring, report = outputs.plan.wiring, outputs.plan.pipeline.report
+    used = wiring.needed_for(outputs.plan.last)
     images = [
         slot for slot in reversed(wiring.types) if wiring.types[slot] is Image and slot in used
     ]
-    if names := [name for name in (*report.backdrop, *images) if name.strip("<>") in flow]:
-        image = flow[names[0]] if names[0] in flow else flow.product(names[0]).value
+    if names := [name for name in (*report.backdrop, *images) if name.strip("<>") in outputs]:
+        image = outputs[names[0]]
         if isinstance(image, Image):
             image = _in_frame(image, frame)
             brightest = (

@@ -16,7 +16,8 @@ from pacore.engine.workers import Workers
 from pacore.evaluation.resampling import SEED
 from pacore.evaluation.result import Comparison, MethodResult, Result
 from pacore.evaluation.scores import Score
-from pacore.pipeline.spec import Inputs, Pipeline
+from pacore.pipeline.inputs import Inputs
+from pacore.pipeline.spec import Pipeline
 from pacore.plugin import registry
 from pacore.reading.table import write_table
 

@@ -13,7 +13,7 @@ from pacore.reading.table import read_text
 Document: TypeAlias = dict[str, Any]
 
 TABLES = ("data", "grid", "train", "evaluate", "report", "followup")
-_INPUT_KEYS = {"files", "manifest", "use"}
+INPUT_KEYS = {"files", "manifest", "table", "use"}
 
 
 def recipes() -> dict[str, Path]:
@@ -84,7 +84,7 @@ def dataset_keys(data: Mapping[str, Any]) -> set[str]:
 def with_data(document: Document, data: Mapping[str, Any]) -> Document:
     """`data` laid over `[data]`. New inputs replace the old, with their dataset's parameters."""
     old = document.get("data", {})
-    dropped = _INPUT_KEYS | dataset_keys(old) if data.keys() & _INPUT_KEYS else set()
+    dropped = INPUT_KEYS | dataset_keys(old) if data.keys() & INPUT_KEYS else set()
     return document | {"data": {key: old[key] for key in old if key not in dropped} | dict(data)}
 
 
@@ -102,7 +102,7 @@ def with_changes(document: Document, changes: Mapping[str, Any]) -> Document:
         if owner in names:
             changed = [_with(s, keys, value) if step_name(s) == owner else s for s in steps]
             document = document | {"step": changed}
-        elif owner == "data" and keys[0] in _INPUT_KEYS:
+        elif owner == "data" and keys[0] in INPUT_KEYS:
             document = with_data(document, {keys[0]: value})
         else:
             document = _with(document, [owner, *keys], value)

@@ -1,26 +1,25 @@
-"""A whole pipeline, and the cases that its `[data]` table points at."""
+"""A whole pipeline: its steps and settings, and what it has learned."""
 
-import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import attrs
 
 from pacore.base.checks import Array
 from pacore.base.errors import Failure, InputError, located, suggest
-from pacore.base.parameters import build, convert, parameters
-from pacore.data.case import COMPANIONS, Case
+from pacore.base.parameters import build, parameters
+from pacore.data.rows import Features
 from pacore.data.scan import Metadata
 from pacore.pipeline import documents
 from pacore.pipeline.documents import Document
-from pacore.pipeline.settings import DataSettings, Evaluate, GridSettings, ReportSettings, Train
-from pacore.pipeline.step import Step, plugin_digest
-from pacore.pipeline.wiring import check_inputs
+from pacore.pipeline.grid import GridSettings
+from pacore.pipeline.settings import Evaluate, ReportSettings, Train
+from pacore.pipeline.step import Step
+from pacore.pipeline.wiring import check_inputs, companions_of, signature
 from pacore.plugin import registry
-from pacore.plugin.stages import Dataset
-from pacore.reading.manifest import read_cases, read_manifest, with_distinct_ids
+from pacore.plugin.companions import registered
+from pacore.reading.settings import DataSettings, TableColumns
 
 Settings = TypeVar("Settings")
 
@@ -51,33 +50,23 @@ class Pipeline:
     left_out: Mapping[str, Failure] = attrs.field(factory=dict)
 
     @classmethod
-    def parse(cls, name: str, document: Document) -> Self:
+    def parse(cls, name: str, document: Document, also: Collection[str] = ()) -> Self:
+        """`also` are the companions of the other methods in a benchmark, which share `[data]`."""
         if "method" in document:
             raise InputError("this is a benchmark. Use `pacore bench`.")
         documents.require_known(
             document, ["step", "data", "grid", "train", "evaluate", "report", "demo"]
         )
-        evaluate = section(document, "evaluate", Evaluate)
-        steps: list[Step] = []
-        for table in documents.tables(document, "step"):
-            with located(f"step {documents.step_name(table) or len(steps) + 1!r}"):
-                step = Step.parse(table, evaluate)
-                if step.name in (earlier.name for earlier in steps):
-                    raise InputError("an earlier step has the same name. Give one a `name`.")
-                check_inputs(step, steps)
-            steps.append(step)
-        with located("[evaluate]"):
-            names = [step.name for step in steps]
-            if evaluate.step not in (None, *names):
-                raise InputError(
-                    f"step is {evaluate.step!r}. {suggest(evaluate.step or '', names)}"
-                )
-            _ = evaluate.scorers
-        data = data_settings(document)
+        steps, evaluate = parse_steps(document)
+        companions = [*companions_of(steps, evaluate.scorers.values()), *also]
+        for index, step in enumerate(steps):
+            with located(f"step {step.name!r}"):
+                check_inputs(step, steps[:index], companions)
+        expected = [each for key, each in registered().items() if any(s.when == key for s in steps)]
         return cls(
             name=name,
-            steps=tuple(steps),
-            data=data.with_echoes() if any(step.when == "ultrasound" for step in steps) else data,
+            steps=steps,
+            data=data_settings(document, companions).claimed_by(expected),
             grid=section(document, "grid", GridSettings),
             train=section(document, "train", Train),
             evaluate=evaluate,
@@ -88,6 +77,17 @@ class Pipeline:
     def layout(self) -> tuple[object, ...]:
         """All that the wiring depends on."""
         return tuple((s.name, type(s.stage), s.when, *s.inputs.items()) for s in self.steps)
+
+    @cached_property
+    def companions(self) -> dict[str, tuple[type, ...]]:
+        """The companions that it can take, with the types that its steps want of each."""
+        return companions_of(self.steps, self.evaluate.scorers.values())
+
+    @property
+    def takes_features(self) -> bool:
+        """Whether it starts from a table, and not from a scan."""
+        first_inputs = signature(type(self.steps[0].stage)).inputs.values()
+        return Features in next(iter(first_inputs), ())
 
     @property
     def learns(self) -> bool:
@@ -108,57 +108,28 @@ class Pipeline:
         return attrs.evolve(self, steps=steps)
 
 
-def data_settings(document: Document) -> DataSettings:
+def parse_steps(document: Document) -> tuple[tuple[Step, ...], Evaluate]:
+    """The steps, and `[evaluate]`, from which some of them take a parameter."""
+    evaluate = section(document, "evaluate", Evaluate)
+    steps: dict[str, Step] = {}
+    for table in documents.tables(document, "step"):
+        with located(f"step {documents.step_name(table) or len(steps) + 1!r}"):
+            step = Step.parse(table, evaluate)
+            if steps.setdefault(step.name, step) is not step:
+                raise InputError("an earlier step has the same name. Give one a `name`.")
+    with located("[evaluate]"):
+        if evaluate.step not in (None, *steps):
+            raise InputError(f"step is {evaluate.step!r}. {suggest(evaluate.step or '', steps)}")
+        _ = evaluate.scorers
+    return tuple(steps.values()), evaluate
+
+
+def data_settings(document: Document, companions: Collection[str]) -> DataSettings:
     table = document.get("data", {})
-    others = {*parameters(Inputs), "use", *documents.dataset_keys(table)}
-    known = {*others, *parameters(Metadata), *COMPANIONS}
+    others = {*documents.INPUT_KEYS, *documents.dataset_keys(table)}
+    known = {*others, *parameters(Metadata), *parameters(TableColumns), *companions}
     if "use" in table:
         known |= parameters(registry.find(table["use"]).load()).keys()
     with located("[data]"):
-        documents.require_known(table, known - {"dataset"})
-        return DataSettings.parse({key: table[key] for key in table if key not in others})
-
-
-@attrs.frozen(kw_only=True)
-class Inputs:
-    """Where the cases come from."""
-
-    files: tuple[Path, ...] = ()
-    manifest: Path | None = None
-    dataset: Any = None
-
-    @classmethod
-    def parse(cls, table: Mapping[str, Any]) -> Self:
-        with located("[data]"):
-            stated = sorted(table.keys() & {"files", "manifest", "use"})
-            if len(stated) > 1:
-                raise InputError(f"it has both {' and '.join(stated)}. Keep one.")
-            if "use" in table:
-                keys = {key: table[key] for key in documents.dataset_keys(table)}
-                return cls(dataset=build(registry.find(table["use"]).load(), keys))
-            if "manifest" in table:
-                return cls(manifest=convert("manifest", table["manifest"], Path))
-            files = convert("files", table.get("files", []), tuple[Path, ...] | Path)
-            if not files:
-                raise InputError(
-                    "there is nothing to analyse. Name scans or a manifest on the command line, "
-                    "or set files, manifest or use."
-                )
-            return cls(files=files if isinstance(files, tuple) else (files,))
-
-    @property
-    def simulated(self) -> bool:
-        return self.dataset is not None and self.dataset.simulated
-
-    @property
-    def key(self) -> object:
-        return self if self.dataset is None else plugin_digest(self.dataset)
-
-    def cases(self) -> list[Case]:
-        if isinstance(self.dataset, Dataset):
-            cases = with_distinct_ids(self.dataset())
-        else:
-            cases = read_manifest(self.manifest) if self.manifest else read_cases(self.files)
-        # Only a simulator's data follow from its parameters.
-        origin = self.key if self.simulated else uuid.uuid4().hex
-        return [attrs.evolve(case, provenance=f"{origin}/{case.id}") for case in cases]
+        documents.require_known(table, known)
+        return DataSettings.parse({k: table[k] for k in table if k not in others}, companions)

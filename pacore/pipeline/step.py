@@ -14,7 +14,6 @@ from pacore.base.errors import InputError, located, suggest
 from pacore.base.notes import note
 from pacore.base.parameters import build, convert, fitted_fields, parameters
 from pacore.base.state import digest, files_digest
-from pacore.data.case import COMPANIONS
 from pacore.pipeline.documents import step_name
 from pacore.pipeline.settings import Evaluate
 from pacore.plugin import registry
@@ -50,8 +49,6 @@ class Step:
         own["name"] = step_name(table)
         if own["name"] == "data" or not re.fullmatch(r"\w[\w\- ]*", own["name"]):
             raise InputError("name takes letters, digits, spaces, - and _, and cannot be 'data'.")
-        if own.get("when", COMPANIONS[0]) not in COMPANIONS:
-            raise InputError(f"when is {own['when']!r}. {suggest(own['when'], COMPANIONS)}")
         plugin = registry.find(own["use"], *STAGE_KINDS).load()
         for key in rest.keys() - parameters(plugin):
             raise InputError(

@@ -1,7 +1,7 @@
 """Decides which earlier output feeds each input of each step."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
@@ -10,13 +10,16 @@ import attrs
 from pacore.base.errors import InputError, located, suggest
 from pacore.base.notes import note
 from pacore.base.parameters import members
-from pacore.data.case import COMPANIONS
+from pacore.data.case import MASK, REFERENCE
 from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
+from pacore.data.image import Image, Mask
+from pacore.data.rows import Estimates, Labels
 from pacore.pipeline.step import Step
-from pacore.plugin.stages import Output, Preprocessor
+from pacore.plugin.companions import registered
+from pacore.plugin.stages import Estimator, Metric, Output, Preprocessor, Stage
 
-GRID = "<grid>"
+GRID, SCAN = "<grid>", "<data>"
 
 
 def file_slot(name: str) -> str:
@@ -76,80 +79,123 @@ class Wiring:
         return {slot}.union(*map(self.needed_for, self.inputs.get(slot, {}).values()))
 
 
+def companions_of(steps: Sequence[Step], metrics: Iterable[Metric]) -> dict[str, tuple[type, ...]]:
+    """The companions that a pipeline can take, with the types that its steps want of each.
+
+    Any input but a stage's first may be one, unless another step feeds it.
+    """
+    found: dict[str, tuple[type, ...]] = dict.fromkeys(registered(), ()) | {MASK: (Mask,)}
+    for index, step in enumerate(steps):
+        fed = {*step.inputs, *(earlier.name for earlier in steps[:index])}
+        for name, types in list(signature(type(step.stage)).inputs.items())[1:]:
+            if name not in fed and name != "data" and types != (Grid,):
+                found[name] = found.get(name) or types
+    truths = [truth_types(step.stage) for step in steps if step.stage.learns]
+    truths += [list(signature(type(metric)).inputs.values())[-1] for metric in metrics]
+    return found | {REFERENCE: (Image,)} if any(Image in each for each in truths) else found
+
+
+def truth_types(stage: Stage) -> tuple[type, ...]:
+    """The types of truth that a stage learns from: the first that a case has."""
+    if stage.learns_from is not None:
+        return (stage.learns_from,)
+    rows = (Estimates, Labels) if isinstance(stage, Estimator) else (Labels, Estimates)
+    return (Image, *rows) if Image in signature(type(stage)).returns else rows
+
+
 def wire(steps: Sequence[Step], files: Mapping[str, type]) -> Wiring:
     """`files` gives the type of the scan, as `data`, and of its companions."""
     wiring = Wiring({}, {file_slot(name): cls for name, cls in files.items()})
     slots = {name: file_slot(name) for name in files}
     aside = {file_slot(name) for name in files if name != "data"}
+    # The scan itself must never stand in for a companion that a plugin has registered.
+    by_name = {*registered(), REFERENCE}
     for step in steps:
         if step.when is not None and step.when not in files:
             continue
         with located(f"step {step.name!r}"):
-            inputs = wiring.inputs[step.name] = _inputs(step, slots, aside, wiring.types)
+            inputs = _inputs(step, slots, aside, wiring.types, by_name)
             returns = signature(type(step.stage)).returns
             if not returns or not inputs:
                 raise InputError(f"{step.use} must annotate what its __call__ takes and returns.")
-        wiring.types[step.name] = returns[0]
+        wiring.inputs[step.name], wiring.types[step.name] = inputs, returns[0]
+        replaced = inputs.get(step.stage.replaces or "")
         if isinstance(step.stage, Preprocessor):
             replaced = next(iter(inputs.values()))
             wiring.types[step.name] = wiring.types[replaced]
-            slots = {name: step.name if slot == replaced else slot for name, slot in slots.items()}
-            aside |= {step.name} if replaced in aside else set()
+        slots = {name: step.name if slot == replaced else slot for name, slot in slots.items()}
+        aside |= (
+            {step.name} if replaced in aside and isinstance(step.stage, Preprocessor) else set()
+        )
         slots[step.name] = step.name
     used = {slot for inputs in wiring.inputs.values() for slot in inputs.values()}
-    for name in files:
-        if name != "data" and file_slot(name) not in used:
+    for name in files.keys() - {"data", REFERENCE}:
+        if file_slot(name) not in used:
             note(f"No step uses the {name} files.")
     return wiring
 
 
 def _inputs(
-    step: Step, slots: Mapping[str, str], aside: set[str], types: Mapping[str, type]
+    step: Step,
+    slots: Mapping[str, str],
+    aside: set[str],
+    types: Mapping[str, type],
+    by_name: Collection[str],
 ) -> dict[str, str]:
     declared = signature(type(step.stage))
-    chosen = {}
+    first, chosen = next(iter(declared.inputs), None), {}
     for name, wanted in declared.inputs.items():
         slot = slots.get(step.inputs.get(name, name), "")
+        unasked = slot in aside and name not in step.inputs and name not in (*by_name, MASK)
         if wanted == (Grid,):
             chosen[name] = GRID
+        elif name == first and unasked:
+            continue
         elif types.get(slot) in wanted:
             chosen[name] = slot
-        elif name in step.inputs and slot:
+        elif slot and (unasked or name in step.inputs):
             raise InputError(
-                f"inputs.{name} must be {type_names(wanted)}, but {step.inputs[name]!r} gives "
-                f"{types[slot].__name__}. Name another step."
+                f"inputs.{name} must be {type_names(wanted)}, but {step.inputs.get(name, name)!r} "
+                f"gives {types[slot].__name__}. Name another step or file."
             )
     for name, wanted in declared.inputs.items():
         if name in chosen:
             continue
-        if name in step.inputs or (name in COMPANIONS and name != "mask"):
-            candidates = []  # The scan itself must never stand in for its white reference.
-        else:
-            free = [s for s in dict.fromkeys(slots.values()) if s not in {*aside, *chosen.values()}]
-            candidates = [slot for slot in free if types[slot] in wanted]
+        free = [s for s in dict.fromkeys(slots.values()) if s not in {*aside, *chosen.values()}]
+        named = name in (*step.inputs, *by_name, step.stage.replaces)
+        candidates = [] if named else [slot for slot in free if types[slot] in wanted]
         if len(candidates) == 1:
             chosen[name] = candidates[0]
         elif name not in declared.optional:
-            raise _unwired(step, name, wanted, candidates, {n: types[s] for n, s in slots.items()})
+            known = {each: types[slot] for each, slot in slots.items()}
+            raise _unwired(
+                step, name, wanted, candidates, known, is_file=named, is_first=name == first
+            )
         elif candidates:
             note(f"Step {step.name!r} runs without a {name}: several fit. Set inputs.{name}.")
     return {name: chosen[name] for name in declared.inputs if name in chosen}
 
 
 def _unwired(
-    step: Step, name: str, wanted: Sequence[type], candidates: list[str], known: Mapping[str, type]
+    step: Step,
+    name: str,
+    wanted: Sequence[type],
+    candidates: list[str],
+    known: Mapping[str, type],
+    *,
+    is_file: bool,
+    is_first: bool,
 ) -> InputError:
     if candidates:
         choices = ", ".join(repr(slot.strip("<>")) for slot in candidates)
         return InputError(
             f"its input {name!r} could be any of {choices}. Choose with inputs.{name}."
         )
-    if (source := step.inputs.get(name, name)) in COMPANIONS:
-        return InputError(
-            f"it needs a file {source!r}. Add a column {source} to the manifest, or set "
-            f"data.{source} to one file for all scans."
-        )
-    if wanted == (ChannelData,):
+    source = step.inputs.get(name, name)
+    as_file = f"a column {source} to the manifest, or set data.{source} to one file for all scans"
+    if is_file:
+        return InputError(f"it needs a file {source!r}. Add {as_file}.")
+    if wanted == (ChannelData,) and is_first:
         return InputError(
             "it needs ChannelData, and the scan is an Image already. To look at it, use `pacore "
             "inspect FILE --picture`; if it does hold channels, state its axes in [data]."
@@ -157,13 +203,15 @@ def _unwired(
     there = ", ".join(f"{each} ({cls.__name__})" for each, cls in known.items())
     return InputError(
         f"its input {name!r} must be {type_names(wanted)}, but before it there is only: {there}. "
-        "Add a step that makes one."
+        f"Add a step that makes one{'' if is_first else ', or add ' + as_file}."
     )
 
 
-def check_inputs(step: Step, earlier: Sequence[Step]) -> None:
+def check_inputs(step: Step, earlier: Sequence[Step], companions: Collection[str]) -> None:
     """What can be checked of `inputs` before any scan is read."""
-    names = ["data", *COMPANIONS, *(each.name for each in earlier)]
+    if step.when not in (None, *companions):
+        raise InputError(f"when is {step.when!r}. {suggest(step.when or '', companions)}")
+    names = ["data", *companions, *(each.name for each in earlier)]
     declared = signature(type(step.stage)).inputs
     for name, source in step.inputs.items():
         if name not in declared:

@@ -18,10 +18,7 @@ from pacore.base.notes import note
 from pacore.plugin import registry
 
 if TYPE_CHECKING:
-    from pacore.data.case import Case
-    from pacore.evaluation.result import Result
-    from pacore.output.section import Section
-    from pacore.pipeline.step import Step
+    from pacore import Case, Companion, Result, Section, Step
     from pacore.plugin.stages import Output
 
 hookimpl = pluggy.HookimplMarker("pacore")
@@ -34,6 +31,11 @@ class Specifications:
     @_hookspec
     def pacore_recipes(self) -> Iterable[Path]:
         """TOML files to offer as recipes, each under its file's stem."""
+        return ()
+
+    @_hookspec
+    def pacore_companions(self) -> Iterable["Companion"]:
+        """What is special about the companion files that a plugin's stages take."""
         return ()
 
     @_hookspec

@@ -68,6 +68,9 @@ class Stage(Plugin):
     per_wavelength: ClassVar[bool] = False
     #: The input whose place the output takes for later steps. It is never wired by its type alone.
     replaces: ClassVar[str | None] = None
+    #: The type of `Example.truth` in `fit`. By default it is the `reference` for a stage that
+    #: returns an image, `Estimates` for an estimator and else `Labels`, or whatever a case has.
+    learns_from: ClassVar[type | None] = None
 
     __call__: Callable[..., Any]
 

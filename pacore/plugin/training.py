@@ -17,9 +17,9 @@ class Example:
 
     #: The stage's arguments, by name.
     inputs: Mapping[str, Any]
-    #: On the rows of the stage's input. For an image, that is every pixel if the case has pixel
-    #: truth, and else one to a frame.
-    truth: Labels | Estimates | None = None
+    #: Of the type that the stage `learns_from`, or none. `Labels` and `Estimates` lie on the rows
+    #: of its input: for an image, on every pixel if there is pixel truth, and else one to a frame.
+    truth: Any = None
     group: str = ""
     #: The case's row of the manifest.
     columns: Mapping[str, str] = attrs.field(factory=dict)

@@ -5,9 +5,8 @@ from itertools import combinations, permutations
 from typing import TypeAlias
 
 from pacore.base.errors import InputError
-
-CHANNEL_AXES = ("frame", "wavelength", "element", "time")
-IMAGE_AXES = ("frame", "wavelength", "z", "x")
+from pacore.data.channels import ChannelData
+from pacore.data.image import Image
 
 #: A name for each stored axis; none for a spare axis of length 1.
 Layout: TypeAlias = tuple[str | None, ...]
@@ -23,7 +22,7 @@ def named_layout(
     """
     axes = tuple("wavelength" if axis == "transmit" else axis for axis in axes)
     names = set(axes)
-    complete = {"time"} <= names <= set(CHANNEL_AXES) or {"z", "x"} <= names <= set(IMAGE_AXES)
+    complete = {"time"} <= names <= set(ChannelData.axes) or {"z", "x"} <= names <= set(Image.axes)
     if len(names) < len(axes) or not complete:
         raise InputError(
             f"axes is {list(axes)}. Name each once: element and time for channel data, or z and x "
@@ -57,19 +56,22 @@ def named_layout(
 def _with_spare_axes(
     shape: tuple[int, ...], axes: tuple[str, ...], sizes: Mapping[str, int]
 ) -> list[Layout]:
-    """The best ways to pass over axes of length 1. A record or a picture rarely has one."""
+    """The ways to pass over axes of length 1 that leave a whole record or picture.
+
+    Only an array with one long axis is taken for a single trace, row or column.
+    """
+    is_line = sum(size > 1 for size in shape) < 2
+    long = {"time"} if is_line else {"element", "time", "z", "x"}
     fits: list[Layout] = []
     for places in combinations(range(len(shape)), len(axes)):
         names = dict(zip(places, axes, strict=True))
-        if all(size == 1 or place in names for place, size in enumerate(shape)):
-            fits.append(tuple(names.get(place) for place in range(len(shape))))
-
-    def oddity(fit: Layout) -> tuple[bool, int]:
-        thin = {axis for axis, size in zip(fit, shape, strict=True) if size == 1}
-        return not _agrees(shape, fit, sizes), len(thin & {"element", "time", "z", "x"})
-
-    least = min(map(oddity, fits), default=None)
-    return [fit for fit in fits if oddity(fit) == least]
+        fit = tuple(names.get(place) for place in range(len(shape)))
+        lengths = zip(fit, shape, strict=True)
+        if all(
+            size == 1 if axis is None else size > 1 or axis not in long for axis, size in lengths
+        ):
+            fits.append(fit)
+    return [fit for fit in fits if _agrees(shape, fit, sizes)] or fits
 
 
 def inferred_layout(shape: tuple[int, ...], sizes: Mapping[str, int], *, channels: bool) -> Layout:

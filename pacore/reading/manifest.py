@@ -3,7 +3,7 @@
 import glob
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
@@ -13,26 +13,25 @@ import attrs
 from pacore.base.errors import InputError
 from pacore.base.notes import collecting_notes, note
 from pacore.base.parameters import resolve
-from pacore.data.case import COMPANIONS, Case
+from pacore.data.case import Case, ScanLike
 from pacore.data.rows import class_key
 from pacore.data.scan import Metadata
 from pacore.reading.keys import DATA_COLUMNS, metadata_in
 from pacore.reading.opening import open_scan
 from pacore.reading.table import TABLE_SUFFIXES, Row, read_table
 
-_PATH_COLUMNS = ("file", "truth", *COMPANIONS)
-_NO_VALUE = {"na", "n/a", "#n/a", "nan", "null"}
+NO_VALUE = {"na", "n/a", "#n/a", "nan", "null"}
 _MOST_COMPARED = 100
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
 
-def read_cases(paths: Sequence[Path]) -> list[Case]:
+def read_cases(paths: Sequence[Path], companions: Collection[str] = ()) -> list[Case]:
     """The cases of one manifest, or one for each scan. A path may hold wildcards."""
     if any(path.suffix.lower() in TABLE_SUFFIXES for path in paths):
         if len(paths) > 1:
             raise InputError("Give either scans or one manifest, which lists them all.")
-        return read_manifest(paths[0])
+        return read_manifest(paths[0], companions)
     files = dict.fromkeys(file for path in paths for file in _expand(path))
     return with_distinct_ids([Case(id=file.stem, data=file) for file in _without_parts(files)])
 
@@ -62,22 +61,30 @@ def _expand(path: Path) -> list[Path]:
     raise InputError(f"{path}: there is no such file. Check the path.")
 
 
-def read_manifest(path: Path) -> list[Case]:
-    """A case for each row."""
+def read_manifest(path: Path, companions: Collection[str] = ()) -> list[Case]:
+    """A case for each row. The columns named in `companions` hold files."""
     rows = read_table(path, required=("file",), optional=DATA_COLUMNS).rows
     if not rows:
         raise InputError(f"{path}: has a header but no cases. Add a row for each scan.")
+    files = ("file", "truth", *companions)
+    return with_distinct_ids(
+        [_case(row, path.parent, files) for row in tidy_rows(rows, path, files)]
+    )
+
+
+def tidy_rows(rows: Sequence[Row], path: Path, files: Collection[str] = ()) -> list[Row]:
+    """With `NA` emptied, and one spelling for each value of a column that holds no files."""
     spellings = {
         column: commonest_spellings(row.cells[column] for row in rows)
-        for column in rows[0].cells.keys() - {"id", *_PATH_COLUMNS}
+        for column in rows[0].cells.keys() - {"id", *files}
     }
     _note_misspellings(path, spellings.get("label", {}))
-    cases = []
+    tidy = []
     for row in rows:
-        cells = {key: "" if text.lower() in _NO_VALUE else text for key, text in row.cells.items()}
+        cells = {key: "" if text.lower() in NO_VALUE else text for key, text in row.cells.items()}
         cells |= {key: spellings[key].get(class_key(cells[key]), "") for key in spellings}
-        cases.append(_case(attrs.evolve(row, cells=cells), path.parent))
-    return with_distinct_ids(cases)
+        tidy.append(attrs.evolve(row, cells=cells))
+    return tidy
 
 
 def _note_misspellings(path: Path, labels: Mapping[str, str]) -> None:
@@ -93,30 +100,39 @@ def commonest_spellings(names: Iterable[str]) -> dict[str, str]:
     return {class_key(name): name for name in sorted(counts, key=lambda n: (counts[n], n))}
 
 
-def _case(row: Row, folder: Path) -> Case:
+def _case(row: Row, folder: Path, files: Collection[str]) -> Case:
     cells = row.cells
     if not cells["file"]:
         raise InputError(f"{row.where}: the column file is empty. Name a scan, or remove the row.")
-    paths = {key: resolve(cells[key], folder) for key in _PATH_COLUMNS if cells.get(key)}
+    paths = {key: resolve(cells[key], folder) for key in files if cells.get(key)}
     for key, path in paths.items():
         if not path.exists():
             raise InputError(
                 f"{row.where}: the {key} {cells[key]!r} does not exist. "
                 f"Paths are relative to the manifest, so that is {path}."
             )
+    scan = paths.pop("file")
+    return attrs.evolve(
+        case_in(row, scan.stem, scan),
+        truth=paths.pop("truth", None),
+        companions=paths,
+        metadata=metadata_in(row, folder),
+    )
+
+
+def case_in(row: Row, default_id: str, data: ScanLike) -> Case:
+    """The case that a row's id, label, value, split and further columns describe."""
+    cells = row.cells
     columns = {key: text for key, text in cells.items() if key not in ("id", "label", "value")}
     if split := cells.get("split"):
         if split.lower() not in _SPLITS:
             raise InputError(f"{row.where}: split is {split!r}, expected train or test.")
         columns["split"] = _SPLITS[split.lower()]
     return Case(
-        id=cells.get("id") or paths["file"].stem,
-        data=paths["file"],
+        id=cells.get("id") or default_id,
+        data=data,
         label=cells.get("label") or None,
         value=row.number("value") if cells.get("value", "").strip("-") else None,
-        truth=paths.get("truth"),
-        companions={key: paths[key] for key in COMPANIONS if key in paths},
-        metadata=metadata_in(row, folder),
         columns=columns,
     )
 

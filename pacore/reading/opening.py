@@ -15,9 +15,10 @@ import attrs
 
 from pacore.base.errors import InputError, explain, located
 from pacore.base.notes import note
-from pacore.data.case import Origin
+from pacore.data.case import ScanLike
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image
+from pacore.data.rows import Features
 from pacore.data.scan import Metadata, Scan
 from pacore.plugin import registry
 from pacore.plugin.stages import Reader
@@ -56,7 +57,7 @@ def reading(where: object) -> Iterator[None]:
             ) from error
 
 
-def open_scan(origin: Origin, given: Metadata) -> Scan:
+def open_scan(origin: ScanLike, given: Metadata) -> Scan:
     """The header of a scan. Its values stay on disk where the format allows."""
     if isinstance(origin, Path):
         with reading(origin):
@@ -67,7 +68,7 @@ def open_scan(origin: Origin, given: Metadata) -> Scan:
     return _as_scan(origin() if callable(origin) else origin)
 
 
-def open_labels(origin: Origin) -> Origin:
+def open_labels(origin: ScanLike) -> ScanLike:
     """A label image. A reader whose format tells classes from shades has a method `labels`."""
     if isinstance(origin, Path):
         with reading(origin):
@@ -77,8 +78,8 @@ def open_labels(origin: Origin) -> Origin:
     return origin
 
 
-def _as_scan(found: Scan | ChannelData | Image) -> Scan:
-    return Scan.of(found) if isinstance(found, ChannelData | Image) else found
+def _as_scan(found: Scan | ChannelData | Image | Features) -> Scan:
+    return Scan.of(found) if isinstance(found, ChannelData | Image | Features) else found
 
 
 def _reader_for(path: Path, name: str | None) -> tuple[str, Reader]:

@@ -9,7 +9,7 @@ import numpy as np
 from pacore.base.checks import Array
 from pacore.base.errors import InputError, located
 from pacore.base.notes import note
-from pacore.data.case import Origin, Rectangle
+from pacore.data.case import Rectangle, ScanLike
 from pacore.data.grid import Grid
 from pacore.data.image import Image
 from pacore.data.rows import natural_order
@@ -17,7 +17,7 @@ from pacore.data.scan import Metadata
 from pacore.reading.blocks import Block
 from pacore.reading.manifest import commonest_spellings
 from pacore.reading.opening import open_labels
-from pacore.reading.source import Source
+from pacore.reading.open_scan import OpenScan
 from pacore.reading.table import TABLE_SUFFIXES, read_table
 
 _MAX_CLASSES = 255
@@ -69,7 +69,7 @@ def ordered_classes(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(spellings[key] for key in sorted(spellings, key=natural_order))
 
 
-def read_truth(origin: Origin | tuple[Rectangle, ...]) -> PixelTruth:
+def read_truth(origin: ScanLike | tuple[Rectangle, ...]) -> PixelTruth:
     name = str(origin) if isinstance(origin, Path) else "the truth"
     if isinstance(origin, Path) and origin.suffix.lower() in TABLE_SUFFIXES:
         origin = _read_rectangles(origin)
@@ -83,7 +83,7 @@ def read_truth(origin: Origin | tuple[Rectangle, ...]) -> PixelTruth:
         return PixelTruth(name=name, classes=classes, rectangles=origin)
 
     with located(name):
-        source = Source.open(open_labels(origin), Metadata(axes=("z", "x")))
+        source = OpenScan.open(open_labels(origin), Metadata(axes=("z", "x")))
     if source.type is not Image or source.shape[:2] != (1, 1):
         raise InputError(
             f"{name}: a label image has one number for each pixel, but this has the shape "

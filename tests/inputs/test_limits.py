@@ -56,7 +56,7 @@ def test_a_scan_that_is_larger_than_the_memory_is_streamed(monkeypatch, shape):
     np.save("scan.npy", [spectra(frame) for frame in shares])
     monkeypatch.setattr("pacore.base.checks.machine_memory_bytes", lambda: 500_000)
     for name in ("_BLOCK_VALUES", "_STRIP_VALUES"):
-        monkeypatch.setattr(f"pacore.engine.plan.{name}", 20_000)
+        monkeypatch.setattr(f"pacore.engine.blocks.{name}", 20_000)
     assert Path("scan.npy").stat().st_size > 500_000
     pacore.apply("model.npz", "scan.npy", set={"data.axes": ["frame", *DATA["axes"]]})
     np.testing.assert_array_equal(stored("scan", "lda/values"), 1 + shares)

@@ -14,7 +14,7 @@ from pacore.pipeline.step import STAGE_KINDS
 from pacore.pipeline.wiring import signature
 from pacore.plugin import registry
 from pacore.reading.blocks import Block
-from pacore.reading.source import Source
+from pacore.reading.open_scan import OpenScan
 from tests.speed.harness import Timing, best_of, command, traced_mb
 
 #: For each simulator, its parameters at the two sizes.
@@ -110,7 +110,7 @@ def time_metrics(side):
 def simulate(name, parameters, seeds):
     """With a new seed each time, or a cache would answer."""
     for case in pacore.create(name, **parameters, seed=next(seeds))():
-        source = Source.open(case.data, Metadata())
+        source = OpenScan.open(case.data, Metadata())
         source.read(Block(), source.find_bands(None))
 
 

@@ -12,7 +12,6 @@ import numpy as np
 
 from pacore.authoring.checks import common
 from pacore.authoring.checks.common import (
-    CheckError,
     UnusableError,
     agree,
     failing_with,
@@ -20,13 +19,13 @@ from pacore.authoring.checks.common import (
     require,
 )
 from pacore.base.state import files_digest
-from pacore.data.case import COMPANIONS, Case, Origin
+from pacore.data.case import Case, ScanLike
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image
 from pacore.data.scan import Metadata, Scan
 from pacore.plugin.stages import Dataset, Reader
 from pacore.reading.blocks import Block
-from pacore.reading.source import Source
+from pacore.reading.open_scan import OpenScan
 from pacore.reading.truth import read_truth
 
 _JUNK = b"These bytes are in no format at all.\n" * 40
@@ -110,9 +109,9 @@ def _samples(reader: Any) -> Iterator[Path]:
         yield from paths
 
 
-def _first_frame(origin: Origin, given: Metadata | None = None) -> Any:
-    source = Source.open(origin, given or Metadata())
-    source.header()
+def _first_frame(origin: ScanLike, given: Metadata | None = None) -> Any:
+    source = OpenScan.open(origin, given or Metadata())
+    source.check()
     return source.read(Block(frames=slice(0, 1)), source.find_bands(None))
 
 
@@ -169,8 +168,6 @@ def _cases_open(dataset: Dataset) -> None:
             all(isinstance(cell, str) for cell in case.columns.values()),
             f"A column of {case.id} is not text. Write numbers as str(number).",
         )
-        for name in case.companions.keys() - COMPANIONS:
-            raise CheckError(f"{name!r} is no companion. Use one of {', '.join(COMPANIONS)}.")
         with failing_with(f"Give {case.id} data and truth as pacore.Case describes them."):
             _first_frame(case.data, case.metadata)
             if case.truth is not None:

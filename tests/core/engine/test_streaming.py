@@ -18,7 +18,7 @@ def test_blocks_of_frames_give_the_whole_scans_result(monkeypatch):
         "[data]\naxes = ['frame', 'wavelength', 'element', 'time']\nwavelengths_nm = [870, 710]\n"
         "pitch_mm = 0.3\nsampling_rate_hz = 4e7"
     )
-    monkeypatch.setattr("pacore.engine.plan._BLOCK_VALUES", 3 * traces[0].size)
+    monkeypatch.setattr("pacore.engine.blocks._BLOCK_VALUES", 3 * traces[0].size)
     pacore.run("p.toml", "scan.npy")
     assert scenes.calls("beamform") == [["6"], ["6"], ["2"]]
     image = traces[:, ::-1].swapaxes(2, 3)
@@ -44,7 +44,7 @@ def test_strips_of_a_cube_give_the_whole_cubes_result(monkeypatch):
         + scenes.DATA
     )
     pacore.run("p.toml", out="whole")
-    monkeypatch.setattr("pacore.engine.plan._STRIP_VALUES", 3 * 4 * 8)
+    monkeypatch.setattr("pacore.engine.blocks._STRIP_VALUES", 3 * 4 * 8)
     result = pacore.run("p.toml", out="strips")
     assert len(list(result.every_block(result.methods[0], result.methods[0].cases[0]))) == 3
     for name in ("nearest/values", "nearest/z_mm"):

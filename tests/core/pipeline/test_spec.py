@@ -5,7 +5,8 @@ import pytest
 
 from pacore import ChannelData, Image, InputError, Mask
 from pacore.pipeline import documents
-from pacore.pipeline.spec import Inputs, Pipeline
+from pacore.pipeline.inputs import Inputs
+from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.wiring import wire
 
 pytestmark = [pytest.mark.usefixtures("toys"), pytest.mark.filterwarnings("ignore:No step uses")]

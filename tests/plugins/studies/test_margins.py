@@ -124,7 +124,7 @@ def test_a_saved_model_takes_new_cutoffs_and_spots_raw_counts(slide, tmp_path):
 
 def test_strips_give_the_same_library_and_maps(slide, tmp_path, monkeypatch):
     folder, _ = slide
-    monkeypatch.setattr("pacore.engine.plan._STRIP_VALUES", 24)
+    monkeypatch.setattr("pacore.engine.blocks._STRIP_VALUES", 24)
     settings = {"data": DATA, "report.cases": 1}
     assert nothing_failed(pacore.run("margins", folder / "cases.csv", out=tmp_path, set=settings))
     for name in ("areas.csv", "maps/stitched/left.tif"):

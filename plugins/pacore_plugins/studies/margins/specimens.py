@@ -48,7 +48,7 @@ class Field:
     @property
     def is_cube(self) -> bool:
         """Whether its spectra are those of a camera's pixels."""
-        header = self.outputs().plan.files.header
+        header = self.outputs().plan.scan.header
         optical = isinstance(header, Image) and header.kind in ("raw", "reflectance", "grey")
         return optical and last_step(self.result, "pixel-spectra") is not None
 

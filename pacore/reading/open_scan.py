@@ -13,11 +13,12 @@ from pacore.base.checks import Array, floats, optional_floats, require_memory
 from pacore.base.errors import InputError, located
 from pacore.base.notes import note
 from pacore.data import bands
-from pacore.data.case import Origin
+from pacore.data.case import ScanLike
 from pacore.data.channels import DEFAULT_SOUND_SPEED_M_S, ChannelData
 from pacore.data.geometry import linear_array, ring_array
 from pacore.data.grid import Grid
 from pacore.data.image import Image
+from pacore.data.rows import Features
 from pacore.data.scan import RIVALS, Metadata, Scan
 from pacore.reading import axes, blocks
 from pacore.reading.blocks import Block
@@ -37,7 +38,7 @@ _CHANNEL_KEYS = {
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Source:
+class OpenScan:
     """An open scan whose axes are known."""
 
     name: str
@@ -50,11 +51,11 @@ class Source:
     @classmethod
     def open(
         cls,
-        origin: Origin,
+        origin: ScanLike,
         given: Metadata,
         defaults: Metadata | None = None,
         *,
-        companion_of: "Source | None" = None,
+        companion_of: "OpenScan | None" = None,
     ) -> Self:
         """`given` overrides the file, and `defaults` only fill in what it leaves out."""
         defaults = defaults or Metadata()
@@ -80,14 +81,16 @@ class Source:
         return cls(name=name, scan=scan, metadata=metadata, layout=layout, overridden=overridden)
 
     @property
-    def type(self) -> type[ChannelData] | type[Image]:
+    def type(self) -> type[ChannelData] | type[Image] | type[Features]:
+        if self.scan.feature_names is not None:
+            return Features
         return ChannelData if "time" in self.layout else Image
 
     @property
     def axes(self) -> tuple[str, ...]:
-        return axes.CHANNEL_AXES if self.type is ChannelData else axes.IMAGE_AXES
+        return ChannelData.axes if self.type is ChannelData else Image.axes
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         """In the order of `axes`."""
         sizes = dict(zip(self.layout, self.scan.values.shape, strict=True))
@@ -100,7 +103,7 @@ class Source:
     @property
     def missing(self) -> list[str]:
         """The keys without which these data cannot be used."""
-        if self.type is Image:
+        if self.type is not ChannelData:
             return []
         known = self.metadata.stated()
         placed = (
@@ -110,11 +113,13 @@ class Source:
         absent = {
             "sampling_rate_hz": "sampling_rate_hz" not in known,
             "pitch_mm or element_positions_mm": not placed,
+            "transmit_angles_deg for the axis transmit": "transmit" in (self.metadata.axes or ())
+            and "transmit_angles_deg" not in known,
         }
         return [key for key, is_absent in absent.items() if is_absent]
 
-    def header(self) -> ChannelData | Image:
-        """The whole scan's typed data, checked, with zeros in place of its values."""
+    def check(self) -> None:
+        """Refuse what is missing or implausible, and say what is assumed."""
         with located(self.name):
             if self.missing:
                 raise InputError(
@@ -122,13 +127,12 @@ class Source:
                     f"the command line as --set data.{self.missing[0].split()[0]}=..."
                 )
             self.metadata.check()
-            header = self._header
+            _ = self.header
         if self.type is ChannelData and self.metadata.sound_speed_m_s is None:
             note(
                 f"The sound speed is not stated, so {DEFAULT_SOUND_SPEED_M_S:g} m/s was assumed. "
                 "Set sound_speed_m_s in [data] if it is known."
             )
-        return header
 
     def find_bands(self, want_nm: Array | float | None) -> list[int]:
         """The index of each wanted wavelength; of every band if none is asked for."""
@@ -175,7 +179,17 @@ class Source:
             "z": block.z,
             "x": block.x,
         }
-        return self._header.around(values, **{a: parts[a] for a in self.axes if a in parts})
+        return self.header.around(values, **{a: parts[a] for a in self.axes if a in parts})
+
+    def as_features(self, read: Image) -> Features:
+        """What was read of a table, as the table that it is."""
+        names, wavelengths_nm = self.scan.feature_names or (), read.wavelengths_nm
+        return Features(
+            values=read.values[:, :, 0, 0],
+            names=names if wavelengths_nm is None else [f"{nm:g} nm" for nm in wavelengths_nm],
+            wavelengths_nm=wavelengths_nm,
+            kind=self.metadata.kind,
+        )
 
     def _values(self, block: Block, span: slice, *, mapped: bool) -> Array:
         stored = self.scan.values
@@ -197,10 +211,12 @@ class Source:
         return values.transpose([(named + absent).index(axis) for axis in self.axes])
 
     @cached_property
-    def _header(self) -> ChannelData | Image:
+    def header(self) -> ChannelData | Image:
+        """The whole scan with zeros in place of its values. A table is one pixel of an image."""
+        kind = ChannelData if self.type is ChannelData else Image
         frames, bands, *rest = self.shape
         stated = self.metadata.stated()
-        known = {key: stated[key] for key in attrs.fields_dict(self.type).keys() & stated.keys()}
+        known = {key: stated[key] for key in attrs.fields_dict(kind).keys() & stated.keys()}
         known["values"] = np.broadcast_to(np.zeros((), self.scan.values.dtype), self.shape)
         if np.size(known.get("exposure_ms", ())) == 1:
             known["exposure_ms"] = np.full(bands, known["exposure_ms"])
@@ -220,7 +236,7 @@ class Source:
                 if "ring_radius_mm" in stated
                 else linear_array(rest[0], stated.get("pitch_mm", 0))
             )
-        return self.type(**known)
+        return kind(**known)
 
 
 def _differing(keys: Metadata, own: Mapping[str, Any]) -> set[str]:
@@ -232,7 +248,9 @@ def _differing(keys: Metadata, own: Mapping[str, Any]) -> set[str]:
     return replaced | {key for key in shared if not np.array_equal(stated[key], own[key])}
 
 
-def _layout(shape: tuple[int, ...], metadata: Metadata, companion_of: Source | None) -> axes.Layout:
+def _layout(
+    shape: tuple[int, ...], metadata: Metadata, companion_of: OpenScan | None
+) -> axes.Layout:
     sizes = {}
     for per_band in (metadata.wavelengths_nm, metadata.transmit_angles_deg):
         if per_band is not None:
@@ -258,7 +276,7 @@ def read(path: str | Path, **keys: Any) -> Any:
     """
     with located(path):
         given = metadata_from(keys)
-    source = Source.open(Path(path), given)
-    header = source.header()
-    mapped = header.values.nbytes > _MAP_ABOVE_BYTES
+    source = OpenScan.open(Path(path), given)
+    source.check()
+    mapped = source.header.values.nbytes > _MAP_ABOVE_BYTES
     return source.read(Block(), source.selected_bands(given), mapped=mapped)

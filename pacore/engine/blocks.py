@@ -1,0 +1,123 @@
+"""How a case is cut into blocks that fit in memory, where its steps allow a cut."""
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+import attrs
+import numpy as np
+
+from pacore.base.checks import Array
+from pacore.base.errors import InputError, located
+from pacore.data.frames import Frames, in_order_met
+from pacore.data.image import Image
+from pacore.pipeline.step import Step
+from pacore.pipeline.wiring import Wiring
+from pacore.reading.blocks import Block
+from pacore.reading.open_case import OpenCase
+
+#: Samples or pixels that are worked on at once: a dozen frames of 128 × 2048.
+_BLOCK_VALUES = 3_200_000
+#: A cube with more values than this in a frame goes in strips of that many.
+_STRIP_VALUES = 12_000_000
+_PREVIEW_PIXELS = 800
+
+
+@attrs.frozen(eq=False)
+class Descent:
+    """How the frames of an output come from those of the scan."""
+
+    frames: Frames
+    #: `[frame of the scan]`: the frame of the output that it goes into.
+    into: Array
+    #: `[frame of the scan]`: whether a block may begin there.
+    cuts: Array
+    #: `[frame of the input]`: its pool, if the step that gives the output makes pools.
+    pools: Array | None = None
+
+    def span(self, block: Block) -> slice:
+        """The output's frames that come from a block of the scan."""
+        into = self.into[block.frames]
+        return slice(int(into.min()), int(into.max()) + 1)
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Blocks:
+    """They do not depend on the wavelengths chosen, so that a sweep can share its work."""
+
+    _opened: OpenCase
+    _wiring: Wiring
+    _steps: Mapping[str, Step]
+    #: The pixels of a frame that beamformers make of the scan.
+    _pixels: int
+    #: Data that are in memory anyway go in one piece.
+    _whole: bool
+    _descents: dict[str, Descent] = attrs.field(factory=dict, init=False)
+
+    @cached_property
+    def in_strips(self) -> bool:
+        scan = self._opened.scan
+        large = scan.type is Image and math.prod(scan.shape[1:]) > _STRIP_VALUES
+        return large and not self._whole and all(s.stage.per_pixel for s in self._steps.values())
+
+    def of(self, slots: Iterable[str], within: Block | None = None) -> list[Block]:
+        """The blocks in which these outputs are computed: all, or the parts of a larger block."""
+        count, shots, depth, width = self._opened.scan.shape
+        if self.in_strips or self._whole or count == 1:
+            return [within] if within else self._strips() if self.in_strips else [Block()]
+        start, stop, _ = (within or Block()).frames.indices(count)
+        size = max(1, _BLOCK_VALUES // (shots * max(depth * width, self._pixels)))
+        cuts = np.logical_and.reduce([np.ones(count, bool), *(self.descent(s).cuts for s in slots)])
+        ends, blocks = np.r_[np.flatnonzero(cuts[:stop]), stop], []
+        while start < stop:
+            fitting, next_one = np.searchsorted(ends, [start + size, start], "right")
+            end = int(ends[max(fitting - 1, next_one)])
+            blocks.append(Block(frames=slice(start, end)))
+            start = end
+        return [within] if within and len(blocks) == 1 else blocks
+
+    def preview(self) -> Block:
+        """The first block; of a large cube, every few pixels of its first frame."""
+        if not self.in_strips:
+            return self.of(self._steps)[0]
+        longest = max(self._opened.scan.shape[2:])
+        every = slice(None, None, max(2, -(-longest // _PREVIEW_PIXELS)))
+        return Block(frames=slice(0, 1), z=every, x=every)
+
+    def descent(self, slot: str) -> Descent:
+        if slot not in self._descents:
+            self._descents[slot] = self._descend(slot)
+        return self._descents[slot]
+
+    def _descend(self, slot: str) -> Descent:
+        if slot not in self._steps:
+            frames = Frames.of(self._opened.scan.header)
+            return Descent(frames, np.arange(frames.count), np.ones(frames.count, bool))
+        first, *others = map(self.descent, self._wiring.inputs[slot].values())
+        stage = self._steps[slot].stage
+        cuts = np.logical_and.reduce([each.cuts for each in (first, *others)])
+        with located(self._opened.scan.name), located(f"step {slot!r}"):
+            pools = stage.pools(first.frames)
+            if pools is not None and np.shape(pools) != (first.frames.count,):
+                raise InputError("its pools() must give one number for each frame.")
+        if stage.spans_frames:
+            cuts[1:] = False
+        if pools is None:
+            return Descent(first.frames, first.into, cuts)
+        pools = in_order_met(pools)
+        into = pools[first.into]
+        cuts[1:] &= np.maximum.accumulate(into)[:-1] < np.minimum.accumulate(into[::-1])[::-1][1:]
+        return Descent(first.frames.pooled(pools), into, cuts, pools)
+
+    def _strips(self) -> list[Block]:
+        frames, shots, depth, width = self._opened.scan.shape
+        rows = max(1, _STRIP_VALUES // (shots * width))
+        # A reference with as many lines as a strip would be taken for that strip's own.
+        heights = {each.shape[2] for each in self._opened.scans.values()} - {1, depth}
+        while heights & {rows, depth % rows}:
+            rows += 1
+        return [
+            Block(frames=slice(frame, frame + 1), z=slice(z, min(z + rows, depth)))
+            for frame in range(frames)
+            for z in range(0, depth, rows)
+        ]

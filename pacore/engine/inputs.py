@@ -1,0 +1,104 @@
+"""What a block of a case puts into the steps: its scan, and the companions lined up with it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from pacore.base.checks import Array
+from pacore.data.channels import ChannelData
+from pacore.data.grid import Grid
+from pacore.data.image import Image, Mask
+from pacore.data.rows import Features, Labels, Rows
+from pacore.engine.plan import Plan
+from pacore.pipeline.wiring import GRID, SCAN
+from pacore.plugin.stages import Stage
+from pacore.reading.blocks import Block
+
+
+def read(plan: Plan, name: str, block: Block, bands: Sequence[int]) -> Any:
+    """A block of the scan, or what goes with it of a companion."""
+    opened = plan.opened
+    if name not in opened.scans:
+        return _marked(plan, name, block)
+    data = opened.read(name, block, bands)
+    if opened.shares_bands(name):
+        data = plan.selection.resampled(data)
+    if isinstance(data, Image) and opened.types[name] is Features:
+        return opened.scans[name].as_features(data)
+    # An image that comes with channel data lies on the pixels that are made of them.
+    if isinstance(data, Image) and data.grid is None and plan.scan.type is ChannelData:
+        return (
+            attrs.evolve(data, grid=plan.grid) if data.values.shape[2:] == plan.grid.shape else data
+        )
+    return data
+
+
+def _marked(plan: Plan, name: str, block: Block) -> Mask | Labels:
+    """A label file, on the pixels of the scan or of the images that are made of it."""
+    frames, _, *shape = plan.scan.shape
+    grid = plan.grid if plan.scan.type is ChannelData else plan.drawn_grid
+    whole = grid.shape if grid else (shape[0], shape[1])
+    grid = grid and grid.take(block.z, block.x)
+    picture, classes = draw(plan, name, block, whole, grid)
+    if plan.opened.types[name] is Labels:
+        rows = Rows(frames=1, shape=picture.shape, grid=grid)
+        return Labels(values=picture.reshape(-1), classes=classes, rows=rows)
+    count = len(range(frames)[block.frames])
+    return Mask(values=np.broadcast_to(picture > 0, (count, *picture.shape)), grid=grid)
+
+
+def draw(
+    plan: Plan, name: str, block: Block, whole: tuple[int, int], grid: Grid | None
+) -> tuple[Array, tuple[str, ...]]:
+    """A label file as `[z, x]`, for a block of an image of the shape `whole`, and its classes.
+
+    A label image that was drawn on the scan's usual grid also fits any other grid of that scan.
+    """
+    marked, usual = plan.opened.files.marks(plan.case, name), plan.drawn_grid
+    assert marked is not None
+    drawn = None if marked.picture is None else marked.picture.shape
+    if marked.picture is None or grid is None or usual is None or drawn == whole:
+        return marked.draw(block, whole, grid), marked.classes
+    if drawn != usual.shape:
+        return marked.draw(block, whole, grid), marked.classes
+    padded = np.pad(marked.picture, (0, 1))  # Index -1, for what lies outside.
+    return padded[np.ix_(*usual.nearest(grid))], marked.classes
+
+
+def aligned(
+    plan: Plan, block: Block, slots: Mapping[str, str], values: Mapping[str, Any]
+) -> dict[str, Any]:
+    """A step's arguments, with each companion on the frames and pixels of its first input."""
+    (first_name, first_slot), *others = slots.items()
+    first, lined_up = values[first_name], dict(values)
+    for name, slot in others:
+        if slot not in (GRID, SCAN, *plan.steps):
+            lined_up[name] = beside(plan, block, slot, values[name], first_slot, first)
+    return lined_up
+
+
+def beside(plan: Plan, block: Block, slot: str, companion: Any, of: str, output: Any) -> Any:
+    """A companion for the `output` of the slot `of`, which may have fewer frames than the scan."""
+    count = output.sizes["frame"]
+    if isinstance(companion, Mask):
+        picture, grid = companion.values[0], companion.grid
+        own = output.grid if isinstance(output, Image | Mask) else None
+        if grid and own and not plan.blocks.in_strips and own.key != grid.key:
+            picture, grid = draw(plan, slot.strip("<>"), block, own.shape, own)[0] > 0, own
+        return Mask(values=np.broadcast_to(picture, (count, *picture.shape)), grid=grid)
+    if companion.sizes["frame"] in (1, count):
+        return companion
+    into = plan.blocks.descent(of).into[block.frames]
+    if companion.sizes["frame"] != len(into):
+        return companion
+    return companion.take(frame=np.unique(into, return_index=True)[1])  # Each pool's first.
+
+
+def pools_in(plan: Plan, name: str, block: Block) -> Array | None:
+    """`[frame of the step's first input]` within a block: its pool, if the step makes any."""
+    may_pool = type(plan.steps[name].stage).pools is not Stage.pools
+    if not may_pool or (pools := plan.blocks.descent(name).pools) is None:
+        return None
+    return pools[plan.blocks.descent(next(iter(plan.wiring.inputs[name].values()))).span(block)]

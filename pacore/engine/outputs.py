@@ -1,0 +1,232 @@
+"""One block of one case, pulled through the steps.
+
+An output is computed only when it is asked for and is not in the cache. Its key is made of the
+keys of its step and its inputs, so a stored result never needs what came before it.
+"""
+
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from pacore.base.errors import InputError, located
+from pacore.base.notes import collecting_notes
+from pacore.base.parameters import members
+from pacore.base.state import digest
+from pacore.data.image import Image, Mask
+from pacore.data.rows import Features
+from pacore.engine import inputs, keys
+from pacore.engine.calling import call, describe, read_only
+from pacore.engine.history import Computed, History
+from pacore.engine.keys import Bands
+from pacore.engine.plan import Plan
+from pacore.pipeline.step import Step
+from pacore.pipeline.wiring import GRID, file_slot
+from pacore.plugin import hooks
+from pacore.plugin.stages import Output, Stage
+from pacore.reading.blocks import Block
+
+
+@attrs.frozen(eq=False)
+class Outputs(Mapping[str, Any]):
+    """Outputs by step name, with `data` and the companions, each computed on first use."""
+
+    plan: Plan
+    block: Block
+    #: Whether an output that this block holds several parts of gives only the first.
+    _glimpse: bool = False
+    _computed: dict[tuple[str, Bands], Computed] = attrs.field(factory=dict, init=False)
+
+    @classmethod
+    def stream(cls, plan: Plan) -> Iterator[Self]:
+        """Every block of the case in turn."""
+        return (cls(plan, block) for block in plan.blocks.of(plan.steps))
+
+    @classmethod
+    def preview(cls, plan: Plan) -> Self:
+        """The first frames, thinned if they are a large cube's."""
+        return cls(plan, plan.blocks.preview(), glimpse=True)
+
+    def __getitem__(self, name: str) -> Any:
+        slot = name if name in self.plan.wiring.types else file_slot(name)
+        if slot not in self.plan.wiring.types:
+            raise KeyError(name)
+        return (next(self.parts(slot)) if self._glimpse else self).computed(slot).value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(dict.fromkeys(slot.strip("<>") for slot in self.plan.wiring.types))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __contains__(self, name: object) -> bool:
+        return name in list(self)
+
+    def parts(self, *slots: str) -> Iterator[Self]:
+        """This block, in the pieces that suit these outputs.
+
+        It is only too large for one piece where a later step makes one frame of many.
+        """
+        return map(self._at, self.plan.blocks.of(slots, self.block))
+
+    def inputs(self, name: str, bands: Bands | None = None) -> dict[str, Any]:
+        """The arguments of a step."""
+        slots = self.plan.wiring.inputs[name]
+        values = {key: self.computed(slot, bands).value for key, slot in slots.items()}
+        aligned = inputs.aligned(self.plan, self.block, slots, values)
+        return {key: read_only(value) for key, value in aligned.items()}
+
+    def history(self, *slots: str, bands: Bands | None = None) -> History:
+        """The times and notes of these outputs, and of all that they were made from."""
+        return History.together(self.computed(slot, bands).history for slot in slots)
+
+    def store(self, name: str) -> None:
+        """See that a step's output is on disk, without loading it if it is."""
+        disk, parts = self.plan.cache.disk, keys.stored_parts(self.plan, name)
+        if disk and not all(disk.has(self._key(name, part)) for part in parts):
+            self.computed(name)
+
+    def computed(self, slot: str, bands: Bands | None = None) -> Computed:
+        bands = bands or self.plan.selection.bands
+        if (slot, bands) not in self._computed:
+            self._computed[slot, bands] = self._obtain(slot, bands)
+        return self._computed[slot, bands]
+
+    def _at(self, block: Block) -> Self:
+        return self if block == self.block else type(self)(self.plan, block)
+
+    def _key(self, slot: str, bands: Bands) -> str:
+        return keys.key(self.plan, slot, self.block, bands)
+
+    def _obtain(self, slot: str, bands: Bands) -> Computed:
+        plan, cache = self.plan, self.plan.cache
+        if slot == GRID:
+            return Computed(plan.grid)
+        kind, step = plan.wiring.types[slot], plan.steps.get(slot)
+        # A table's row is quicker to work on than to look up.
+        keyed = cache.disk is not None and plan.scan.type is not Features
+
+        def make() -> Computed:
+            if step is None:
+                return Computed(inputs.read(plan, slot.strip("<>"), self.block, bands))
+            stored = keyed and not step.stage.cheap
+            return (self._through_disk if stored else self._compute)(step, bands)
+
+        asked_again = kind in (Features, Mask) or (kind is Image and step is None)
+        if not (keyed and asked_again) or plan.blocks.in_strips:
+            return make()
+        recent = cache.images if kind is Image else cache.rows
+        return recent.get(self._key(slot, bands), make, lambda c: c.value.values.nbytes + 2000)
+
+    def _through_disk(self, step: Step, bands: Bands) -> Computed:
+        disk = self.plan.cache.disk
+        assert disk is not None
+
+        def stored(part: Bands) -> Any:
+            return disk.get(self._key(step.name, part), Computed, *members(Output))
+
+        pieces = {part: stored(part) for part in keys.stored_parts(self.plan, step.name, bands)}
+        if missing := [part for part, piece in pieces.items() if piece is None]:
+            # An output whose bands proved not to be separate is stored apart from its pieces.
+            entangled = digest("entangled", self._key(step.name, bands))
+            by_band = keys.is_by_band(self.plan, step.name)
+            if by_band and (whole := disk.get(entangled, Computed, *members(Output))):
+                return Computed(whole.value, whole.history)
+            made = self._compute(step, sum(missing, ()))
+            # What is lost at one wavelength is left out at the others.
+            if by_band and (np.any(made.value.lost) or made.history.counts):
+                made = made if len(missing) == len(pieces) else self._compute(step, bands)
+                disk.put(entangled, made)
+                return made
+            for index, part in enumerate(missing):
+                pieces[part] = made if len(missing) == 1 else _one_band(made, index, len(missing))
+                disk.put(self._key(step.name, part), pieces[part])
+            if len(missing) == len(pieces):
+                return made
+        values = [piece.value for piece in pieces.values()]
+        history = History.together((piece.history for piece in pieces.values()), add=True)
+        return Computed(values[0].join(values, "wavelength"), history)
+
+    def _compute(self, step: Step, bands: Bands) -> Computed:
+        slots = self.plan.wiring.inputs[step.name].values()
+        merges = type(step.stage).merge is not Stage.merge
+        parts = self.plan.blocks.of(slots, self.block) if merges else [self.block]
+        if len(parts) == 1 or self.plan.blocks.descent(step.name).pools is None:
+            return self._call(step, bands)
+        return self._merged(step, bands, parts)
+
+    def _merged(self, step: Step, bands: Bands, parts: list[Block]) -> Computed:
+        """Pools that are longer than a block, from one part after another."""
+        descent = self.plan.blocks.descent(step.name)
+        pooled: dict[int, tuple[Any, int]] = {}
+        history = History()
+        for block in parts:
+            made = self._at(block)._call(step, bands)
+            history = History.together([history, made.history], add=True)
+            numbers = inputs.pools_in(self.plan, step.name, block)
+            assert numbers is not None
+            for index, pool in enumerate(dict.fromkeys(numbers.tolist())):
+                frame, count = made.value.frame(index), int((numbers == pool).sum())
+                if pool in pooled:
+                    earlier, before = pooled[pool]
+                    frame = step.stage.merge(earlier, frame, count / (before + count))
+                    count += before
+                pooled[pool] = frame, count
+        frames = [frame for frame, _ in pooled.values()]
+        whole = frames[0].join(frames, "frame")
+        return Computed(whole.at(descent.frames.take(descent.span(self.block))), history)
+
+    def _call(self, step: Step, bands: Bands) -> Computed:
+        plan, cache = self.plan, self.plan.cache
+        slots, arguments = plan.wiring.inputs[step.name], self.inputs(step.name, bands)
+        if cache.announces:
+            hooks.call("pacore_step_start", case=plan.case, step=step)
+        start = time.perf_counter()
+        stage, surveys_notes = self._surveyed(step) if step.stage.surveys else (step.stage, [])
+        pools = inputs.pools_in(plan, step.name, self.block)
+        with located(plan.scan.name), located(describe(step, slots)), collecting_notes() as notes:
+            output = call(step, stage, arguments, plan.wiring.types[step.name], pools)
+        seconds = time.perf_counter() - start
+        if cache.announces:
+            hooks.call("pacore_step_end", case=plan.case, step=step, output=output, seconds=seconds)
+        cold = type(stage) not in cache.warm
+        cache.warm.add(type(stage))
+        own = History.of_call(step.timer, seconds, [*surveys_notes, *notes], cold=cold)
+        return Computed(output, History.together([self.history(*slots.values(), bands=bands), own]))
+
+    def _surveyed(self, step: Step) -> tuple[Stage, list[str]]:
+        """The stage with what it finds once for the whole scan, and its notes on that."""
+        plan, disk = self.plan, self.plan.cache.disk
+        if step.name in plan.surveyed:
+            return plan.surveyed[step.name]
+        slots = plan.wiring.inputs[step.name]
+        blocks = plan.blocks.of(slots.values())
+        key = disk and len(blocks) > 1 and keys.survey_key(plan, step.name)
+        if not (disk and key and (found := disk.get(key, type(step.stage)))):
+            arguments = _Arguments(self, step.name, blocks)
+            with located(plan.scan.name), located(describe(step, slots)):
+                with collecting_notes() as notes:
+                    found = step.stage.survey(arguments), notes
+                if not isinstance(found[0], type(step.stage)):
+                    raise InputError("its survey must return a copy, made by attrs.evolve.")
+            if disk and key:
+                disk.put(key, found)
+        return plan.surveyed.setdefault(step.name, found)
+
+
+def _one_band(made: Computed, index: int, count: int) -> Computed:
+    return Computed(made.value.take(wavelength=index), made.history.shared_out(count))
+
+
+@attrs.frozen
+class _Arguments:
+    """A step's arguments for each block, computed afresh each time that they are iterated."""
+
+    outputs: Outputs
+    name: str
+    blocks: list[Block]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (self.outputs._at(block).inputs(self.name) for block in self.blocks)

@@ -1,0 +1,95 @@
+"""The input files that one worker has met: their hashes, and whether they have changed since."""
+
+import math
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from pacore.base.checks import Array
+from pacore.base.errors import InputError
+from pacore.base.recent import Recent
+from pacore.base.state import file_digest
+from pacore.data.case import Case
+from pacore.data.scan import LazyArray
+from pacore.reading.truth import PixelTruth, read_truth
+
+_OPEN_BYTES = 64_000_000
+
+
+def stamp(path: Path) -> tuple[int, ...] | None:
+    """What changes whenever a file is written or replaced; none if it is gone."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ino
+
+
+@attrs.frozen
+class _Reopened:
+    """A scan's values, which are opened again when needed, so that a header is light to keep."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    _open: Callable[[], LazyArray]
+
+    def __getitem__(self, index: tuple[slice, ...]) -> Array:
+        return self._open()[index]
+
+
+@attrs.define
+class Files:
+    #: Cases whose headers have been read.
+    cases: Recent = attrs.field(factory=lambda: Recent(5000))
+    #: Label files, by their size in bytes.
+    labels: Recent = attrs.field(factory=lambda: Recent(0))
+    #: The SHA-256 of each file, and those that the run has not been told of yet.
+    hashes: dict[Path, str] = attrs.field(factory=dict)
+    new_hashes: dict[Path, str] = attrs.field(factory=dict)
+    _stamps: dict[Path, object] = attrs.field(factory=dict)
+    _open: Recent = attrs.field(factory=lambda: Recent(_OPEN_BYTES))
+    #: The current case's label files, however large, since each of its strips needs them.
+    _current_labels: Recent = attrs.field(factory=lambda: Recent(2))
+
+    def require_unchanged(self, paths: Iterable[Path]) -> None:
+        """Refuse a file that differs from when it was first met, since its hash then lies."""
+        for path in paths:
+            if self._stamps.setdefault(path, now := stamp(path)) != now:
+                raise InputError(
+                    f"{path}: was changed or removed during the run. Run again once it is "
+                    "completely written."
+                )
+
+    def hash(self, path: Path) -> str:
+        if path not in self.hashes:
+            self.require_unchanged([path])
+            found = file_digest(path)
+            self.require_unchanged([path])
+            self.hashes[path] = self.new_hashes[path] = found
+        return self.hashes[path]
+
+    def kept_open(self, values: LazyArray, reopen: Callable[[], LazyArray]) -> LazyArray:
+        """`values`, closed when other scans need the room. Two to eight stay open."""
+        size_bytes, ticket = math.prod(values.shape) * values.dtype.itemsize, object()
+        size = min(max(size_bytes, _OPEN_BYTES // 8), _OPEN_BYTES // 2)
+        self._open.put(ticket, values, size)
+        return _Reopened(
+            values.shape, values.dtype, lambda: self._open.get(ticket, reopen, lambda _: size)
+        )
+
+    def marks(self, case: Case, name: str = "truth") -> PixelTruth | None:
+        """The case's `truth`, or a companion that is a label file, if it has one."""
+        origin = case.truth if name == "truth" else case.companions.get(name)
+        if origin is None:
+            return None
+        key = case.id, case.provenance, name, origin if isinstance(origin, Path) else None
+
+        def size(truth: PixelTruth) -> int:
+            return 1000 if truth.picture is None else truth.picture.nbytes
+
+        return self._current_labels.get(
+            key, lambda: self.labels.get(key, lambda: read_truth(origin), size)
+        )

@@ -1,0 +1,17 @@
+"""The companion files that the built-in methods know."""
+
+from pacore import Companion, hookimpl
+
+
+@hookimpl
+def pacore_companions() -> list[Companion]:
+    return [
+        Companion(name="white"),
+        Companion(name="dark"),
+        Companion(
+            name="ultrasound",
+            shares_bands=False,
+            claims=("transmit_angles_deg",),
+            assumes={"transmit_angles_deg": 0.0},
+        ),
+    ]
