@@ -1,7 +1,9 @@
 """Applies a fitted pipeline to one case, and keeps what scoring needs."""
 
 from collections import defaultdict
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from typing import TypeAlias
 
 import attrs
 
@@ -15,10 +17,13 @@ from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan
 from pacore.evaluation.evidence import Evidence
 from pacore.evaluation.samples import consensus, in_words
-from pacore.output.case_file import CaseFile
-from pacore.output.folder import ResultFolder
 from pacore.pipeline.spec import Pipeline
 from pacore.plugin import hooks
+
+#: Takes a step's name, and one block's outputs.
+Save: TypeAlias = Callable[[str, Outputs], None]
+#: Opens the place where a case's saved steps go.
+Saving: TypeAlias = Callable[[Plan], AbstractContextManager[Save]]
 
 
 @attrs.define
@@ -37,29 +42,26 @@ class Outcome:
     timings: dict[str, list[tuple[float, bool]]] = attrs.field(factory=lambda: defaultdict(list))
 
 
-def apply_case(
-    pipeline: Pipeline, folder: ResultFolder | None, case: Case, cache: Cache
-) -> Outcome:
-    """With a `folder`, the saved steps are written to `cases/<id>.h5` in it."""
+def apply_case(pipeline: Pipeline, saving: Saving | None, case: Case, cache: Cache) -> Outcome:
+    """Compute every block, and keep what scoring needs."""
     outcome = Outcome(case.id)
     hooks.call("pacore_case_start", case=case)
     with caught() as errors, ExitStack() as stack:
         plan = Plan.make(pipeline, case, cache)
         # Until the case is through, it counts as unanswered.
         outcome.evidence = Evidence.of_failure(plan)
-        outcome.hashes, file = plan.opened.hashes(), None
-        if folder and plan.scan.type is not Features:  # A table's answers are all in cases.csv.
-            path = folder.staging / "cases" / f"{case.id}.h5"
-            file = stack.enter_context(CaseFile.create(path, plan, folder.out))
-        outcome.evidence = _stream(plan, file, outcome)
+        outcome.hashes, save = plan.opened.hashes(), None
+        if saving and plan.scan.type is not Features:  # A table's answers are all in cases.csv.
+            save = stack.enter_context(saving(plan))
+        outcome.evidence = _stream(plan, save, outcome)
     outcome.failure = Failure.of(errors[0]) if errors else None
     hooks.call("pacore_case_end", case=case, error=outcome.failure and outcome.failure.message)
     return outcome
 
 
-def _stream(plan: Plan, file: CaseFile | None, outcome: Outcome) -> Evidence:
+def _stream(plan: Plan, save: Save | None, outcome: Outcome) -> Evidence:
     evidence, history = Evidence.start(plan), History()
-    saved = [name for name, step in plan.steps.items() if file and (step.save or name == plan.last)]
+    saved = [name for name, step in plan.steps.items() if save and (step.save or name == plan.last)]
     for outputs in Outputs.stream(plan):
         histories = []
         for name in dict.fromkeys([plan.scored, *saved]):
@@ -67,10 +69,10 @@ def _stream(plan: Plan, file: CaseFile | None, outcome: Outcome) -> Evidence:
             for part in outputs.parts(name):
                 if name == plan.scored:
                     evidence.add(part)
-                    if file and plan.scan.shape[0] > 1 and not plan.blocks.in_strips:
+                    if save and plan.scan.shape[0] > 1 and not plan.blocks.in_strips:
                         outcome.by_frame += _by_frame(part[name])
-                if file and name in saved:
-                    file.write({name: part[name]}, part.block)
+                if save and name in saved:
+                    save(name, part)
                 parts.append(part.history(name))
             histories.append(History.together(parts, add=True))
         _record_times(outputs, own := History.together(histories), outcome)

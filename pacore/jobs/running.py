@@ -21,6 +21,7 @@ from pacore.evaluation.folds import Fold, groups_of, stated_split
 from pacore.evaluation.result import MethodResult, Result
 from pacore.evaluation.scores import score
 from pacore.jobs.job import Job, read_document, read_options, where
+from pacore.output.case_file import CaseFile
 from pacore.pipeline import documents
 from pacore.pipeline.inputs import Inputs
 from pacore.pipeline.settings import KEPT_TABLES
@@ -123,7 +124,7 @@ def _execute(
             )
             learn = partial(fit, cases=fold.train, groups=groups)
             (pipeline,) = job.workers.map("Fitting", learn, [pipeline])
-        work = partial(apply_case, pipeline, job.folder)
+        work = partial(apply_case, pipeline, partial(CaseFile.saving, job.folder))
         outcomes = job.workers.map("Cases", work, cases, lambda case, why: Outcome(case.id, why))
         require_any_success([outcome.failure for outcome in outcomes])
         if not fitting:

@@ -22,6 +22,7 @@ from pacore.evaluation.result import Result
 from pacore.jobs.job import Job, read_options
 from pacore.jobs.running import judge, load_changed
 from pacore.output import records
+from pacore.output.case_file import CaseFile
 from pacore.output.page import png
 from pacore.output.pictures import output_figures
 from pacore.output.section import cell_text
@@ -155,7 +156,7 @@ class _Watcher:
         workers, seen = self.job.workers, self._seen[path]
         known = set(workers.hashes)
         workers.forget()  # The file may have changed since it was last read.
-        work = partial(apply_case, self.pipeline, self.job.folder)
+        work = partial(apply_case, self.pipeline, partial(CaseFile.saving, self.job.folder))
         (outcome,) = workers.map("Scan", work, [case])
         if outcome.failure and seen.wait_s == _SETTLED_S:
             seen.wait_s = _ABANDONED_S  # Its writer may only have paused.

@@ -1,10 +1,10 @@
 """Writes a case's outputs to HDF5, a block at a time."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import attrs
 import h5py
@@ -15,7 +15,10 @@ from pacore.base.errors import InputError, writing
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Estimates, Features, Labels
+from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan
+from pacore.evaluation.applying import Save
+from pacore.output.folder import ResultFolder
 from pacore.reading.blocks import Block
 
 FORMAT_VERSION = 1
@@ -30,15 +33,16 @@ class CaseFile:
 
     @classmethod
     @contextmanager
-    def create(cls, path: Path, plan: Plan, out: Path) -> Iterator[Self]:
-        """The file is removed again if the case fails."""
+    def saving(cls, folder: ResultFolder, plan: Plan) -> Iterator[Save]:
+        """Writes `cases/<id>.h5`, which is removed again if the case fails."""
+        path, out = folder.staging / "cases" / f"{plan.case.id}.h5", folder.out
         with writing(out):
             path.parent.mkdir(exist_ok=True)
             # With a chunk cache, HDF5 meets a full disk while it cleans up, and crashes.
             file = h5py.File(path, "w", rdcc_nbytes=0)
             file.attrs["format_version"] = FORMAT_VERSION
         try:
-            yield cls(file, plan, out)
+            yield cls(file, plan, out).write
             with writing(out):
                 file.close()
         except BaseException:
@@ -47,11 +51,11 @@ class CaseFile:
             path.unlink(missing_ok=True)
             raise
 
-    def write(self, outputs: Mapping[str, Any], block: Block) -> None:
-        """Add one block of each step's output."""
+    def write(self, step: str, outputs: Outputs) -> None:
+        """Add one block of a step's output."""
+        output = outputs[step]
         with writing(self._out):
-            for step, output in outputs.items():
-                self._write(step, output, block)
+            self._write(step, output, outputs.block)
 
     def _write(self, step: str, output: Any, block: Block) -> None:
         is_new = step not in self._file

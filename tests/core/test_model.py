@@ -73,8 +73,8 @@ def rewritten(change):
 
 
 def test_a_newer_format_is_refused(model):
-    with pytest.raises(InputError, match=r"version 3.*Upgrade"):
-        pacore.load(rewritten(lambda header, _: header.update(version=3)))
+    with pytest.raises(InputError, match=r"version 99.*Upgrade"):
+        pacore.load(rewritten(lambda header, _: header.update(version=99)))
 
 
 def test_opening_a_model_runs_no_code(model):

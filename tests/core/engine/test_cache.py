@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import pacore
+from pacore.plugin import registry
 from tests.core import scenes
 from tests.core.scenes import calls, clear_calls, record, study, table
 
@@ -49,7 +50,7 @@ def test_changed_labels_or_keys_are_never_stale(done):
 
 def test_an_edited_plugin_is_run_again():
     study(2)
-    pacore.registry._from_files.clear()
+    registry._from_files.clear()
     source = scenes.TOYS.read_text()
     for text, found in (
         (source, "red"),
