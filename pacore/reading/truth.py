@@ -16,8 +16,8 @@ from pacore.data.rows import natural_order
 from pacore.data.scan import Metadata
 from pacore.reading.blocks import Block
 from pacore.reading.manifest import commonest_spellings
-from pacore.reading.opening import open_labels
 from pacore.reading.open_scan import OpenScan
+from pacore.reading.opening import open_labels
 from pacore.reading.table import TABLE_SUFFIXES, read_table
 
 _MAX_CLASSES = 255
