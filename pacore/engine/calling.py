@@ -14,28 +14,43 @@ from pacore.data.frames import Frames, in_order_met
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Estimates, Features, Labels
+from pacore.engine.unknown import without_unknown
 from pacore.pipeline.step import Step
-from pacore.plugin.stages import Stage
+from pacore.plugin.stages import Classifier, Stage
 
 _PER_FRAME: dict[str, Any] = dict.fromkeys(("pulse_energy", "lost", "times_s", "y_mm"))
 
 
 def call(
-    step: Step, stage: Stage, arguments: Mapping[str, Any], declared: type, pools: Array | None
+    step: Step,
+    stage: Stage,
+    arguments: Mapping[str, Any],
+    declared: type,
+    pools: Array | None,
+    tested: Features | None = None,
 ) -> Any:
-    """`stage` is the step's own, or its copy that has surveyed the scan."""
+    """`stage` is the step's own, or its copy that has surveyed the scan.
+
+    Rows get no answer where the `tested` features are unlike those that the model learned from.
+    """
     if step.learned_on is not None and (table := first_table(arguments)):
         table.require_names(step.learned_on)
-    try:
-        with serial_blas():
-            output = stage(**arguments)
-    except ValueError as error:
-        if "read-only" not in str(error):
-            raise
-        raise InputError(f"{step.use} writes to its input ({error}). Copy it first.") from error
-    if not isinstance(output, declared):
-        raise InputError(f"{step.use} returned {type(output).__name__}, not {declared.__name__}.")
     first = next(iter(arguments.values()))
+    with serial_blas():
+        try:
+            if step.familiar and tested is first and isinstance(stage, Classifier):
+                output, doubtful = stage.screen(step.familiar, **arguments)
+            else:
+                output, doubtful = stage(**arguments), None
+        except ValueError as error:
+            if "read-only" not in str(error):
+                raise
+            raise InputError(f"{step.use} writes to its input ({error}). Copy it first.") from error
+        if not isinstance(output, declared):
+            kind = type(output).__name__
+            raise InputError(f"{step.use} returned {kind}, not {declared.__name__}.")
+        if tested is not None:
+            output = without_unknown(step, output, tested, doubtful)
     return _placed(_completed(output, first, arguments.get("grid")), first, pools)
 
 

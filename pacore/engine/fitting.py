@@ -1,6 +1,7 @@
 """Fits the steps that learn, one after another, on training cases alone."""
 
 import copy
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
@@ -19,9 +20,11 @@ from pacore.engine.calling import describe, first_table
 from pacore.engine.dealing import deal
 from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan
+from pacore.engine.unknown import KnownRows, tested_slot
 from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.step import Step
 from pacore.pipeline.wiring import truth_types
+from pacore.plugin.familiar import Familiar
 from pacore.plugin.stages import Stage
 from pacore.plugin.training import Example
 
@@ -40,20 +43,33 @@ class _Examples:
     cache: Cache
     #: What feeds each of the step's inputs.
     slots: Mapping[str, str]
+    #: Whether the step is to leave unknown rows unanswered.
+    tests: bool
     feature_names: tuple[str, ...] | None = None
     left_out: dict[str, Failure] = attrs.field(factory=dict)
+    #: A sample of the rows, once all examples have been gone through.
+    known: KnownRows | None = None
 
     def __iter__(self) -> Iterator[Example]:
+        known = None if self.known else KnownRows(self.step)
         for case, pipeline in self.cases:
             with caught() as errors:
                 plan = Plan.make(pipeline, case, self.cache)
                 if self.step.name in plan.wiring.inputs:
                     for block in plan.blocks.of(plan.wiring.inputs[self.step.name].values()):
-                        yield self._example(Outputs(plan, block))
+                        yield self._example(Outputs(plan, block), known)
             for error in errors:  # One bad scan must not stop a study.
                 self.left_out[case.id] = Failure.of(error)
+        self.known = self.known or known
 
-    def _example(self, outputs: Outputs) -> Example:
+    def familiar(self) -> Familiar | None:
+        """What the rows were like. A stage's own pass over them serves, if it made one."""
+        if self.known is None:
+            deque(self, maxlen=0)
+        with threadpool_limits(1):
+            return self.known.familiar() if self.known else None
+
+    def _example(self, outputs: Outputs, known: KnownRows | None) -> Example:
         case, inputs = outputs.plan.case, outputs.inputs(self.step.name)
         if table := first_table(inputs):
             self.feature_names = self.feature_names or table.names
@@ -64,6 +80,8 @@ class _Examples:
         truth = next(filter(None, found), None)
         if isinstance(truth, Labels):
             truth = truth.renumbered(self.classes)
+        if known and (tested := outputs.tested(self.step.name, inputs)):
+            known.add(tested, truth, self.groups[case.id])
         return Example(inputs=inputs, truth=truth, group=self.groups[case.id], columns=case.row)
 
 
@@ -88,20 +106,23 @@ def fit(
     lineage = digest(pipeline.grid, device(), [_case_key(plan, groups) for plan in plans])
     feeding = dict.fromkeys((case.id for case in cases), pipeline)
 
-    def fitted(step: Step, on: Sequence[Case], slots: Mapping[str, str]) -> Step:
+    def fitted(
+        step: Step, on: Sequence[Case], slots: Mapping[str, str], tests: bool = False
+    ) -> Step:
         pairs = [(case, feeding[case.id]) for case in on]
         key = digest(lineage, [case.id for case in on])
-        examples = _Examples(step, pairs, groups, classes, cache, slots)
+        examples = _Examples(step, pairs, groups, classes, cache, slots, tests)
         step = _fit_step(examples, key)
         left_out.update(examples.left_out)
         return step
 
     for index, step in enumerate(pipeline.steps):
-        lineage = digest(lineage, step.key, step.name, step.inputs, step.when)
+        lineage = digest(lineage, step.key, step.name, step.inputs, step.when, step.answer_unknown)
         slots = next(filter(None, (plan.wiring.inputs.get(step.name) for plan in plans)), None)
-        if not (step.stage.learns and slots):
+        tests = any(tested_slot(pipeline, plan.wiring, step.name) for plan in plans)
+        if not (slots and (step.stage.learns or tests)):
             continue
-        whole = fitted(step, cases, slots)
+        whole = fitted(step, cases, slots, tests)
         versions = dict.fromkeys(feeding, whole)
         if step.stage.cross_fit and any(
             later.stage.learns for later in pipeline.steps[index + 1 :]
@@ -152,16 +173,18 @@ def _case_key(plan: Plan, groups: Mapping[str, str]) -> list[object]:
 
 def _fit_step(examples: _Examples, key: str) -> Step:
     step, disk = examples.step, examples.cache.disk
-    learned = disk and disk.get(key, type(step.stage))
+    learned = disk and disk.get(key, type(step.stage), Familiar)
     if not learned:
         with collecting_notes() as notes:
-            learned = _fitted_stage(examples), examples.feature_names, notes
+            stage = _fitted_stage(examples) if step.stage.learns else step.stage
+            familiar = examples.familiar() if examples.tests else None
+            learned = stage, examples.feature_names, familiar, notes
         if disk and not examples.left_out:
             disk.put(key, learned)
-    stage, names, notes = learned
+    stage, names, familiar, notes = learned
     for text in notes:
         note(text)
-    return attrs.evolve(step, stage=stage, learned_on=names)
+    return attrs.evolve(step, stage=stage, learned_on=names, familiar=familiar)
 
 
 def _fitted_stage(examples: _Examples) -> Stage:

@@ -22,6 +22,7 @@ from pacore.pipeline.settings import KEPT_TABLES
 from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.step import STAGE_KINDS, Step
 from pacore.plugin import registry
+from pacore.plugin.familiar import Familiar
 from pacore.reading.blocks import Block
 from pacore.reading.settings import DataSettings, TableColumns
 
@@ -158,6 +159,6 @@ def _step(fields: dict[str, Any], arrays: dict[str, Array], versions: dict[str, 
         )
     stage = {"class": cls.__name__, "fields": fields["stage"]["fields"]}
     changed = fields | {"use": use, "stage": stage}
-    step = {key: state.decode(value, arrays, cls) for key, value in changed.items()}
+    step = {key: state.decode(value, arrays, cls, Familiar) for key, value in changed.items()}
     kinds = annotations(Step) | {"stage": Any}
     return Step(**{key: convert(key, value, kinds[key]) for key, value in step.items()}).changed({})

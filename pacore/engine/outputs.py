@@ -22,6 +22,7 @@ from pacore.engine.calling import call, describe, read_only
 from pacore.engine.history import Computed, History
 from pacore.engine.keys import Bands
 from pacore.engine.plan import Plan
+from pacore.engine.unknown import tested_slot
 from pacore.pipeline.step import Step
 from pacore.pipeline.wiring import GRID, file_slot
 from pacore.plugin import hooks
@@ -77,6 +78,16 @@ class Outputs(Mapping[str, Any]):
         values = {key: self.computed(slot, bands).value for key, slot in slots.items()}
         aligned = inputs.aligned(self.plan, self.block, slots, values)
         return {key: read_only(value) for key, value in aligned.items()}
+
+    def tested(
+        self, name: str, arguments: Mapping[str, Any], bands: Bands | None = None
+    ) -> Features | None:
+        """The features by which a step's rows are known or unknown, if any are."""
+        slot = tested_slot(self.plan.pipeline, self.plan.wiring, name)
+        own = (
+            arguments[key] for key, each in self.plan.wiring.inputs[name].items() if each == slot
+        )
+        return None if slot is None else next(own, None) or self.computed(slot, bands).value
 
     def history(self, *slots: str, bands: Bands | None = None) -> History:
         """The times and notes of these outputs, and of all that they were made from."""
@@ -181,13 +192,14 @@ class Outputs(Mapping[str, Any]):
     def _call(self, step: Step, bands: Bands) -> Computed:
         plan, cache = self.plan, self.plan.cache
         slots, arguments = plan.wiring.inputs[step.name], self.inputs(step.name, bands)
+        tested = self.tested(step.name, arguments, bands) if step.familiar else None
         if cache.announces:
             hooks.call("pacore_step_start", case=plan.case, step=step)
         start = time.perf_counter()
         stage, surveys_notes = self._surveyed(step) if step.stage.surveys else (step.stage, [])
         pools = inputs.pools_in(plan, step.name, self.block)
         with located(plan.scan.name), located(describe(step, slots)), collecting_notes() as notes:
-            output = call(step, stage, arguments, plan.wiring.types[step.name], pools)
+            output = call(step, stage, arguments, plan.wiring.types[step.name], pools, tested)
         seconds = time.perf_counter() - start
         if cache.announces:
             hooks.call("pacore_step_end", case=plan.case, step=step, output=output, seconds=seconds)

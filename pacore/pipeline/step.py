@@ -17,10 +17,14 @@ from pacore.base.state import digest, files_digest
 from pacore.pipeline.documents import step_name
 from pacore.pipeline.settings import Evaluate
 from pacore.plugin import registry
+from pacore.plugin.familiar import Familiar
 from pacore.plugin.stages import KINDS, Plugin, Stage
 
 STAGE_KINDS = tuple(kind for kind, cls in KINDS.items() if issubclass(cls, Stage))
-_OWN_KEYS = {"name": str, "use": str, "inputs": dict[str, str], "save": bool, "when": str}
+#: The keys that a trained model's steps may change without learning again.
+_SWITCHES = ("save", "answer_unknown")
+_OWN_KEYS: dict[str, Any] = {"name": str, "use": str, "inputs": dict[str, str], "when": str}
+_OWN_KEYS |= dict.fromkeys(_SWITCHES, bool)
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -35,6 +39,10 @@ class Step:
     when: str | None = None
     #: The names of the features that it learned from.
     learned_on: tuple[str, ...] | None = None
+    #: Also answer rows that are unlike those that the pipeline learned from.
+    answer_unknown: bool = False
+    #: What those rows were like, for a step that gives answers.
+    familiar: Familiar | None = None
 
     @classmethod
     def parse(cls, table: Mapping[str, Any], evaluate: Evaluate) -> Self:
@@ -57,19 +65,27 @@ class Step:
         return cls(stage=evaluate.plugin(plugin, rest), **own)
 
     def changed(self, table: Mapping[str, Any]) -> Self:
-        """With other values for `save` or for parameters, and with what it learned as it is."""
-        cls, changes = type(self.stage), {k: table[k] for k in table.keys() - {"name", "save"}}
+        """With other values for its switches or parameters, and with what it learned as it is."""
+        cls, changes = type(self.stage), {k: table[k] for k in table.keys() - {"name", *_SWITCHES}}
+        familiar = self.familiar
         state = {field.alias: getattr(self.stage, field.name) for field in fitted_fields(cls)}
         with located(f"step {self.name!r}"):
             stage = build(cls, self.parameters | changes, **state)
             if _files(getattr(stage, key) for key in changes):  # What they hold is read afresh.
                 stage = build(cls, self.parameters | changes)
+                familiar = None if self.stage.learns else familiar
                 if stage.learns:
                     raise InputError("it would have to learn again with that file. Use pacore run.")
             elif changes and stage.learns:
                 note(f"Step {self.name!r} is not fitted again, so it keeps what it learned.")
-            save = convert("save", table.get("save", self.save), bool)
-        return attrs.evolve(self, stage=stage, save=save)
+            save, answer_unknown = (
+                convert(key, table.get(key, getattr(self, key)), bool) for key in _SWITCHES
+            )
+            if familiar is None and "answer_unknown" in table and not answer_unknown:
+                raise InputError("it was trained with no test of unknown rows. Use pacore run.")
+        return attrs.evolve(
+            self, stage=stage, save=save, answer_unknown=answer_unknown, familiar=familiar
+        )
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -78,7 +94,8 @@ class Step:
     @cached_property
     def key(self) -> str:
         """Changes with the plugin's code, version, parameters, files and fitted state."""
-        return digest(plugin_digest(self.stage), registry.find(self.use).version)
+        familiar = None if self.answer_unknown else self.familiar
+        return digest(plugin_digest(self.stage), registry.find(self.use).version, familiar)
 
     @cached_property
     def timer(self) -> str:

@@ -15,7 +15,7 @@ class Lda(Supervised):
     """Names each row by linear discriminant analysis: Gaussian classes with one covariance.
 
     Scores are probabilities. All classes count as equally likely beforehand, since a class's
-    number of pixels says only how large its training targets were. It never answers none.
+    number of pixels says only how large its training targets were.
     """
 
     #: How far the covariance is drawn towards its diagonal, so that it can be inverted.

@@ -124,3 +124,25 @@ def test_the_studys_blood_table_is_the_built_in_one_at_70_percent():
     (blood,) = read_spectra(files("pacore_plugins.recipes") / "mixture" / "blood.csv")
     wanted = [0.7, 0.3] @ absorption_per_cm(["HbO2", "Hb"], blood.wavelengths_nm)
     assert blood.absorption_per_cm == pytest.approx(wanted, rel=1e-3)
+
+
+@pytest.mark.parametrize(("centre_hz", "width_hz"), [(7e6, 5e6), (2.5e6, 2e6)])
+def test_a_scan_from_another_probe_gets_no_estimate(estimate, unseen, centre_hz, width_hz):
+    data = scan(unseen, "trial-1-dye-50")
+    hz = np.fft.rfftfreq(1024, 1 / 40e6)
+    gain = np.exp2(4 * ((hz - 5.5e6) / 5e6) ** 2 - 4 * ((hz - centre_hz) / width_hz) ** 2)
+    other = np.fft.irfft(np.fft.rfft(data.values) * np.minimum(gain, 3))
+    with pytest.warns(UserWarning, match="pixels seem to come from another instrument"):
+        found = estimate(attrs.evolve(data, values=other))
+    assert len(found.values) > 0
+    assert np.isnan(found.values).all()
+
+
+@pytest.mark.parametrize(
+    "condition", [{"fat_mm": [5]}, {"energies_mj": [[0.4, 0.4]]}, {"so2": [0.9, 1]}]
+)
+def test_fat_weak_pulses_and_other_blood_are_answered(calibrated, tmp_path, condition):
+    settings = PHANTOM | condition | {"levels": [0.1, 0.9], "trials": 1, "seed": 33}
+    manifest = write_dataset("phantom", settings, tmp_path)
+    for name in ("trial-1-dye-10", "trial-1-dye-90"):
+        assert calibrated.model(scan(manifest, name))["calibrated-mixture"].usable().mean() > 0.99
