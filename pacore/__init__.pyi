@@ -49,6 +49,8 @@ from .pipeline.step import Step as Step
 from .plugin.companions import Companion as Companion
 from .plugin.familiar import Familiar as Familiar
 from .plugin.hooks import hookimpl as hookimpl
+from .plugin.hooks import offer_files as offer_files
+from .plugin.hooks import offer_sections as offer_sections
 from .plugin.registry import create as create
 from .plugin.stages import Beamformer as Beamformer
 from .plugin.stages import Classifier as Classifier

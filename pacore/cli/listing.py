@@ -10,7 +10,7 @@ from pacore.base.errors import InputError, suggest
 from pacore.base.notes import collecting_notes
 from pacore.base.state import plain
 from pacore.pipeline.documents import parse_data_keys, recipes
-from pacore.plugin import registry
+from pacore.plugin import hooks, registry
 from pacore.plugin.stages import KINDS
 from pacore.reading.table import read_text
 
@@ -24,7 +24,8 @@ def show_plugins(name: str | None, *, as_json: bool) -> None:
         plugins = [describe(entry) for entry in registry.entries()]
         listed = [describe_recipe(files[each]) for each in sorted(files)]
         if as_json:
-            _print_json({"plugins": plugins, "recipes": listed, "problems": problems})
+            offers = {key: hooks.offered(key) for key in hooks.OFFERS}
+            _print_json({"plugins": plugins, "recipes": listed, **offers, "problems": problems})
         else:
             _print_list(plugins, listed, problems)
         return
@@ -77,6 +78,10 @@ def _print_list(plugins: list[Description], listed: list[Recipe], problems: list
     for recipe in listed:
         text = f"PROBLEM: {recipe.problem}" if recipe.problem else recipe.summary
         _print_wrapped(f"  {recipe.name:{width}}{recipe.command:{owners}}", text)
+    for key in hooks.OFFERS:
+        print(f"\n[report] {key}")
+        for name, summary in hooks.offered(key).items():
+            _print_wrapped(f"  {name:{width}}", summary)
     for problem in problems:
         print(f"\nPROBLEM: {problem}")
     print("\n`pacore plugins NAME` describes one.")

@@ -18,10 +18,11 @@ from pacore.data.scan import Metadata
 from pacore.engine.cache import Cache
 from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan
+from pacore.pipeline import documents
 from pacore.pipeline.settings import KEPT_TABLES
 from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.step import STAGE_KINDS, Step
-from pacore.plugin import registry
+from pacore.plugin import hooks, registry
 from pacore.plugin.familiar import Familiar
 from pacore.reading.blocks import Block
 from pacore.reading.settings import DataSettings, TableColumns
@@ -123,7 +124,9 @@ def _pipeline(header: dict[str, Any], arrays: dict[str, Array]) -> Pipeline:
     keys = build(Metadata, table("data"))
     choices = Metadata(**{key: getattr(keys, key) for key in (*_CHOICES, *table("overriding"))})
     companions = {name: build(Metadata, each) for name, each in table("companions").items()}
-    settings: dict[str, Any] = {name: build(cls, table(name)) for name, cls in KEPT_TABLES.items()}
+    tables = {name: table(name) for name in KEPT_TABLES}
+    tables["report"] |= _extras(header, tables["report"])
+    settings: dict[str, Any] = {name: build(cls, tables[name]) for name, cls in KEPT_TABLES.items()}
     return Pipeline(
         name=header["name"],
         steps=tuple(_step(fields, arrays, header["versions"]) for fields in header["steps"]),
@@ -141,6 +144,18 @@ def _pipeline(header: dict[str, Any], arrays: dict[str, Array]) -> Pipeline:
         learned_parts=table("learned_parts"),
         **settings,
     )
+
+
+def _extras(header: dict[str, Any], report: dict[str, Any]) -> dict[str, Any]:
+    """The further sections and files that a model asks for, as far as they are installed."""
+    if header["version"] < 3 and (recipe := documents.recipes().get(header["name"])):
+        report = documents.load(recipe).get("report", {})  # Older models do not hold these keys.
+    found = {}
+    for key in report.keys() & hooks.OFFERS:
+        found[key] = [str(name) for name in report[key] if name in hooks.offered(key)]
+        if absent := sorted({*report[key]} - {*found[key]}):
+            note(f"No installed plugin offers the model's report {key} {', '.join(absent)}.")
+    return found
 
 
 def _step(fields: dict[str, Any], arrays: dict[str, Array], versions: dict[str, str]) -> Step:

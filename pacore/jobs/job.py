@@ -1,5 +1,6 @@
 """What runs, benchmarks and watches share: their start, and the publishing of their results."""
 
+import json
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -8,7 +9,7 @@ from typing import Any, Self
 
 import attrs
 
-from pacore.base.errors import located, writing
+from pacore.base.errors import InputError, located, writing
 from pacore.base.notes import note
 from pacore.base.parameters import build
 from pacore.base.state import read_archive
@@ -60,6 +61,21 @@ def _keep_trained_model(name: str, folder: ResultFolder) -> None:
             note(f"The model that {folder.out} held is kept as {kept}.")
 
 
+def _advise(result: Result) -> None:
+    """Tell of files that the run could have written, and of recipes made for its array."""
+    (method,) = result.methods
+    for step in method.pipeline.steps if result.report.files is None else ():
+        if names := list(step.stage.offers_files):
+            note(
+                f"The step {step.name!r} can write further files. For them, add files = "
+                f"{json.dumps(names)} to [report]; files = [] does without."
+            )
+    for case in method.cases[:1] if result.report.recommend else ():
+        with suppress(InputError):  # The case has failed, and says so itself.
+            for text in documents.recommendations(result.outputs(method, case).plan.scan.header):
+                note(text)
+
+
 @attrs.frozen
 class Job:
     name: str
@@ -97,6 +113,9 @@ class Job:
         self, methods: Sequence[MethodResult], groups: Mapping[str, str], report: ReportSettings
     ) -> Result:
         """The result of a plain run on measured data."""
+        if report.sections is None:  # A benchmark then takes those of its methods' pipelines.
+            asked = (name for each in methods for name in each.pipeline.report.sections or ())
+            report = attrs.evolve(report, sections=tuple(dict.fromkeys(asked)))
         return Result(
             name=self.name,
             out=self.folder.out,
@@ -115,11 +134,13 @@ class Job:
         marked = any(case.columns.get("simulated") == "yes" for case in result.methods[0].cases)
         result = attrs.evolve(result, simulated=inputs.simulated or marked)
         hooks.call("pacore_progress", phase="Report", done=0, total=1)
+        if not result.is_benchmark:
+            _advise(result)
         with writing(self.folder.out):
             records.write_tables(result, staging)
             if not result.is_benchmark:
                 result.model.save(staging / "model.npz")
-            hooks.call("pacore_write_files", result=result, folder=staging)
+            hooks.call("pacore_write_files", result.report.files, result=result, folder=staging)
             write_report(result, staging / "report.html")
             seconds = time.perf_counter() - self._start_s
             records.write_record(result, staging, self.workers, inputs, seconds)

@@ -59,7 +59,9 @@ def write_report(result: Result, path: Path) -> None:
         if result.is_benchmark
         else (contents.run_sections, contents.run_appendix)
     )
-    added: list[Section] = hooks.call("pacore_report_sections", result=result)
+    added: list[Section] = hooks.call(
+        "pacore_report_sections", result.report.sections, result=result
+    )
     sections = chain(
         (section for section in added if section.first),
         main(result),

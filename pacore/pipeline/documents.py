@@ -2,11 +2,16 @@
 
 import tomllib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
+
+import attrs
 
 from pacore.base.errors import InputError, located, suggest
-from pacore.base.parameters import FileText, convert, parameters, resolve
+from pacore.base.parameters import FileText, build, convert, parameters, resolve
+from pacore.data.channels import ChannelData
+from pacore.data.geometry import array_shape
 from pacore.plugin import hooks, registry
 from pacore.reading.table import read_text
 
@@ -19,6 +24,28 @@ INPUT_KEYS = {"files", "manifest", "table", "use"}
 def recipes() -> dict[str, Path]:
     """The TOML file of each recipe."""
     return {path.stem: path for path in hooks.call("pacore_recipes")}
+
+
+@attrs.frozen(kw_only=True)
+class Suits:
+    """`[suits]`: what a recipe is made for, so that pacore can recommend it."""
+
+    arrays: tuple[Literal["linear", "convex", "ring", "arc", "matrix", "bowl"], ...] = ()
+    #: Whether it is for pulse-echo ultrasound, and not for photoacoustic scans.
+    pulse_echo: bool = False
+
+
+def recommendations(scan: object) -> list[str]:
+    """A sentence for each recipe that is made for the array of this scan."""
+    if not isinstance(scan, ChannelData):
+        return []
+    shape, found = array_shape(scan.element_positions_mm), []
+    for name, path in recipes().items():
+        with suppress(InputError):  # `pacore plugins` reports a broken recipe.
+            suits = build(Suits, load(path).get("suits", {}))
+            if shape in suits.arrays and suits.pulse_echo == scan.is_pulse_echo:
+                found.append(f"The recipe {name} is made for this {shape} array: pacore run {name}")
+    return found
 
 
 def find(name: str | Path) -> Path:
@@ -38,9 +65,11 @@ def load(path: Path) -> Document:
     except tomllib.TOMLDecodeError as error:
         hint = "Text needs plain quotes, and a path with backslashes 'single' ones."
         raise InputError(f"{path}: is not valid TOML: {error}. {hint}") from None
-    for key in document.keys() & {*TABLES, "demo"}:
+    for key in document.keys() & {*TABLES, "demo", "suits"}:
         with located(path):
             convert(f"[{key}]", document[key], dict[str, Any])
+    with located(path), located("[suits]"):
+        build(Suits, document.get("suits", {}))
     return document
 
 

@@ -9,12 +9,12 @@ import attrs
 import numpy as np
 
 from pacore.base.checks import between
-from pacore.base.errors import InputError, located
+from pacore.base.errors import InputError, located, suggest
 from pacore.base.parameters import build, convert, parameters
 from pacore.data.case import Case
 from pacore.data.rows import class_key
 from pacore.pipeline.grid import GridSettings
-from pacore.plugin import registry
+from pacore.plugin import hooks, registry
 from pacore.plugin.stages import Metric, Plugin
 from pacore.reading.table import column_key, is_number
 
@@ -91,6 +91,12 @@ class Evaluate:
         return build(cls, {"positive": str(self.positive), **table} if shares else table)
 
 
+def _offered(_: object, field: "attrs.Attribute[Any]", names: tuple[str, ...] | None) -> None:
+    for name in names or ():
+        if name not in (known := hooks.offered(field.name)):
+            raise InputError(f"{field.name} lists the unknown {name!r}. {suggest(name, known)}")
+
+
 @attrs.frozen(kw_only=True)
 class ReportSettings:
     """`[report]`"""
@@ -103,6 +109,11 @@ class ReportSettings:
     range_db: float | None = attrs.field(default=None, validator=between(1, 200))
     #: A paragraph under the title.
     text: str = ""
+    #: Further sections and files, by the names under which plugins offer them.
+    sections: tuple[str, ...] | None = attrs.field(default=None, validator=_offered)
+    files: tuple[str, ...] | None = attrs.field(default=None, validator=_offered)
+    #: Whether to name the recipes that are made for the scans' array.
+    recommend: bool = False
 
 
 #: The tables that a saved model keeps, and that `--set` can change afterwards.

@@ -55,7 +55,7 @@ class Pipeline:
         if "method" in document:
             raise InputError("this is a benchmark. Use `pacore bench`.")
         documents.require_known(
-            document, ["step", "data", "grid", "train", "evaluate", "report", "demo"]
+            document, ["step", "data", "grid", "train", "evaluate", "report", "demo", "suits"]
         )
         steps, evaluate = parse_steps(document)
         companions = [*companions_of(steps, evaluate.scorers.values()), *also]

@@ -2,14 +2,15 @@
 
 Mark a function with `@pacore.hookimpl`, in a module named in the entry-point group `pacore`. It
 takes any of the arguments below. A hook that raises is reported, and the run goes on.
+`offer_sections` and `offer_files` mark hooks that are called only where `[report]` names them.
 """
 
 import inspect
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pluggy
 
@@ -23,6 +24,25 @@ if TYPE_CHECKING:
 
 hookimpl = pluggy.HookimplMarker("pacore")
 _hookspec = pluggy.HookspecMarker("pacore")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+#: The hook behind each of the lists in `[report]`.
+OFFERS = {"sections": "pacore_report_sections", "files": "pacore_write_files"}
+
+
+def offer_sections(name: str) -> Callable[[Function], Function]:
+    """Mark a `pacore_report_sections` hook, which `[report] sections = [name]` asks for."""
+    return partial(_offer, "sections", name)
+
+
+def offer_files(name: str) -> Callable[[Function], Function]:
+    """Mark a `pacore_write_files` hook, which `[report] files = [name]` asks for."""
+    return partial(_offer, "files", name)
+
+
+def _offer(key: str, name: str, function: Function) -> Function:
+    vars(function)["offered_as"] = name
+    return hookimpl(specname=OFFERS[key])(function)
 
 
 class Specifications:
@@ -107,14 +127,27 @@ def watching(observer: object) -> Iterator[None]:
         manager.unregister(observer)
 
 
-def call(name: str, /, **arguments: Any) -> list[Any]:
-    """Call each implementation of a hook, and join what they return."""
+def offered(key: str) -> dict[str, str]:
+    """The names that `[report] sections` or `files` may list, each with its summary."""
+    found = getattr(_current()[0].hook, OFFERS[key]).get_hookimpls()
+    summaries = {_name(hook): inspect.getdoc(hook.function) or "" for hook in found}
+    return {name: text.partition("\n")[0] for name, text in sorted(summaries.items()) if name}
+
+
+def _name(hook: pluggy.HookImpl) -> str:
+    return getattr(hook.function, "offered_as", "")
+
+
+def call(name: str, asked: Sequence[str] | None = (), /, **arguments: Any) -> list[Any]:
+    """Call the offers that are `asked` for, then every plain hook, and join what they return."""
     answers: list[Any] = []
     manager, problems = _current()
     for problem in problems:
         note(problem)
     # One at a time, because pluggy's own loop stops at the first that raises.
-    for hook in getattr(manager.hook, name).get_hookimpls():
+    found = getattr(manager.hook, name).get_hookimpls()
+    wanted = dict.fromkeys([*(asked or ()), ""])
+    for hook in (hook for each in wanted for hook in found if _name(hook) == each):
         try:
             answer = hook.function(*(arguments[key] for key in hook.argnames))
             answers += list(answer) if inspect.isgenerator(answer) else answer or []

@@ -71,6 +71,8 @@ class Stage(Plugin):
     #: The type of `Example.truth` in `fit`. By default it is the `reference` for a stage that
     #: returns an image, `Estimates` for an estimator and else `Labels`, or whatever a case has.
     learns_from: ClassVar[type | None] = None
+    #: What `[report] files` can ask for with this stage. A run that has no such key is told.
+    offers_files: ClassVar[tuple[str, ...]] = ()
 
     __call__: Callable[..., Any]
 

@@ -29,6 +29,7 @@ class AngleClassifier(Classifier):
     """Names each pixel from a library of endmembers, which is learned or read from files."""
 
     ignores_brightness = True
+    offers_files = ("library", "maps", "areas")
 
     #: A library file, or several to merge. With one, nothing is learned.
     library: Files = None

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import pacore
-from pacore_plugins.studies.atlas import pacore_report_sections
+from pacore_plugins.studies.atlas import atlas_sweeps
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +23,7 @@ def result(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def sections(result):
-    return {section.title: section for section in pacore_report_sections(result)}
+    return {section.title: section for section in atlas_sweeps(result)}
 
 
 def test_every_method_runs_and_every_section_is_in_the_report(result, sections):
@@ -59,4 +59,4 @@ def test_oracle_naming_never_scores_below_chance(sections):
 
 def test_other_benchmarks_get_no_section(result):
     others = [row for row in result.methods if row.method != "dual atlas"]
-    assert not list(pacore_report_sections(attrs.evolve(result, methods=others)))
+    assert not list(atlas_sweeps(attrs.evolve(result, methods=others)))

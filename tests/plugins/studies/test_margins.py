@@ -172,7 +172,8 @@ def test_the_same_plugins_tell_dye_from_blood_in_a_photoacoustic_image(tmp_path,
 def test_abundance_maps_can_be_a_step_of_their_own(tmp_path):
     data = {"use": "darkfield", "specimens": 1, "pixels": 32, "references": False}
     steps = pipeline(tmp_path, "reflectance", "pixel-spectra", "kmeans-abundance")
-    result = pacore.run(steps, out=tmp_path / "out", set={"data": data, "report.cases": 1})
+    report = {"cases": 1, "sections": ["tissue-maps"]}
+    result = pacore.run(steps, out=tmp_path / "out", set={"data": data, "report": report})
     assert nothing_failed(result)
     report = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert all(words in report for words in ("Abundance in", "(blood)", "largest residual"))

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import linregress
 
 import pacore
-from pacore_plugins.studies.mixture import pacore_report_sections
+from pacore_plugins.studies.mixture import mixture_levels
 from pacore_plugins.studies.mixture.spectra import correlations
 
 TITLES = ("Estimates by level", "Maps", "Spectra by level", "Masks", "Settings")
@@ -35,7 +35,7 @@ def test_the_methods_are_scored_on_the_same_pixels_and_calibration_beats_the_pap
 
 
 def test_the_plots_show_the_physics_and_the_scores(result):
-    sections = {section.title: section for section in pacore_report_sections(result)}
+    sections = {section.title: section for section in mixture_levels(result)}
     # The dye is clear at 870 nm, so the signal there falls as its share rises.
     rho_at_870_nm = sections["Spectra by level"].figures[1].axes[-1].lines[-1].get_ydata()
     assert rho_at_870_nm[0] < -0.7

@@ -1,19 +1,17 @@
-"""Adds the atlas paper's plots and tables to a benchmark that sweeps `atlas` over pairs."""
+"""The atlas paper's plots and tables."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from pacore import hookimpl
+from pacore import offer_sections
 
 if TYPE_CHECKING:
     from pacore import Result, Section
 
 
-@hookimpl
-def pacore_report_sections(result: "Result") -> Iterator["Section"]:
-    if not (result.is_benchmark and any(row.uses("atlas") for row in result.methods)):
-        return
-    # Hooks load on every run, and these bring in matplotlib.
+@offer_sections("atlas-sweeps")
+def atlas_sweeps(result: "Result") -> Iterator["Section"]:
+    """The best wavelengths and their spectra, in a benchmark that sweeps `atlas` over pairs."""
     from pacore_plugins.studies.atlas import oracle, plots, spectra
     from pacore_plugins.studies.atlas.sweeps import Sweep
 

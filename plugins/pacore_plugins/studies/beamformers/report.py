@@ -20,6 +20,8 @@ Curves: TypeAlias = Mapping[str, Mapping[str, Sequence[Score]]]
 def sections(result: Result) -> Iterator[Section]:
     # A method's last row is its chosen setting, or its only one.
     methods = list({row.method: row for row in result.methods if row.scored}.values())
+    if not methods:
+        return
     if figures := [_side_by_side(result, methods, case) for case in _pictured(result, methods[0])]:
         yield Section(
             title="Images",

@@ -1,30 +1,42 @@
-"""What a run or a benchmark with spectral angles adds to its results.
-
-Every run imports this module, so the work is imported only when a pipeline needs it.
-"""
+"""The tissue maps, library and areas of a pipeline with spectral angles."""
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from pacore import Result, Section, hookimpl
+from pacore import offer_files, offer_sections
 
-
-@hookimpl
-def pacore_write_files(result: Result, folder: Path) -> None:
-    if not result.is_benchmark and result.methods[0].uses("sam", "osca"):
-        from pacore_plugins.studies.margins import files
-
-        files.write(result, folder)
+if TYPE_CHECKING:
+    from pacore import Result, Section
 
 
-@hookimpl
-def pacore_report_sections(result: Result) -> Iterator[Section]:
-    if result.is_benchmark:
-        if any(method.uses("sam", "osca") for method in result.methods):
-            from pacore_plugins.studies.margins import scores
+@offer_sections("tissue-maps")
+def tissue_maps(result: "Result") -> Iterator["Section"]:
+    """A run's stitched maps, library and clusters; a benchmark's coverage beside its accuracy."""
+    from pacore_plugins.studies.margins import scores, sections
 
-            yield from scores.sections(result)
-    elif result.methods[0].uses("sam", "osca", "kmeans-abundance"):
-        from pacore_plugins.studies.margins import sections
+    return scores.sections(result) if result.is_benchmark else sections.sections(result)
 
-        yield from sections.sections(result)
+
+@offer_files("library")
+def library(result: "Result", folder: Path) -> None:
+    """library.csv: the endmembers and cut-offs of `sam` or `osca`."""
+    from pacore_plugins.studies.margins import files
+
+    files.library(result, folder)
+
+
+@offer_files("maps")
+def label_maps(result: "Result", folder: Path) -> None:
+    """maps/: the labels of `sam` or `osca` as TIFF files, also stitched."""
+    from pacore_plugins.studies.margins import files
+
+    files.maps(result, folder)
+
+
+@offer_files("areas")
+def areas(result: "Result", folder: Path) -> None:
+    """areas.csv: the area of each class of `sam` or `osca` in each specimen."""
+    from pacore_plugins.studies.margins import files
+
+    files.areas(result, folder)

@@ -7,39 +7,64 @@ import numpy as np
 
 from pacore import Array, Grid, Result, plots, write_table
 from pacore_plugins.classifiers.sam import AngleClassifier
+from pacore_plugins.common.spectra.library import Library
 from pacore_plugins.common.spectra.library_file import write_library
-from pacore_plugins.studies.margins.specimens import Field, last_step, specimens
+from pacore_plugins.studies.margins.specimens import Field, specimens
 
 
-def write(result: Result, folder: Path) -> None:
-    method, step = result.methods[0], last_step(result, "sam", "osca")
-    if step is None or not isinstance(step.stage, AngleClassifier) or step.stage.known is None:
+def _angles(result: Result) -> tuple[str, Library] | None:
+    """The name and the library of a run's last step that maps by spectral angles."""
+    for step in () if result.is_benchmark else reversed(result.methods[0].pipeline.steps):
+        if isinstance(step.stage, AngleClassifier) and step.stage.known is not None:
+            return step.name, step.stage.in_use
+    return None
+
+
+def _mapped(result: Result) -> tuple[list[Field], Sequence[str]]:
+    """The cases that have a map, and its classes."""
+    if (found := _angles(result)) is None:
+        return [], ()
+    method, step = result.methods[0], found[0]
+    done = [
+        Field(result=result, case=c, step=step) for c in method.cases if c.id in method.predicted
+    ]
+    return done if done and done[0].outputs()[step].rows.shape else [], found[1].tissues
+
+
+def library(result: Result, folder: Path) -> None:
+    if found := _angles(result):
+        write_library(folder / "library.csv", found[1])
+
+
+def maps(result: Result, folder: Path) -> None:
+    fields, classes = _mapped(result)
+    if not fields:
         return
-    library = step.stage.in_use
-    write_library(folder / "library.csv", library)
-    done = [case for case in method.cases if case.id in method.predicted]
-    fields = [Field(result=result, case=case, step=step.name) for case in done]
-    if not fields or fields[0].outputs()[step.name].rows.shape is None:
-        return
-
-    maps, classes = folder / "maps", library.tissues
+    folder /= "maps"
+    folder.mkdir(exist_ok=True)
     values, colours = _stored_values(classes), plots.class_colours(classes)
-    maps.mkdir(exist_ok=True)
     legend = zip(values[1:].tolist(), classes, colours.values(), strict=True)
-    write_table(maps / "classes.csv", ["value", "class", "colour"], legend)
+    write_table(folder / "classes.csv", ["value", "class", "colour"], legend)
     for field in fields:
-        write_map(maps / f"{field.case.id}.tif", *field.labels(), classes)
-    areas = []
-    for specimen in specimens(result, step.name):
+        write_map(folder / f"{field.case.id}.tif", *field.labels(), classes)
+    for specimen in specimens(result, fields[0].step):
         if len(specimen.fields) > 1:
             picture, grid = specimen.labels()
-            (maps / "stitched").mkdir(exist_ok=True)
-            path = maps / "stitched" / f"{specimen.fields[0].case.id}.tif"
+            (folder / "stitched").mkdir(exist_ok=True)
+            path = folder / "stitched" / f"{specimen.fields[0].case.id}.tif"
             write_map(path, picture.clip(0)[None], grid, classes)
+
+
+def areas(result: Result, folder: Path) -> None:
+    fields, classes = _mapped(result)
+    if not fields:
+        return
+    rows = []
+    for specimen in specimens(result, fields[0].step):
         for number, name in enumerate(["none", *classes]):
             pixels = specimen.pixels(number)
-            areas.append([specimen.name, name, pixels, float(f"{pixels * specimen.census[1]:.7g}")])
-    write_table(folder / "areas.csv", ["specimen", "class", "pixels", "area_mm2"], areas)
+            rows.append([specimen.name, name, pixels, float(f"{pixels * specimen.census[1]:.7g}")])
+    write_table(folder / "areas.csv", ["specimen", "class", "pixels", "area_mm2"], rows)
 
 
 def _stored_values(classes: Sequence[str]) -> Array:

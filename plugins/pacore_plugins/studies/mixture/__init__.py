@@ -1,17 +1,17 @@
-"""Adds the mixture paper's plots to the reports of the mixture estimators."""
+"""The mixture paper's plots."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from pacore import hookimpl
+from pacore import offer_sections
 
 if TYPE_CHECKING:
     from pacore import Result, Section
 
 
-@hookimpl
-def pacore_report_sections(result: "Result") -> Iterator["Section"]:
-    if any(method.uses("atlas-mixture", "calibrated-mixture") for method in result.methods):
-        from pacore_plugins.studies.mixture.report import sections
+@offer_sections("mixture-levels")
+def mixture_levels(result: "Result") -> Iterator["Section"]:
+    """The estimates at each true level; in a benchmark also maps, spectra and sweeps."""
+    from pacore_plugins.studies.mixture.report import sections
 
-        yield from sections(result)
+    return sections(result)

@@ -1,17 +1,17 @@
-"""The report's sections for any pipeline that uses `ovarian`."""
+"""The ovary paper's tables and plots."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from pacore import hookimpl
+from pacore import offer_sections
 
 if TYPE_CHECKING:
     from pacore import Result, Section
 
 
-@hookimpl
-def pacore_report_sections(result: "Result") -> Iterator["Section"]:
-    if methods := [row for row in result.methods if row.uses("ovarian") and not row.failure]:
-        from pacore_plugins.studies.ovary.sections import sections
+@offer_sections("ovarian-features")
+def ovarian_features(result: "Result") -> Iterator["Section"]:
+    """The histograms of the `ovarian` features, misjudged images, and training beside held-out."""
+    from pacore_plugins.studies.ovary.sections import sections
 
-        yield from sections(result, methods)
+    return sections(result)

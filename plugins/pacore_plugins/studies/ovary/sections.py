@@ -22,7 +22,10 @@ _LISTED = 24
 _COLUMNS = 4
 
 
-def sections(result: Result, methods: Sequence[MethodResult]) -> Iterator[Section]:
+def sections(result: Result) -> Iterator[Section]:
+    methods = [row for row in result.methods if row.uses("ovarian") and not row.failure]
+    if not methods:
+        return
     if STATEMENT not in result.report.text:
         yield Section(title="For research only", text=STATEMENT, first=True)
     study = _Study.of(result, next((row for row in methods if row.uses("svm")), methods[0]))
