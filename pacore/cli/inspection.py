@@ -96,8 +96,8 @@ def show_scan(path: Path, changes: Sequence[str], *, as_json: bool, picture: boo
 
 def _draw(path: Path, given: Metadata) -> Path:
     """The first frame, in a new file in the working folder."""
+    from pacore.data.figures import draw
     from pacore.output.page import png
-    from pacore.output.pictures import scan_figure
 
     with collecting_notes():  # They have been listed.
         source = OpenScan.open(path, given)
@@ -107,7 +107,7 @@ def _draw(path: Path, given: Metadata) -> Path:
     names = (f"{path.stem}-picture{f'-{n}' * (n > 1)}.png" for n in count(1))
     target = next(Path(name) for name in names if not Path(name).exists())
     with writing(target):
-        target.write_bytes(png(scan_figure(scan)))
+        target.write_bytes(png(draw(scan, "scan")))
     return target
 
 

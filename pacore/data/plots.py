@@ -87,6 +87,13 @@ def decibels(amplitude: Array, peak: float | None = None) -> Array:
     return level_db
 
 
+def ends(values: Array, percent: float) -> tuple[float, float]:
+    """The ends of a colour scale that leaves out so many percent of the values on each side."""
+    known = values[np.isfinite(values)]
+    low, high = np.percentile(known, [percent, 100 - percent]) if known.size else (0, 1)
+    return low, high
+
+
 def show_image(
     panel: Axes, image: Image, band: int = 0, *, backdrop: bool = False, range_db: float = 40
 ) -> None:
@@ -96,6 +103,9 @@ def show_image(
     if image.kind in ("rf", "envelope") or np.iscomplexobj(picture):
         picture = decibels(image.values[0])[band]
         low, high, label, colours = -range_db, 0.0, "amplitude (dB)", "inferno"
+    elif image.kind == "pressure":
+        # Pressure cannot be negative, so the scale starts at 0. All bands share it.
+        low, high, colours = 0, max(0, ends(image.values[0], 0.02)[1]) or 1, "inferno"
     elif image.kind == "coherence":
         low, high = 0, None if backdrop else 1
     elif image.kind == "db":
@@ -148,7 +158,7 @@ def show_estimates(
     picture = estimates.rows.scatter(estimates.values[:, quantity].astype(np.float32), np.nan)[0]
     known = picture[np.isfinite(picture)]
     are_fractions = all(((each >= 0) & (each <= 1)).all() for each in (known, np.array(span or 0)))
-    low, high = (0, 1) if are_fractions else span or np.percentile(known, [1, 99])
+    low, high = (0, 1) if are_fractions else span or ends(known, 1)
     drawn = show(
         panel,
         picture,

@@ -1,0 +1,156 @@
+"""The standard figure of each data type, for `.plot()` and the report alike."""
+
+from typing import TypeAlias
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pacore.base.checks import Array
+from pacore.data import plots
+from pacore.data.axes import Data
+from pacore.data.channels import ChannelData
+from pacore.data.image import Image, Mask
+from pacore.data.rows import Estimates, Features, Labels
+
+#: The ends of a colour scale.
+Span: TypeAlias = tuple[float, float] | None
+
+RANGE_DB = 40
+_MAX_PANELS = 3
+_TALLEST_IN = 5.5
+_LEGEND_LINE_IN = 0.25
+
+
+def draw(
+    data: Data,
+    title: str,
+    *,
+    range_db: float = RANGE_DB,
+    backdrop: Image | None = None,
+    truth: Labels | None = None,
+    quantity: int = 0,
+    span: Span = None,
+) -> Figure:
+    """One frame, or all of a table with a row for each frame. A map lies over its `backdrop`."""
+    if isinstance(data, ChannelData):
+        return _traces(data, title)
+    if isinstance(data, Image):
+        return _bands(data, title, range_db)
+    if isinstance(data, Features):
+        return _spectrum(data, title)
+    if isinstance(data, Labels | Estimates) and data.rows.shape is None:
+        return _course(data, title, quantity)
+    figure, (panel,) = plots.figure(title)
+    if backdrop is not None:
+        brightest = np.nan_to_num(np.abs(backdrop.values[0, :, ::8, ::8])).sum(axis=(1, 2)).argmax()
+        plots.show_image(panel, backdrop, brightest, backdrop=True, range_db=range_db)
+    if isinstance(data, Labels):
+        plots.show_labels(panel, data, truth)
+        _finish_map(panel, data, data.values == 0)
+        return shaped(figure, 2.5)
+    if isinstance(data, Estimates):
+        plots.show_estimates(panel, data, quantity, span)
+        _finish_map(panel, data, np.isnan(data.values[:, quantity]), _interval(data, quantity))
+        return shaped(figure, 1.7)
+    assert isinstance(data, Mask)
+    marked = np.where(data.values[0], 1.0, np.nan)
+    plots.show(panel, marked, data.grid, cmap="autumn", alpha=0.7, interpolation="nearest")
+    panel.set_title(f"{data.values.sum():,} pixels in the mask", fontsize=10)
+    return shaped(figure, 0.8)
+
+
+def shaped(figure: Figure, beside_in: float) -> Figure:
+    """Size the figure to its pictures' proportions; `beside_in` is for each one's axis and key."""
+    first, count = figure.axes[0], len(figure.axes)
+    if first.get_aspect() != "auto":
+        ratio = first.get_data_ratio()
+        width_in = min(min(5.5, 11 / count) - beside_in, _TALLEST_IN / ratio)
+        figure.set_layout_engine("compressed", wspace=0.08)
+        legend = first.get_legend()
+        height_in = max(width_in * ratio, _LEGEND_LINE_IN * len(legend.texts) if legend else 0)
+        figure.set_size_inches(count * (width_in + beside_in), height_in + 0.9)
+    return figure
+
+
+def _traces(scan: ChannelData, title: str) -> Figure:
+    figure, (panel,) = plots.figure(title, size_in=(5.5, 5))
+    traces = scan.values[0, 0].real.T.astype(float)
+    times_us = 1e6 * (scan.start_time_s + np.array([0, len(traces)]) / scan.sampling_rate_hz)
+    extent = (0.5, traces.shape[1] + 0.5, times_us[1], times_us[0])
+    low, high = plots.ends(traces, 0.1)
+    drawn = panel.imshow(traces, "gray", aspect="auto", extent=extent, vmin=low, vmax=high)
+    panel.set(xlabel="element", ylabel="time (µs)")
+    plots.colour_bar(panel, drawn, "value")
+    return figure
+
+
+def _bands(image: Image, title: str, range_db: float) -> Figure:
+    count = image.values.shape[1]
+    if count >= 3 and image.kind in ("raw", "reflectance", "grey"):
+        figure, (panel,) = plots.figure(f"{title}, in pseudo-colour")
+        plots.show(panel, plots.pseudo_colour(image), image.grid)
+        return shaped(figure, 1.9)
+    shown = image.take(wavelength=plots.spread(range(count), _MAX_PANELS))
+    figure, panels = plots.figure(title, shown.values.shape[1], size_in=(4.8, 4.8))
+    for band, panel in enumerate(panels):
+        plots.show_image(panel, shown, band, range_db=range_db)
+        if shown.wavelengths_nm is not None:
+            panel.set_title(f"{shown.wavelengths_nm[band]:g} nm", fontsize=10)
+    return shaped(figure, 1.9)
+
+
+def _spectrum(features: Features, title: str) -> Figure:
+    figure, (panel,) = plots.figure(
+        f"{title}: mean and standard deviation of {len(features.values):,} rows"
+    )
+    values = features.values[np.isfinite(features.values).all(axis=1)].astype(float)
+    along, label = features.wavelengths_nm, "wavelength (nm)"
+    if along is None:
+        along, label = np.arange(len(features.names)), "feature"
+    if len(values):
+        mean, spread = values.mean(axis=0), values.std(axis=0)
+        panel.plot(along, mean, color=plots.COLOURS[1], marker="o" if len(along) == 1 else None)
+        panel.fill_between(along, mean - spread, mean + spread, color=plots.COLOURS[1], alpha=0.2)
+    panel.set(xlabel=label, ylabel="value")
+    return figure
+
+
+def _course(table: Labels | Estimates, title: str, quantity: int) -> Figure:
+    """Each frame's answer, against time where that is known."""
+    figure, (panel,) = plots.figure(title)
+    along = np.arange(len(table.values)) if table.times_s is None else table.times_s
+    panel.set_xlabel("frame" if table.times_s is None else "time (s)")
+    if isinstance(table, Labels):
+        panel.plot(along, table.values, "o", color=plots.COLOURS[1])
+        panel.set_yticks(range(len(table.classes) + 1), ["none", *table.classes])
+        return figure
+    panel.plot(along, table.values[:, quantity], "o", color=plots.COLOURS[1])
+    if table.low is not None and table.high is not None:
+        panel.vlines(along, table.low[:, quantity], table.high[:, quantity], plots.COLOURS[1])
+    panel.set_ylabel(table.names[quantity])
+    return figure
+
+
+def _interval(table: Estimates, quantity: int) -> str:
+    answered = np.isfinite(table.values[:, quantity])
+    if table.low is None or table.high is None or not answered.any():
+        return ""
+    medians = (np.median(v[answered, quantity]) for v in (table.values, table.low, table.high))
+    return "\nmedian {:.2f}, interval {:.2f} to {:.2f}".format(*medians)
+
+
+def _finish_map(panel: Axes, table: Labels | Estimates, unanswered: Array, more: str = "") -> None:
+    """Say what was left out, and close in on a mask that is small beside its field."""
+    rows = table.rows
+    said = f"{len(rows):,} pixels, {unanswered.sum():,} unanswered{more}"
+    panel.set_title(said if len(rows) else "nothing was found", fontsize=10)
+    if rows.pixels is None or rows.grid is None or not len(rows):
+        return
+    z_mm = rows.grid.z_mm[rows.pixels // len(rows.grid.x_mm)]
+    margin_mm = max(np.ptp(rows.grid.x_mm) / 4, np.ptp(z_mm) / 4)
+    deepest_mm, shallowest_mm = panel.get_ylim()
+    if margin_mm > 0:
+        panel.set_ylim(
+            min(deepest_mm, z_mm.max() + margin_mm), max(shallowest_mm, z_mm.min() - margin_mm)
+        )
