@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from pacore import InputError, read_table
@@ -81,6 +82,17 @@ def test_a_unit_of_another_quantity_is_refused(unit):
     table = read_table(saved(f"nm,ink ({unit})\n700,1\n"))
     with pytest.raises(InputError, match=r"cannot be converted.*1/cm"):
         table.name_and_factor(list(table.headings)[1], "1/cm")
+
+
+def test_absorbers_come_in_the_units_of_their_headings():
+    (ink,) = read_spectra(saved("wavelength (µm),ink (1/mm)\n0.7,1\n0.93,2\n"))
+    assert (ink.name, ink.wavelengths_nm.tolist()) == ("ink", [700, 930])
+    assert ink.absorption_per_cm.tolist() == [10, 20]
+
+
+def test_a_labs_table_of_lipid_in_reciprocal_metres(real_data):
+    (lipid,) = read_spectra(real_data / "files/absorbers/lipid.csv")
+    assert lipid.at(np.array([930.0])) == pytest.approx([0.131], abs=5e-4)
 
 
 def test_rectangles_and_a_manifests_keys_may_be_in_other_units():

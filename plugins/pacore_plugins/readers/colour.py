@@ -10,6 +10,7 @@ _ANNOTATED_SHARE = 0.05
 _MOST_CLASSES = 32
 #: As shares of full scale: the strongest tint, and how far rounding and JPEG stray from it.
 _TINT, _STRAY = 0.2, 0.03
+_DARK = 0.25
 _SAMPLED_PIXELS = 100_000
 
 
@@ -48,7 +49,8 @@ def _has_one_scale(rgb: Array) -> bool:
     shares = pixels / 255
     brightness = shares @ _LUMA_PER_MILLE / 1000
     levels, tints = np.round(255 * brightness).astype(int), shares - brightness[:, None]
-    on_scale = np.ptp(shares, axis=1) <= _TINT
+    # A tinted scale still starts at black. A picture that is pale throughout is a faint stain.
+    on_scale = np.ptp(shares, axis=1) <= (_TINT if np.percentile(brightness, 1) < _DARK else 0)
     counts = np.bincount(levels, on_scale).clip(1)
     for tint in tints.T:
         usual = np.bincount(levels, tint * on_scale) / counts

@@ -130,6 +130,7 @@ def _header(path: Path) -> Any:
     shown = header.get("PhotometricInterpretation")
     if not all(isinstance(size, int) and size for size in sizes) or not isinstance(shown, str):
         raise InputError("holds no DICOM image, or is cut off before it. Export the image again.")
+    numbers(header, "NumberOfFrames")
     syntax = header.file_meta.get("TransferSyntaxUID")
     if syntax is None or syntax.is_deflated:  # The pixels cannot be reached without the rest.
         header = pydicom.dcmread(path, force=True)

@@ -1,7 +1,7 @@
 """The text of an ENVI header.
 
-Spectral Python's parser is not used: it needs the locale's encoding, rejects a byte order mark and
-loses a list that starts on the line after its key, and real headers have all of these.
+Spectral Python's parser is not used. It refuses a byte order mark and text from Windows in another
+encoding than the locale's, and loses a list that starts on the line after its key.
 """
 
 import math

@@ -81,7 +81,7 @@ def _identify(place: Any, name: bytes, links_left: int) -> Any:
             return None
         else:
             raise _elsewhere(name)
-    if isinstance(place, h5d.DatasetID):
+    if isinstance(place, h5d.DatasetID) and place.get_offset() is None:  # Else it lies here.
         creation = place.get_create_plist()
         if creation.get_external_count() or creation.get_layout() == h5d.VIRTUAL:
             raise _elsewhere(name)
@@ -127,7 +127,7 @@ def attribute(places: Iterable[Any], name: str) -> Array | None:
 def number_type(dataset: Any) -> np.dtype[Any] | None:
     """The type of a dataset's numbers, if it holds any. MATLAB splits a complex one in two."""
     dtype: np.dtype[Any] | None = getattr(dataset, "dtype", None)
-    if dtype is None or dataset.shape is None:
+    if dtype is None or getattr(dataset, "shape", None) is None:
         return None
     if dtype.names == ("real", "imag"):
         return np.result_type(dtype["real"], np.complex64)

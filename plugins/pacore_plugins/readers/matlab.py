@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -39,10 +40,12 @@ class Matlab(Reader):
                 contents = _in_hdf5
         variable = given.variable
         shapes, get = contents(path, variable)
-        if members := [name for name in shapes if variable in _gathering(name)]:
-            return Scan(values=_side_by_side(members, shapes, get))
-        name = storage.choose(shapes if variable else _rivals(shapes), variable)
-        return Scan(values=get(name), metadata=Metadata(variable=name))
+        name = variable or storage.choose(_rivals(shapes), None)
+        if members := [one for one in shapes if name in _gathering(one)]:
+            values = _side_by_side(members, shapes, get)
+        else:
+            values = get(storage.choose(shapes, name))
+        return Scan(values=values, metadata=Metadata(variable=name))
 
 
 def _outermost(name: str) -> str:
@@ -50,10 +53,23 @@ def _outermost(name: str) -> str:
 
 
 def _rivals(shapes: _Shapes) -> _Shapes:
-    """An array inside a cell or struct gives way to one at the top that is at least as large."""
+    """What could be the scan. Members of one shape count together, as frames or transmits do.
+
+    An array inside a cell or struct gives way to a larger one at the top.
+    """
     top = {name: shape for name, shape in shapes.items() if "/" in name or _outermost(name) == name}
+    families = defaultdict(list)
+    for name in shapes:
+        if name not in top:
+            families[(name, *_gathering(name))[-1]].append(name)
+    nested = {}
+    for family, names in families.items():
+        if len(names) > 1 and len({shapes[name] for name in names}) == 1:
+            nested[family] = (*shapes[names[0]], len(names))
+        else:
+            nested |= {name: shapes[name] for name in names}
     largest = max(map(math.prod, top.values()), default=0)
-    return top | {name: shape for name, shape in shapes.items() if math.prod(shape) > largest}
+    return top | {name: shape for name, shape in nested.items() if math.prod(shape) >= largest}
 
 
 def _gathering(name: str) -> list[str]:

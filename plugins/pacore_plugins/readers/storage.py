@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 import numpy.typing as npt
 
-from pacore import Array, InputError, require_memory, suggest
+from pacore import Array, InputError, note, require_memory, suggest
 from pacore_plugins.readers.raw import Index as Index
 from pacore_plugins.readers.raw import Raw as Raw
 from pacore_plugins.readers.raw import Shape as Shape
@@ -201,6 +201,10 @@ def choose(shapes: Mapping[str, Shape], variable: str | None) -> str:
         raise InputError(
             f"holds {len(arrays)} arrays: {listed}{', ...' * (len(arrays) > 12)}. "
             f'Set variable in [data], such as variable = "{arrays[0]}".'
+        )
+    if any(sum(size > 1 for size in shapes[name]) > 1 for name in shapes.keys() - arrays):
+        note(
+            f"Of several arrays, by far the largest was read: {arrays[0]}. Set variable for another."
         )
     return arrays[0]
 

@@ -58,7 +58,9 @@ class Tiff(Reader):
         sizes = dict(zip(axes or (), values.shape, strict=False))
         is_picture = "z" in sizes and sizes.get("wavelength", 1) == 1 and not from_microscope
         kind: Any = "grey" if is_picture and values.dtype == np.uint8 else None
-        if np.shape(metadata.exposure_ms) != (sizes.get("wavelength", 1),):  # type: ignore[arg-type]
+        if (exposure_ms := metadata.exposure_ms) is not None and np.size(exposure_ms) != sizes.get(
+            "wavelength", 1
+        ):
             metadata = attrs.evolve(metadata, exposure_ms=None)
         return Scan(values=values, metadata=attrs.evolve(metadata, axes=axes, kind=kind))
 
@@ -80,6 +82,8 @@ def _with_frames(
     metadata: Metadata, letters: str, shape: storage.Shape, axes: tuple[str, ...]
 ) -> Metadata:
     """Each frame's time and position, from the steps along the file's own axes."""
+    if not (metadata.frame_rate_hz or metadata.slice_mm or metadata.times_s is not None):
+        return metadata
     frames = {letters[n]: n for n, axis in enumerate(axes) if axis == "frame" and shape[n] > 1}
     places = dict(zip(frames, np.indices([shape[n] for n in frames.values()]), strict=True))
     # A plain ImageJ stack has only slices, even if they follow each other in time.

@@ -18,7 +18,8 @@ def stated(tiff: Any, series: Any, given: Metadata) -> Metadata:
     """`frame_rate_hz` is that along the file's time, and `slice_mm` the step along its focus."""
     page = series.keyframe
     metadata = Metadata(pixel_mm=_resolution_mm(page, _RESOLUTION_UNITS.get(page.resolutionunit)))
-    metadata = metadata.under(_gdal(page, given))
+    if "GDAL_METADATA" in page.tags or "GDAL_NODATA" in page.tags:
+        metadata = metadata.under(_gdal(page, given))
     if tiff.is_imagej:
         metadata = metadata.under(_imagej(tiff))
     if tiff.is_ome:

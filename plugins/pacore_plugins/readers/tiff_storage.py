@@ -39,8 +39,8 @@ def stored(path: Path, tiff: Any, numbers: list[int]) -> tuple[storage.Stored, s
     """The image that these series make up, and tifffile's letter for each of its axes."""
     parts = [tiff.series[number] for number in numbers]
     first = parts[0]
-    if first.dtype is None or first.keyframe.dtype is None:
-        raise InputError("holds pixels of a type that is not known. Export it again.")
+    if first.dtype is None or first.keyframe.dtype is None or not first.size:
+        raise InputError("holds no pixels of a known type. Export it again.")
     shape, letters = tuple(first.shape), first.axes
     if len(parts) > 1:
         shape, letters = (len(parts), *shape), "I" + letters
@@ -53,6 +53,8 @@ def stored(path: Path, tiff: Any, numbers: list[int]) -> tuple[storage.Stored, s
             "lacks some of its planes, or keeps them in other files, which are not read. "
             "Export the image as one file."
         )
+    if not all(isinstance(n, int) for p in pages for n in (*p.dataoffsets, *p.databytecounts)):
+        raise InputError("is damaged: it does not say where its pixels lie. Export it again.")
     ends = (
         sum(strip) for p in pages for strip in zip(p.dataoffsets, p.databytecounts, strict=False)
     )

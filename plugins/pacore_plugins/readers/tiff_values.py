@@ -148,6 +148,8 @@ def _imagej_calibration(tiff: Any, dtype: np.dtype[Any]) -> Array | None:
 def _gdal_scaled(
     values: storage.Stored, letters: str, page: Any, known: Metadata
 ) -> storage.Stored | None:
+    if "GDAL_METADATA" not in page.tags:
+        return None
     shape = [
         size if letter == "S" else 1 for letter, size in zip(letters, values.shape, strict=True)
     ]

@@ -96,7 +96,7 @@ def test_members_of_cells_and_arrays_of_structs(tmp_path, save):
         np.testing.assert_array_equal(whole(scan("matlab", path, variable=variable)), frames[1])
     together = read(path, variable="scans.RF", axes=["z", "x", "frame"])
     np.testing.assert_array_equal(together.values[:, 0], frames)
-    refused(path, r"holds 6 arrays.*scans\(1\)\.RF \(4 x 6\)")
+    refused(path, r"holds 4 arrays.*scans\.RF \(4 x 6 x 3\)")
     refused(path, r"differ in shape.*parts\{3\}", variable="parts")
 
 
@@ -214,6 +214,8 @@ def test_real_files(real_data):
         sampling_rate_hz=100e6,
     )
     assert lines.values.shape == (46, 1, 1, 1000)
+    pins = scan("matlab", real_data / "ultrasound/fmc_pins/ArraySteelPins.mat")
+    assert (pins.metadata.variable, pins.values.shape) == ("data", (1750, 32, 32))
     disk = real_data / "ultrasound/pymust_disk/PWI_disk.mat"
     assert scan("matlab", disk).values.shape == (334, 128, 32)
     assert whole(scan("matlab", disk, variable="param.c")) == 1480

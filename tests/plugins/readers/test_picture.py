@@ -77,6 +77,8 @@ def test_a_tint_is_no_colour_but_a_pale_stain_is(tmp_path, name):
     assert (image.values.shape[1], image.kind) == (1, "grey")
     assert np.abs(image.values[0, 0] - tinted @ [0.299, 0.587, 0.114]).mean() < 3
     assert read(tmp_path / name, wavelengths_nm=[620, 540, 460]).values.shape[1] == 3
+    PIL.Image.fromarray(np.uint8(255 - tinted / 2)).save(tmp_path / name)
+    assert read(tmp_path / name).values.shape[1] == 3
     tinted[:20, :, 0] += 20
     PIL.Image.fromarray(np.uint8(tinted.round())).save(tmp_path / name)
     assert read(tmp_path / name).values.shape[1] == 3

@@ -9,7 +9,7 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from pacore import Array, InputError, read_table, suggest
+from pacore import Array, InputError, located, read_table, suggest
 
 DYE = "methylene blue"
 
@@ -73,7 +73,10 @@ def absorption_per_cm(
 
 
 def read_spectra(path: Path) -> tuple[Spectrum, ...]:
-    """A table with a column of wavelengths in nm, and a column in 1/cm for each absorber."""
+    """A table with a column of wavelengths and one for each absorber.
+
+    They are in nm and 1/cm, unless a heading such as `ink (1/mm)` says otherwise.
+    """
     table = read_table(path)
     keys = list(table.headings)
     if len(keys) < 2 or not table.rows or keys[0] == "1":
@@ -83,13 +86,17 @@ def read_spectra(path: Path) -> tuple[Spectrum, ...]:
         )
     wavelength = next((key for key in keys if key.startswith("wavelength")), keys[0])
     keys.remove(wavelength)
+    with located(path):
+        _, to_nm = table.name_and_factor(wavelength, "nm")
     spectra = []
     for key in keys:
         if not any(re.match(r"\W*\d", row.cells[key]) for row in table.rows):
             continue  # A column of remarks.
         pairs = {(row.number(wavelength), row.number(key)) for row in table.rows if row.cells[key]}
         nm, per_cm = np.reshape(sorted(pairs), (-1, 2)).T
-        name = table.headings[key]
+        with located(path):
+            name, to_per_cm = table.name_and_factor(key, "1/cm")
+        nm, per_cm = nm if to_nm == 1 else (nm * to_nm).round(9), per_cm * to_per_cm
         spectra.append(Spectrum(name=name, wavelengths_nm=nm, absorption_per_cm=per_cm))
     return tuple(spectra)
 
