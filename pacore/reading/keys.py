@@ -17,8 +17,10 @@ from pacore.data.scan import Metadata
 from pacore.reading.table import Row, column_key, read_table
 from pacore.reading.units import factor, split_unit
 
-# A study's own column may well be called "reader", and a grid does not fit in a cell.
-DATA_COLUMNS = tuple(key for key in attrs.fields_dict(Metadata) if key not in ("reader", "grid"))
+# A study's own column may well be called "reader" or "lost", and the others do not fit in a cell.
+_NO_COLUMNS = ("reader", "lost", "grid", "impulse_response")
+DATA_COLUMNS = tuple(key for key in attrs.fields_dict(Metadata) if key not in _NO_COLUMNS)
+_LISTS = ("pulse_energy", "times_s", "y_mm")
 _AXIS_NAMES = {"x": 0, "lateral": 0, "y": 1, "elevation": 1, "z": 2, "depth": 2, "axial": 2}
 
 
@@ -50,7 +52,7 @@ def metadata_in(row: Row, folder: Path) -> Metadata:
             keys[key] = row.number(key)
         else:
             numbers = [row.parse(key, item) for item in items]
-            keys[key] = numbers[0] if len(numbers) == 1 and key != "pulse_energy" else numbers
+            keys[key] = numbers[0] if len(numbers) == 1 and key not in _LISTS else numbers
     with located(row.where):
         return metadata_from(keys)
 

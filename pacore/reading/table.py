@@ -10,23 +10,26 @@ import re
 import unicodedata
 import zipfile
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import attrs
 
 from pacore.base.errors import InputError, located
 from pacore.base.notes import note
-from pacore.reading.units import converts, factor, split_unit
+from pacore.reading.units import converts, factor, is_unit, split_unit
 
 MAX_TEXT_BYTES = 64_000_000
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 _DELIMITERS = (",", ";", "\t", "|")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?%?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_NO_NUMBER = re.compile(r"nan?|n/a|#[a-z/0]+[!?]?", re.IGNORECASE)
+_NO_NUMBER = re.compile(r"nan?|-?inf(inity)?|n/a|#[a-z/0]+[!?]?", re.IGNORECASE)
+_DIGITS = re.compile(r"(?<![\w-])-?\d")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}((,\d{3}){2,}|(,\d{3})+\.\d+)")
 #: What a spreadsheet calls the row that it adds at the end.
 _SUMMARIES = ("total", "totals", "grand_total", "sum", "average")
+_HEADER_ROWS = 50
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -57,7 +60,7 @@ def _read_bytes(path: Path) -> bytes:
 
 def column_key(heading: str) -> str:
     """The spelling by which headings are matched: `Pixel (mm)` is `pixel_mm`."""
-    return re.sub(r"[\s\-()\[\]]+", "_", heading.strip().lower()).strip("_")
+    return re.sub(r"[\s\-()\[\]（）]+", "_", heading.strip().lower()).strip("_")
 
 
 @attrs.frozen
@@ -106,7 +109,7 @@ class Table:
         "1" is a plain number. A heading that states no unit is taken to be in `unit`.
         """
         name, stated = split_unit(heading := self.headings[column])
-        if not (converts(stated, unit) or heading.endswith((")", "]"))):
+        if not (converts(stated, unit) or heading.endswith((")", "]", "）"))):
             return heading, 1  # A word of the name, as in `ICG 10 uM`.
         with located(f"column {heading!r}"):
             return name or heading, factor(stated, unit)
@@ -192,6 +195,20 @@ def _lines(path: Path, required: Sequence[str]) -> tuple[str, _Lines]:
     return delimiter, lines
 
 
+def _with_units(lines: _Lines) -> _Lines:
+    """A row of units under the header becomes part of its headings."""
+    for index, ((number, names), (_, cells)) in enumerate(pairwise(lines[:_HEADER_ROWS])):
+        units = [cell.strip("()[]") for cell in cells]
+        if len(units) == len(names) > 1 and all(names) and all(map(is_unit, filter(None, units))):
+            # A heading that has a unit already can only repeat it.
+            headings = [
+                name if not unit or split_unit(name)[1] == unit else f"{name} ({unit})"
+                for name, unit in zip(names, units, strict=True)
+            ]
+            return [*lines[:index], (number, headings), *lines[index + 2 :]]
+    return lines
+
+
 def _key(heading: str, wanted: Sequence[str]) -> str:
     """The heading's own key, or the wanted one that it names in another unit."""
     key = column_key(heading)
@@ -235,7 +252,8 @@ def _cleaned(rows: Iterable[Iterable[object]]) -> _Lines:
     """The rows that hold something, numbered as a spreadsheet shows them."""
     lines = [(number, [_clean(cell) for cell in row]) for number, row in enumerate(rows, 1)]
     # A comment is a line that starts with # and fills no other column.
-    return [(n, cells) for n, cells in lines if any(cells[1:]) or "".join(cells).partition("#")[0]]
+    kept = [(n, cells) for n, cells in lines if any(cells[1:]) or "".join(cells).partition("#")[0]]
+    return _with_units(kept)
 
 
 def _clean(cell: object) -> str:
@@ -272,8 +290,9 @@ def _header_index(lines: _Lines, required: Sequence[str]) -> int | None:
         if required and set(required) <= {_key(cell, required) for cell in cells}:
             return index
         # One bad cell must not turn a row of numbers into the header.
-        first = next(filter(None, cells))
-        if not required and (is_number(first) or _NO_NUMBER.fullmatch(first)):
+        first, *others = filter(None, cells)
+        is_botched = index and others and all(map(is_number, others)) and _DIGITS.search(first)
+        if not required and (is_number(first) or _NO_NUMBER.fullmatch(first) or is_botched):
             return index - 1 if index else None
     return None if required else 0
 

@@ -22,7 +22,7 @@ _SIZES: tuple[dict[str, float], ...] = (
     {"rad": 1, "mrad": 1e-3, "deg": math.pi / 180, "degrees": math.pi / 180, "°": math.pi / 180},
     {"1": 1, "%": 1e-2},
 )
-_BRACKETED = re.compile(r"(?P<name>.*?)[\s_]*[(\[](?P<unit>.+)[)\]]")
+_BRACKETED = re.compile(r"(?P<name>.*?)[\s_]*[(\[（](?P<unit>.+)[)\]）]")
 
 
 @lru_cache(maxsize=1024)
@@ -35,13 +35,13 @@ def split_unit(heading: str) -> tuple[str, str | None]:
         if _sizes_with(unit) or re.search(r"^1?/|[a-zµμ]\^?[-−⁻][1¹]", bracketed["unit"].lower()):
             return bracketed["name"], bracketed["unit"].strip()
     for gap in re.finditer(r"[\s_,]+(in\s+)?|(?<=\d)(?=[^\d\W]|%)", heading):
-        if _sizes_with(_spelled(unit := heading[gap.end() :])) and not unit.isdigit():
+        if is_unit(unit := heading[gap.end() :]):
             return heading[: gap.start()], unit
-    return (
-        ("", heading)
-        if _sizes_with(_spelled(heading)) and not heading.isdigit()
-        else (heading, None)
-    )
+    return ("", heading) if is_unit(heading) else (heading, None)
+
+
+def is_unit(text: str) -> bool:
+    return bool(_sizes_with(_spelled(text))) and not text.isdigit()
 
 
 def converts(unit: str | None, wanted: str) -> bool:

@@ -95,6 +95,14 @@ def test_many_small_classes_are_no_blur():
     assert len(read_truth(Path("a.png")).classes) == 100
 
 
+def test_black_is_unmarked_wherever_a_palette_of_two_puts_it():
+    marked = discs(255)[..., 0] > 0
+    picture = PIL.Image.fromarray(np.uint8(~marked))
+    picture.putpalette([255, 255, 255, 0, 0, 0])
+    picture.save("a.png")
+    np.testing.assert_array_equal(read_truth(Path("a.png")).picture, marked)
+
+
 def test_a_label_image_keeps_its_numbers_however_they_are_shown():
     tifffile.imwrite("a.tif", NUMBERS, photometric="miniswhite")
     assert read_truth(Path("a.tif")).classes == ("1", "10", "14")

@@ -37,11 +37,19 @@ def test_a_bad_cell_in_the_first_row_does_not_make_it_the_header(cell):
         assert (ink.name, ink.wavelengths_nm[0]) == ("ink", 700)
 
 
+@pytest.mark.parametrize("cell", ["inf", "about 700", "(700)"])
+def test_nor_does_a_bad_first_cell(cell):
+    with pytest.raises(InputError, match="row 2"):
+        read_spectra(saved(f"nm,ink\n{cell},1\n800,2\n900,2\n"))
+
+
 @pytest.mark.parametrize(
     "text",
     [
         "x_cm,z_cm\n0.1,0.2\n0.3,0.2\n",
         "x (µm),z (µm)\n1000,2000\n3000,2000\n",
+        "x,z\n(cm),(mm)\n0.1,2\n0.3,2\n",
+        "x （cm）,z_mm\n,mm\n0.1,2\n0.3,2\n",
         "depth_mm,lateral_mm\n2,1\n2,3\n",
         "element,lateral,depth\n1,1,2\n2,3,2\n",
     ],

@@ -158,21 +158,10 @@ def _calibrated(
             "saturation counts stored values, but the header's gains lift sound values above it. "
             "Remove saturation from [data], or the gains from the header."
         )
-    missing = metadata.under(given).no_data
-
-    def calibrate(stored: Array, gain: Array, offset: Array) -> Array:
-        found: Array = stored * gain + offset
-        if missing is not None:
-            found[stored == missing] = np.nan
-        if top is not None:
-            found[stored >= top] = np.nan
-        return found
-
     along_bands = [-1 if axis == "wavelength" else 1 for axis in metadata.axes or ()]
-    dtype = storage.float_type(values.dtype)
-    terms = (term.reshape(along_bands).astype(dtype) for term in (gains, offsets))
-    metadata = attrs.evolve(metadata, no_data=None, reflectance_scale=scale)
-    return storage.converted(values, calibrate, *terms), metadata
+    gains, offsets = gains.reshape(along_bands), offsets.reshape(along_bands)
+    values = storage.calibrated(values, gains, offsets, metadata.under(given).no_data, top)
+    return values, attrs.evolve(metadata, no_data=None, reflectance_scale=scale)
 
 
 def _good_bands(

@@ -171,6 +171,8 @@ def _positions_mm(file: Any, detectors: list[str]) -> tuple[Array | None, int]:
             note(f"Detector {name} has no position, so none of the file's positions were used.")
             return None, 1
         positions_m.append(position_m.ravel())
+    if not units.are_positions(np.array(positions_m)):
+        return None, 1
     positions_mm = 1e3 * np.array(positions_m)
     view_m = hdf5.numbers(file, "meta_data_device/general/field_of_view")
     if view_m is None or view_m.size != 6 or not np.isfinite(view_m).all():

@@ -17,9 +17,12 @@ _BRIGHT = 64
 _AXES = Metadata(axes=("z", "x"))
 
 
-def numbered(numbers: Array) -> Scan:
-    """A label image that holds its classes' own numbers."""
-    return Scan(values=numbers, metadata=_AXES)
+def indexed(indices: Array, palette: Array) -> Scan:
+    """The classes of a palette picture are its indices."""
+    # A program that shrinks a picture of two colours may put either first. Black stays unmarked.
+    if indices.max() == 1 and palette[:1].any() and len(palette) > 1 and not palette[1].any():
+        return painted(palette[indices], lossy=False)
+    return Scan(values=indices, metadata=_AXES)
 
 
 def painted(pixels: Array, *, lossy: bool) -> Scan:
@@ -31,7 +34,7 @@ def painted(pixels: Array, *, lossy: bool) -> Scan:
         is_opaque = pixels[..., -1] > pixels[..., -1].max() // 2
         pixels = pixels[..., :-1] * is_opaque[..., None]
         if not pixels.any() and not is_opaque.all():  # Black strokes on a clear layer.
-            return numbered(is_opaque * np.uint8(255))
+            return Scan(values=is_opaque * np.uint8(255), metadata=_AXES)
     if pixels.ndim == 3 and (pixels == pixels[..., :1]).all():
         pixels = pixels[..., 0]
     if pixels.ndim == 3 and pixels.dtype == np.uint16:

@@ -131,15 +131,31 @@ def _in_hdf5(path: Path, variable: str | None) -> _Contents:
     def get(name: str) -> storage.Stored:
         with hdf5.opened(path) as file:
             values = hdf5.stored(path, file, places[name])
+            if not classes[name]:
+                return _unpacked(values, hdf5.member(file, places[name]))
         if classes[name] == "logical":
             values = storage.converted(values, lambda stored: stored != 0)
-        if not classes[name]:
-            return values
         if isinstance(values, storage.Raw):
             return values.transposed()
         return storage.transposed(values, range(len(values.shape))[::-1])
 
     return shapes, get
+
+
+def _unpacked(values: storage.Stored, dataset: Any) -> storage.Stored:
+    """By the attributes of netCDF's conventions, which xarray and HDF-EOS write."""
+    gain, offset, missing = (
+        hdf5.attribute([dataset], key) for key in ("scale_factor", "add_offset", "_FillValue")
+    )
+    if gain is None and offset is None and (missing is None or np.isnan(missing[0])):
+        return values
+    if any(term is not None and term.size > 1 for term in (gain, offset)):
+        raise InputError("has several scale factors or offsets for one array. Save it unpacked.")
+    gain, offset = (
+        np.array(1 if gain is None else gain[0]),
+        np.array(0 if offset is None else offset[0]),
+    )
+    return storage.calibrated(values, gain, offset, None if missing is None else missing[0])
 
 
 def _datasets(file: Any, variable: str | None) -> Iterator[tuple[str, tuple[str, Any]]]:

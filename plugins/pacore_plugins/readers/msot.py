@@ -42,7 +42,7 @@ class Patato(Reader):
                     "detector, sample]. Import the scan into PATATO again."
                 )
             positions_m = hdf5.numbers(file, "GEOMETRY")
-            is_placed = positions_m is not None and positions_m.shape[1:] == (3,)
+            is_placed = positions_m is not None and units.are_positions(positions_m)
             places = [hdf5.member(file, _VALUES), file]
             metadata = Metadata(
                 axes=("frame", "wavelength", "element", "time"),

@@ -49,7 +49,7 @@ class Picture(Reader):
         with _opened(path) as picture:
             pixels = _pixels(path, picture)
             if picture.mode == "P":
-                return masks.numbered(pixels)
+                return masks.indexed(pixels, _palette(picture))
             return masks.painted(pixels, lossy=picture.format in ("JPEG", "MPO"))
 
 
@@ -104,11 +104,14 @@ def _pixels(path: Path, picture: Any) -> Array:
     return storage.upright(values, exif.get(_ORIENTATION), 0)[()]
 
 
+def _palette(picture: Any) -> Array:
+    return np.array(picture.getpalette() or (), np.uint8).reshape(-1, 3)
+
+
 def _bands(path: Path, picture: Any, given: Metadata) -> Array:
     values = _pixels(path, picture)
     if picture.mode == "P":
-        palette = np.array(picture.getpalette() or (), np.uint8).reshape(-1, 3)
-        return colour.through_palette(values, palette, given)
+        return colour.through_palette(values, _palette(picture), given)
     if values.ndim == 2:
         return values
     if values.shape[2] in (2, 4):

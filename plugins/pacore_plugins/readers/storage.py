@@ -130,6 +130,23 @@ def converted(values: Stored, convert: Callable[..., Array], *terms: Array) -> D
     return Deferred(values.shape, convert(*nothing).dtype, read)
 
 
+def calibrated(
+    values: Stored, gains: Array, offsets: Array, missing: float | None, top: float | None = None
+) -> Deferred:
+    """`values * gains + offsets`, with NaN where the stored value is `missing` or reaches `top`."""
+
+    def calibrate(stored: Array, gain: Array, offset: Array) -> Array:
+        found: Array = stored * gain + offset
+        if missing is not None:
+            found[stored == missing] = np.nan
+        if top is not None:
+            found[stored >= top] = np.nan
+        return found
+
+    dtype = float_type(values.dtype)
+    return converted(values, calibrate, gains.astype(dtype), offsets.astype(dtype))
+
+
 def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The smallest floating type, of single precision or more, that holds these values."""
     return np.result_type(dtype, np.float32)
@@ -203,9 +220,7 @@ def choose(shapes: Mapping[str, Shape], variable: str | None) -> str:
             f'Set variable in [data], such as variable = "{arrays[0]}".'
         )
     if any(sum(size > 1 for size in shapes[name]) > 1 for name in shapes.keys() - arrays):
-        note(
-            f"Of several arrays, by far the largest was read: {arrays[0]}. Set variable for another."
-        )
+        note(f"The file's largest array, {arrays[0]}, was read. Set variable for another.")
     return arrays[0]
 
 

@@ -153,8 +153,7 @@ def _gdal_scaled(
     shape = [
         size if letter == "S" else 1 for letter, size in zip(letters, values.shape, strict=True)
     ]
-    dtype = storage.float_type(values.dtype)
-    scales, offsets = np.ones(math.prod(shape), dtype), np.zeros(math.prod(shape), dtype)
+    scales, offsets = np.ones(math.prod(shape)), np.zeros(math.prod(shape))
     for terms, name in ((scales, "scale"), (offsets, "offset")):
         for band, text in tiff_metadata.gdal_items(page, name).items():
             if band >= len(terms):
@@ -164,8 +163,4 @@ def _gdal_scaled(
             terms[band if band >= 0 else slice(None)] = tiff_metadata.number(text, name)
     if (scales == 1).all() and not offsets.any():
         return None
-
-    def scale(stored: Array, scale: Array, offset: Array) -> Array:
-        return np.where(stored == known.no_data, np.nan, stored * scale + offset)
-
-    return storage.converted(values, scale, scales.reshape(shape), offsets.reshape(shape))
+    return storage.calibrated(values, scales.reshape(shape), offsets.reshape(shape), known.no_data)

@@ -51,6 +51,13 @@ def millimetres(amount: float, unit: object) -> float | None:
     return float(length_mm) if 0 < length_mm < np.inf else None
 
 
+def are_positions(positions_m: Array) -> bool:
+    """Whether these can be `[element, xyz]` of any probe at all."""
+    if positions_m.shape[1:] != (3,) or not (np.abs(positions_m) < 1e6).all():
+        return False
+    return len(positions_m) == 1 or bool(np.ptp(positions_m, axis=0).max() > 1e-12)
+
+
 def frame_places(values: Array | None, frames: int) -> Array | None:
     """The time or position of each frame, from one for each frame or `[frame, pulse]`."""
     if values is None or not np.isfinite(values).all():

@@ -6,6 +6,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import xarray
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -178,6 +179,15 @@ def test_a_plain_hdf5_dataset_keeps_its_order(tmp_path):
     for variable in (None, "scans/v1.2", "/scans/v1.2", "latest"):
         image = read(tmp_path / "a.h5", variable=variable)
         np.testing.assert_array_equal(image.values[0, 0], counting(4, 6))
+
+
+def test_values_that_xarray_packed_are_unpacked(tmp_path):
+    pytest.importorskip("h5netcdf")
+    values = np.where(counting(4, 6) == 7, np.nan, counting(4, 6) / 4 + 100)
+    packing = {"dtype": "i2", "scale_factor": 0.25, "add_offset": 100, "_FillValue": -1}
+    dataset = xarray.Dataset({"cube": (("z", "x"), values)})
+    dataset.to_netcdf(tmp_path / "a.h5", engine="h5netcdf", encoding={"cube": packing})
+    np.testing.assert_array_equal(read(tmp_path / "a.h5").values[0, 0], values)
 
 
 @pytest.mark.parametrize("variable", ["link", "through", "group/values", "outside", "virtual"])
