@@ -22,12 +22,16 @@ def luma(rgb: Array) -> Array:
     return (total // 1000).astype(rgb.dtype)
 
 
+def has_bands(known: Metadata) -> bool:
+    return known.wavelengths_nm is not None and np.size(known.wavelengths_nm) > 1
+
+
 def as_grey(rgb: Array, given: Metadata) -> Array | None:
     """The one band of a grey picture, which may be tinted or bear a few coloured marks.
 
     None if it is in colour. The user's `wavelengths_nm` or `kind` settles the question.
     """
-    if np.size(given.wavelengths_nm) > 1:  # type: ignore[arg-type]
+    if has_bands(given):
         return None
     red, green, blue = (rgb[..., channel] for channel in range(3))
     if np.array_equal(red, green) and np.array_equal(red, blue):

@@ -40,10 +40,11 @@ class Dicom(Reader):
 
     def __call__(self, path: Path, given: Metadata) -> Scan:
         with _parsing():
-            header = _header(path)
+            header, start = _header(path)
             frames = Frames(header)
             storage.require_room((header.Rows, header.Columns, 3), np.float64)
             storage.require_room((frames.count,), np.complex128)
+            plain = _plain(path, frames, start)
             is_ultrasound = header.get("Modality") in ("US", "IVUS")
             # Frames must share one type, although only some of them may be rescaled.
             varying = range(frames.count if "PerFrameFunctionalGroupsSequence" in header else 1)
@@ -54,7 +55,10 @@ class Dicom(Reader):
 
             def frame(number: int) -> Array:
                 with _parsing():
-                    values = _as_shown(_decode(path, frames, number), frames, number, is_scaled)
+                    stored = (
+                        plain[number : number + 1,][0] if plain else _decode(path, frames, number)
+                    )
+                    values = _as_shown(stored, frames, number, is_scaled)
                 return colour.luma(values) if values.ndim == 3 and is_ultrasound else values
 
             first = frame(0)
@@ -116,8 +120,11 @@ def _by_wavelength(wavelengths_nm: Array | None, count: int) -> Array:
     return np.column_stack(each)
 
 
-def _header(path: Path) -> Any:
-    """Everything but the pixels, once it is certain that those are all there."""
+def _header(path: Path) -> tuple[Any, int | None]:
+    """Everything but the pixels, once it is certain that those are all there.
+
+    And where they start, if they are not compressed.
+    """
     import pydicom
     from pydicom.pixels.utils import get_expected_length
 
@@ -136,11 +143,28 @@ def _header(path: Path) -> Any:
         header = pydicom.dcmread(path, force=True)
         header.file_meta.setdefault("TransferSyntaxUID", pydicom.uid.ImplicitVRLittleEndian)
     elif not syntax.is_encapsulated:
-        needed = start + (8 if syntax.is_implicit_VR else 12) + get_expected_length(header)
-        storage.require_length(size, needed, "its image")
+        start += 8 if syntax.is_implicit_VR else 12
+        storage.require_length(size, start + get_expected_length(header), "its image")
+        return header, start
     elif _END_OF_FRAMES not in tail:
         raise InputError("is cut off: its last frames are missing. Copy or export it again.")
-    return header
+    return header, None
+
+
+def _plain(path: Path, frames: Frames, start: int | None) -> storage.Raw | None:
+    """Grey pixels that need no decoding. pydicom would parse the header again for each frame."""
+    header = frames.header
+    bits, signed = header.BitsAllocated, header.get("PixelRepresentation")
+    if (
+        start is None
+        or (header.SamplesPerPixel, header.get("BitsStored")) != (1, bits)
+        or bits not in (8, 16)
+        or signed not in (0, 1)
+        or not header.file_meta.TransferSyntaxUID.is_little_endian
+    ):
+        return None
+    shape = (frames.count, header.Rows, header.Columns)
+    return storage.raw(path, shape, f"<{'ui'[signed]}{bits // 8}", start)
 
 
 def _decode(path: Path, frames: Frames, number: int) -> Array:

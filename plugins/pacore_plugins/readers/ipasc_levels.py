@@ -39,7 +39,7 @@ def energies(
     if stated.ndim == 1 and stated.size in (bands, frames * bands):
         return np.broadcast_to(stated.reshape(-1, bands), shape), None
     timestamps = hdf5.numbers(file, "meta_data/measurement_timestamps")
-    if stated.shape == shape == np.shape(timestamps):  # type: ignore[arg-type]
+    if timestamps is not None and stated.shape == shape == timestamps.shape:
         return stated, None  # PATATO's export, which would be ambiguous if it were square.
     if (by_pulse := _fitted(stated, sizes, "wavelength", "frame")) is not None:
         return by_pulse.T, None

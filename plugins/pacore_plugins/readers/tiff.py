@@ -89,8 +89,9 @@ def _with_frames(
     # A plain ImageJ stack has only slices, even if they follow each other in time.
     clock = "Z" if "T" not in letters and metadata.frame_rate_hz and not metadata.slice_mm else "T"
     times_s = y_mm = None
-    if clock in places and np.shape(metadata.times_s) == (shape[frames[clock]],):  # type: ignore[arg-type]
-        times_s = np.take(metadata.times_s, places[clock].ravel())  # type: ignore[arg-type]
+    stamps_s = metadata.times_s
+    if clock in places and stamps_s is not None and len(stamps_s) == shape[frames[clock]]:
+        times_s = stamps_s[places[clock].ravel()]
     elif clock in places and metadata.frame_rate_hz:
         times_s = places[clock].ravel() / metadata.frame_rate_hz
     if "Z" in places and metadata.slice_mm:

@@ -104,7 +104,7 @@ def without_colour(
     if is_palette and page.colormap is not None and values.dtype == np.uint8:
         shown = colour.through_palette(values[()], (page.colormap.T >> 8).astype(np.uint8), known)
         return shown, letters + "S" * (shown.ndim - len(letters))
-    if not is_rgb or values.shape[-1] not in (3, 4) or np.size(known.wavelengths_nm) > 1:  # type: ignore[arg-type]
+    if not is_rgb or values.shape[-1] not in (3, 4) or colour.has_bands(known):
         return values, letters
     # A large picture or a long loop is judged by evenly spread rows or frames.
     is_large = math.prod(values.shape) * values.dtype.itemsize > tiff_storage.WHOLE_BYTES
