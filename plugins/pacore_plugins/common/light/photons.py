@@ -73,7 +73,7 @@ def trace(
 
 
 @kernel()
-def _fresnel(cosine: float, index: float) -> float:
+def fresnel(cosine: float, index: float) -> float:
     """The reflectance for unpolarised light that meets air from inside, at this cosine."""
     outside_squared = 1 - index * index * (1 - cosine * cosine)
     if outside_squared <= 0:
@@ -123,7 +123,7 @@ def _walk(
     incident_sine, aperture, reach = geometry
     entry_x = incident_sine / index
     entry_z = math.sqrt(1 - entry_x * entry_x)
-    entering = 1 - _fresnel(entry_z, index)
+    entering = 1 - fresnel(entry_z, index)
     cone = 1 - math.sqrt(1 - (aperture / index) ** 2)
     reflected = transmitted = 0.0
     for _ in range(photons):
@@ -136,7 +136,7 @@ def _walk(
                 wall = 0.0 if depth < 0 else thickness
                 path = (wall - z) / uz
                 x, y, z, step = x + path * ux, y + path * uy, wall, step - path
-                if random.random() < _fresnel(abs(uz), index):
+                if random.random() < fresnel(abs(uz), index):
                     uz = -uz
                     continue
                 reflected += depth < 0
@@ -150,7 +150,7 @@ def _walk(
                 vx, vy, vz = _turn(0.0, 0.0, -1.0, up, _azimuth(random))
                 towards = ux * vx + uy * vy + uz * vz
                 chance = phase[int((towards + 1) / 2 * (len(phase) - 1) + 0.5)] * 2 * math.pi * cone
-                chance *= math.exp(-z / up) * (1 - _fresnel(up, index))
+                chance *= math.exp(-z / up) * (1 - fresnel(up, index))
                 radius = math.sqrt((x + vx * z / up) ** 2 + (y + vy * z / up) ** 2)
                 collected[int(min(radius / reach * _RADII, _RADII - 1))] += entering * chance
             cosine = turns[int(random.random() * _QUANTILES)]
