@@ -71,6 +71,7 @@ def resample(image: Image, weights: Array, wavelengths_nm: Array | None) -> Imag
         exposure_ms=None if image.exposure_ms is None else weights @ image.exposure_ms,
         pulse_energy=None if image.pulse_energy is None else image.pulse_energy @ weights.T,
         noise_peak=None,
+        noise_deviation=None,
         lost=None,
         saturation=None,
         no_data=None,

@@ -95,10 +95,14 @@ class Image(_OnGrid):
     high_hz: float | None = None
     #: Whether real RF can be analysed along z: not from a ring, nor on rows too coarse for it.
     axial_rf: bool = True
-    #: The most that noise alone reaches, where the beamformer knows it: one number, or
+    #: No value up to this is a signal, where the beamformer knows that: one number, or
     #: `[frame, wavelength]`. It is infinite for an image of nothing but noise.
     noise_peak: Array | float | None = attrs.field(
         default=None, metadata=along("frame", "wavelength", neutral=0.0)
+    )
+    #: The most that the standard deviation of the noise in the RF can be, going by the channels.
+    noise_deviation: Array | float | None = attrs.field(
+        default=None, metadata=along("frame", "wavelength", neutral=np.inf)
     )
     #: In any unit. The values are not divided by it.
     pulse_energy: Array | None = attrs.field(

@@ -70,6 +70,7 @@ class Metadata:
     high_hz: float | None = None
     axial_rf: bool | None = None
     noise_peak: Array | float | None = None
+    noise_deviation: Array | float | None = None
     exposure_ms: Array | float | None = None
     saturation: float | None = None
     no_data: float | None = None

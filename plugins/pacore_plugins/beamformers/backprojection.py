@@ -10,7 +10,7 @@ from pacore_plugins.common.acoustics.delays import Delays, parts_of
 from pacore_plugins.common.acoustics.images import blank_images, each_image, rf_image
 from pacore_plugins.common.acoustics.losses import mended
 from pacore_plugins.common.acoustics.sampling import Sampling
-from pacore_plugins.common.acoustics.summing import silent_records
+from pacore_plugins.common.acoustics.summing import noise_peak
 from pacore_plugins.common.acoustics.tiles import Scratch, Span, paint
 from pacore_plugins.common.lanes import absolute, if_less, load, splat, sqrt, store
 
@@ -44,7 +44,7 @@ class Backprojection(Beamformer):
             for part, records in zip(parts_of(image), delays.lay_out(terms), strict=True):
                 paint(part, delays.spans(delays.tile_rows()), partial(form, records))
         # The solid angle leaves little beyond this aperture.
-        return rf_image(data, images, grid, silent_records(data, grid, f_number=0.5))
+        return rf_image(data, images, grid, noise_peak(data, grid, f_number=0.5))
 
 
 def _projected(pressure: Array, sampling: Sampling) -> Array:

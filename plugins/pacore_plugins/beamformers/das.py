@@ -5,9 +5,10 @@ from typing import Literal
 import attrs
 
 from pacore import Beamformer, ChannelData, Grid, Image, between
+from pacore_plugins.common.acoustics.channel_noise import channel_noise, offset_peak
 from pacore_plugins.common.acoustics.images import rf_image
 from pacore_plugins.common.acoustics.losses import mended
-from pacore_plugins.common.acoustics.summing import EDGE_WEIGHTS, silent_records, sums
+from pacore_plugins.common.acoustics.summing import EDGE_WEIGHTS, sums
 
 
 @attrs.frozen(kw_only=True)
@@ -31,5 +32,5 @@ class Das(Beamformer):
     def __call__(self, data: ChannelData, grid: Grid) -> Image:
         data = mended(data)
         images = sums(data, grid, self.f_number, self.apodization)
-        silent = silent_records(data, grid, self.f_number, self.apodization, images)
-        return rf_image(data, images, grid, silent)
+        image = rf_image(data, images, grid, offset_peak(data))
+        return attrs.evolve(image, noise_deviation=channel_noise(data)[0])

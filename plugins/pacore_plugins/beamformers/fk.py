@@ -18,7 +18,7 @@ from pacore import (
 from pacore_plugins.common.acoustics.images import blank_images, each_image, rf_image
 from pacore_plugins.common.acoustics.losses import mended
 from pacore_plugins.common.acoustics.sampling import Sampling
-from pacore_plugins.common.acoustics.summing import silent_records
+from pacore_plugins.common.acoustics.summing import noise_peak
 
 #: Padding in time, which makes spectra smooth enough to interpolate.
 _OVERSAMPLING = 4
@@ -49,7 +49,7 @@ class Fk(Beamformer):
             for shot, angle in zip(shots, angles, strict=True):
                 migration.add_to(spectrum, sampling.unfolded(shot[order]).real, angle)
             migration.sum_into(image, spectrum)
-        return rf_image(data, images, grid, silent_records(data, grid))
+        return rf_image(data, images, grid, noise_peak(data, grid))
 
 
 def _turned(phase: Array) -> Array:

@@ -95,7 +95,7 @@ class LwSlsc(Beamformer):
             paint(
                 image, wanted.spans(), partial(form, lags_in, across.blend(weights, grid.x_mm, 1))
             )
-        return coherence_image(data, images, grid)
+        return coherence_image(data, images, grid, np.ones(self.max_lag))
 
     def _weights(
         self, native: Coherence, records: list[Array], down: Patches, across: Patches

@@ -58,7 +58,7 @@ class Slsc(Beamformer):
             form = partial(_coarse_to_fine, rough, exact, gap, self.refine_above)
         for shots, image in each_image(data, images):
             form(exact.delays.lay_out(drained(coherent_signal(sampling, shots)))[0], image)
-        return coherence_image(data, images, grid)
+        return coherence_image(data, images, grid, weights)
 
 
 def _every_row(exact: Coherence, records: list[Array], image: Array) -> None:

@@ -3,8 +3,10 @@ from pathlib import Path
 import attrs
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from pacore import Grid, Image, InputError, create, linear_array, run
+from pacore import Grid, Image, InputError, Mask, create, linear_array, run
 from tests.plugins.beamformers import oracle
 
 AMPLITUDES = ["das", "cf", "mv", "dmas", "backprojection", "fk"]
@@ -21,13 +23,12 @@ def test_each_frame_and_wavelength_has_its_own_maximum():
     assert kept(values, level_db=-3) == [[1, 1, 0, 1], [0, 0, 1, 0]]
     assert kept(values, level=0.705) == [[1, 1, 0, 0], [0, 0, 1, 0]]
     assert kept(values, level_db=-3, join_frames=True) == [[1, 1, 1, 1]] * 2
-    assert create("threshold", join_frames=True).spans_frames
-    assert not create("threshold").spans_frames
 
 
 def test_kinds():
     values = [[[-1, 0.9, 0.29, 0.1]]]
-    assert kept(values, "coherence", level_db=-20) == [[0, 1, 0, 0]]
+    assert kept(values, "coherence", {"noise_peak": 0.3}, level_db=-20) == [[0, 1, 0, 0]]
+    assert kept(values, "pressure") == [[0, 1, 0, 0]]
     assert kept(values, "coherence", level_db=-20, floor=0.2) == [[0, 1, 1, 0]]
     assert kept(values, "rf") == [[1, 1, 0, 0]]
     assert kept([[[-20, -25, -27, -np.inf]]], "db") == [[1, 1, 0, 0]]
@@ -131,5 +132,99 @@ def test_a_shallow_target_that_few_elements_hear_is_found_through_an_f_number(ap
     target = near * oracle.with_points(noise, [(0.15, 4, 4)]).values
     das = create("das", f_number=1, apodization=apodization)
     grid = Grid(x_mm=np.linspace(-3, 3, 41), z_mm=np.linspace(2, 6, 105))
-    assert das(noise, grid).noise_peak == np.inf
-    assert das(attrs.evolve(noise, values=noise.values + target), grid).noise_peak is None
+    threshold = create("threshold")
+    assert not threshold(das(noise, grid)).values.any()
+    assert threshold(das(attrs.evolve(noise, values=noise.values + target), grid)).values[0, 52, 21]
+
+
+@pytest.mark.parametrize("offset", [0.1, 0.5, 30])
+@pytest.mark.parametrize("steps", [["das"], ["analytic", "das", "envelope"], ["cf"], ["fk"]])
+def test_noise_on_an_offset_gives_no_mask_without_a_filter(steps, offset):
+    noise = oracle.noise(linear_array(64, 0.3), 600)
+    found = attrs.evolve(noise, values=noise.values + offset)
+    for name in steps:
+        found = create(name)(found, *[oracle.native(noise)] * (name in AMPLITUDES))
+    assert not create("threshold", level_db=-20)(found).values.any()
+
+
+def speckle(grain, seed, shape=(160, 160)):
+    from scipy.ndimage import gaussian_filter
+
+    field = np.random.default_rng(seed).normal(size=(2, *shape))
+    return np.hypot(*gaussian_filter(field, (0, *np.broadcast_to(grain, 2)), mode="wrap"))
+
+
+@pytest.mark.parametrize("grain", [0, 1, (2, 0.5)])
+@pytest.mark.parametrize("seed", range(3))
+def test_an_inclusion_of_6_db_stands_out_of_speckle(grain, seed):
+    inside = np.hypot(*np.indices((160, 160)) - 70) < 22
+    image = Image(values=(speckle(grain, seed) * (1 + inside))[None, None], kind="envelope")
+    (found,) = create("threshold", level_db=-20)(image).values
+    assert found[inside].mean() > 0.2 and found[~inside].mean() < 0.002
+
+
+def test_false_alarms_are_as_rare_as_stated():
+    values = [speckle(seed % 4 * 0.7, seed, (96, 96)) for seed in range(300)]
+    image = Image(values=np.array(values)[:, None], kind="envelope")
+    # At one in a thousand, three or more come by chance once in 300 tries.
+    assert create("threshold", level_db=-40)(image).values.any(axis=(1, 2)).sum() < 3
+
+
+@pytest.mark.parametrize("is_fitted", [False, True])
+def test_a_filled_pressure_is_kept_and_its_noise_is_not(is_fitted):
+    disc = np.hypot(*np.indices((128, 128)) - 64) < 55
+    noise = np.random.default_rng(0).normal(0, 0.1, disc.shape)
+    values = (disc + noise) * disc if is_fitted else disc + noise
+    image = Image(values=values[None, None], kind="pressure")
+    (found,) = create("threshold", level_db=-20)(image).values
+    assert found[disc].mean() > 0.98 and found[~disc].mean() < 0.01
+    assert not create("threshold")(attrs.evolve(image, values=noise[None, None])).values.any()
+
+
+def test_a_mask_narrows_what_is_kept_and_where_the_maximum_is_taken():
+    values = speckle(0, 0)
+    values[20, 20], values[100, 20], values[100, 30] = 1000, 50, 20
+    image = Image(values=values[None, None], kind="envelope")
+    rows, columns = np.indices((1, 160, 160))[1:]
+
+    def under(mask):
+        return np.argwhere(create("threshold")(image, Mask(values=mask)).values[0]).tolist()
+
+    assert under(rows >= 0) == [[20, 20]]
+    assert under(rows > 50) == [[100, 20]]
+    assert under(columns > 50) == []
+
+
+@pytest.mark.usefixtures("workdir", "no_report")
+def test_water_under_a_mask_file_has_no_saturation():
+    noise = oracle.noise(linear_array(64, 0.3), 600, shots=2)
+    np.save("scan.npy", (noise.values + oracle.with_points(noise, [(0.15, 8, 3)]).values)[0])
+    keys = {"axes": ["wavelength", "element", "time"], "wavelengths_nm": [710, 870]}
+    keys |= {"sampling_rate_hz": 40e6, "pitch_mm": 0.3}
+    depths_mm = np.indices((600, 64))[0] * oracle.SAMPLE_MM
+    np.save("water.npy", depths_mm > 14)
+    np.save("vessel.npy", depths_mm < 14)
+    found = {}
+    for name in ("water", "vessel"):
+        result = run("oximetry", "scan.npy", set={"data": keys | {"mask": f"{name}.npy"}})
+        found[name] = result.methods[0].predicted["scan"]
+    assert found["water"] == "none" and 0 < found["vessel"] < 1
+
+
+def test_a_volume_has_one_maximum_and_joins_within_its_slices():
+    values = [[[8, 0, 0]], [[0, 1, 0]], [[0, 0, 5]]]
+    assert kept(values, image_keys={"y_mm": [2, 2, 2]}) == [[1, 0, 0], [0, 1, 0], [0, 0, 1]]
+    volume = {"y_mm": [0, 1, 1]}
+    assert kept(values, image_keys=volume) == [[1, 0, 0], [0, 0, 0], [0, 0, 1]]
+    assert kept(values, image_keys=volume, join_frames=True) == [[1, 0, 0], [0, 0, 1], [0, 0, 1]]
+
+
+@given(st.integers(0, 99), st.booleans(), st.sampled_from([None, [0, 1, 0, 1, 2, 2]]))
+def test_blocks_of_frames_give_what_the_whole_scan_gives(seed, join_frames, y_mm):
+    values = np.random.default_rng(seed).lognormal(0, 2, (6, 2, 3, 4))
+    image, stage = Image(values=values, y_mm=y_mm), create("threshold", join_frames=join_frames)
+    blocks = [image.take(frame=slice(start, start + 2)) for start in (0, 2, 4)]
+    surveyed = stage.survey([{"image": block} for block in blocks])
+    found = np.concatenate([surveyed(block).values for block in blocks])
+    np.testing.assert_array_equal(found, stage(image).values)
+    assert not stage.spans_frames

@@ -10,7 +10,7 @@ from pacore_plugins.common.acoustics.delays import Delays, drained
 from pacore_plugins.common.acoustics.images import blank_images, each_image, rf_image
 from pacore_plugins.common.acoustics.losses import mended
 from pacore_plugins.common.acoustics.sampling import Sampling, rescale
-from pacore_plugins.common.acoustics.summing import silent_records
+from pacore_plugins.common.acoustics.summing import noise_peak
 from pacore_plugins.common.acoustics.tiles import Scratch, Span, paint
 
 
@@ -50,4 +50,4 @@ def combined(
         floats = image[..., None].view(np.float32)
         paint(floats, delays.spans(delays.tile_rows(len(records))), partial(form, records))
         np.ldexp(floats, -exponent, out=floats)
-    return rf_image(data, images, grid, silent_records(data, grid))
+    return rf_image(data, images, grid, noise_peak(data, grid))

@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, ChannelData, Grid, Image, require_memory
+from pacore_plugins.common.acoustics.noise import coherence_floor
 from pacore_plugins.common.acoustics.sampling import fits_rate, is_straight
 
 
@@ -24,16 +25,16 @@ def each_image(data: ChannelData, images: Array) -> Iterator[tuple[Array, Array]
         yield data.values[frame, shots], images[frame, wavelength]
 
 
-def rf_image(data: ChannelData, images: Array, grid: Grid, silent: Array) -> Image:
+def rf_image(data: ChannelData, images: Array, grid: Grid, noise_peak: Array) -> Image:
     """The image, which says whether its columns can be analysed as signals, and if it is noise."""
     image = data.image(images, grid, "rf")
     straight = is_straight(data.element_positions_mm)
     fine = images.dtype.kind == "c" or fits_rate(data, image.axial_rate_hz or 0)
-    noise_peak = np.where(silent, np.inf, 0) if silent.any() else None
     return attrs.evolve(image, axial_rf=straight and fine, noise_peak=noise_peak)
 
 
-def coherence_image(data: ChannelData, images: Array, grid: Grid) -> Image:
+def coherence_image(data: ChannelData, images: Array, grid: Grid, lag_weights: Array) -> Image:
     """The image, which says how coherent noise can look: the fewer the elements, the more."""
     image = data.image(images.clip(-1, 1, out=images), grid, "coherence")
-    return attrs.evolve(image, noise_peak=min(0.75, 3 / data.values.shape[2] ** 0.5))
+    floor = coherence_floor(data.values.shape[2], lag_weights, images[0, 0].size)
+    return attrs.evolve(image, noise_peak=floor)

@@ -7,11 +7,12 @@ import attrs
 import numpy as np
 
 from pacore import Array, ChannelData, Grid, device, in_parallel
+from pacore_plugins.common.acoustics.channel_noise import channel_noise
 from pacore_plugins.common.acoustics.delay_kernels import sum_many, transpose_into
-from pacore_plugins.common.acoustics.delays import Delays, parts_of, tangents
+from pacore_plugins.common.acoustics.delays import Delays, parts_of
 from pacore_plugins.common.acoustics.images import blank_images, each_image
-from pacore_plugins.common.acoustics.sampling import Sampling
-from pacore_plugins.common.acoustics.silence import is_silent
+from pacore_plugins.common.acoustics.noise import Noise, heard
+from pacore_plugins.common.acoustics.sampling import Sampling, as_floats, centred
 from pacore_plugins.common.acoustics.tiles import Scratch, Span, paint
 from pacore_plugins.common.lanes import WIDTH, aligned_zeros
 
@@ -48,37 +49,24 @@ def sums(
     return images
 
 
-def silent_records(
-    data: ChannelData,
-    grid: Grid,
-    f_number: float | None = None,
-    apodization: str = "none",
-    images: Array | None = None,
-) -> Array:
-    """`[frame, wavelength]`: whether these `sums`, which may be at hand, find nothing but noise."""
+def noise_peak(data: ChannelData, grid: Grid, f_number: float | None = None) -> Array:
+    """`[frame, wavelength]`: infinite where the grid holds nothing but noise, and else 0.
 
-    def of_frame(frame: int) -> Array:
-        if images is not None:
-            return np.asarray(images[frame])
-        return np.asarray(sums(data.frame(frame), grid, f_number, apodization)[0])
-
-    edge = EDGE_WEIGHTS[apodization]
-    mean_square = edge + 0.375 * (1 - edge) ** 2  # Of the raised cosine.
-    return is_silent(data, grid, of_frame, mean_square * _elements_used(data, grid, f_number))
-
-
-def _elements_used(data: ChannelData, grid: Grid, f_number: float | None) -> Array | float:
-    """`[z]`: how many elements count for the middle of each row."""
-    if f_number is None:
-        return len(data.element_positions_mm)
-    x_mm, _, z_mm = data.element_positions_mm.T
-    depths_mm = np.linspace(grid.z_mm[0], grid.z_mm[-1], 64)
-    dx, dz = grid.x_mm.mean() - x_mm, depths_mm[:, None] - z_mm
-    along_x, along_z = tangents(data.element_positions_mm).T
-    inside = 2 * f_number * np.abs(dx * along_x + dz * along_z) < np.abs(
-        dz * along_x - dx * along_z
-    )
-    return np.asarray(np.interp(grid.z_mm, depths_mm, inside.sum(axis=1) + 1))
+    It is for beamformers whose own noise is not Gaussian. Unless an echo plainly stands out of the
+    channels, it makes the test on their sum.
+    """
+    deviations, has_echo = channel_noise(data)
+    peaks = np.zeros(deviations.shape)
+    for frame, wavelength in np.argwhere(~has_echo).tolist():
+        record = data.take(frame=[frame])
+        record = record if data.is_pulse_echo else record.take(wavelength=[wavelength])
+        values = sums(
+            attrs.evolve(record, values=centred(as_floats(record.values))), grid, f_number
+        )
+        amplitudes, parts = heard(values[0, 0]), 1 + np.iscomplexobj(values)
+        noise = Noise.measure(amplitudes, parts, at_most=deviations[frame, wavelength])
+        peaks[frame, wavelength] = 0 if noise.exceeded_by(amplitudes).any() else np.inf
+    return peaks
 
 
 @attrs.frozen(eq=False)

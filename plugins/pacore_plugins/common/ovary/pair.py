@@ -53,7 +53,9 @@ def _registered(ultrasound: Image, image: Image) -> Image:
             f"ultrasound image {_area(own)}. Export both over one area, or check their pixel_mm."
         )
     values = np.broadcast_to(ultrasound.values, (frames, *ultrasound.values.shape[1:]))
-    return attrs.evolve(ultrasound, values=values, pulse_energy=None, noise_peak=None)
+    return attrs.evolve(
+        ultrasound, values=values, pulse_energy=None, noise_peak=None, noise_deviation=None
+    )
 
 
 def _area(grid: Grid) -> str:
