@@ -1,11 +1,14 @@
 """Compiled kernels, and the threads that run them."""
 
+import hashlib
+import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
 from itertools import pairwise
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import psutil
@@ -20,20 +23,53 @@ _FASTMATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 def kernel(**options: Any) -> Callable[[Function], Function]:
     """Compile a function with numba: serial, without the GIL, and kept on disk between runs.
 
-    `options` go to `numba.njit`. Keep a kernel and the kernels it calls in one file, because numba
-    only notices changes to that file.
+    `options` go to `numba.njit`. It is compiled afresh after a change to its own file, to a file
+    from which that imports kernels or intrinsics, or to a number that it imports.
     """
     import numba
 
     options = {"nogil": True, "error_model": "numpy", "fastmath": _FASTMATH, **options}
 
     def compile_on_first_call(function: Function) -> Function:
+        name = function.__qualname__
+        # numba only watches the kernel's own file, and names the cached code after the kernel.
+        function.__qualname__ += f"_{_digest_of_imports(function.__globals__, set())}"
         try:
             return cast(Function, numba.njit(cache=True, **options)(function))
         except RuntimeError:  # Neither the package's folder nor the home folder is writable.
             return cast(Function, numba.njit(**options)(function))
+        finally:
+            function.__qualname__ = name
 
     return compile_on_first_call
+
+
+def _digest_of_imports(names: Mapping[str, Any], seen: set[str]) -> str:
+    """Of what numba may build into a kernel from other files, given its module's `names`."""
+    parts: list[object] = []
+    seen.add(names["__name__"])
+    for name, value in names.items():
+        if isinstance(value, int | float):
+            parts.append((name, value))
+        elif inspect.ismodule(value) or type(value).__module__.startswith("numba."):
+            module = inspect.getmodule(value)
+            if module and module.__name__ not in seen and _holds_kernels(module):
+                parts += [_digest_of_file(module), _digest_of_imports(vars(module), seen)]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+
+
+@cache
+def _holds_kernels(module: ModuleType) -> bool:
+    """Whether it defines kernels or intrinsics, other than numba's own."""
+    return not module.__name__.startswith("numba") and any(
+        type(value).__module__.startswith("numba.") and inspect.getmodule(value) is module
+        for value in list(vars(module).values())
+    )
+
+
+@cache
+def _digest_of_file(module: ModuleType) -> str:
+    return hashlib.sha256(inspect.getsource(module).encode()).hexdigest()
 
 
 def thread_count() -> int:

@@ -2,9 +2,6 @@
 
 LLVM maps them onto whatever vector registers the machine has. Kernels that are written with them
 keep their sums in registers, which numba's own vectoriser does not manage across nested loops.
-
-numba does not notice that a cached kernel depends on this file: after editing it, delete
-`__pycache__`.
 """
 
 import math
