@@ -131,3 +131,28 @@ def test_an_impossible_request_is_refused(parameters, nm, message):
 def test_features_without_wavelengths_are_refused():
     with pytest.raises(InputError, match="pixel-spectra"):
         pacore.create("unmix")(Features(values=[[1, 2]], names="ab"))
+
+
+def blood(nm):
+    """`[row, wavelength]` in 1/cm, at saturations from 0 to 1."""
+    so2 = np.linspace(0, 1, 11)[:, None]
+    hb, hbo2 = absorption_per_cm(["Hb", "HbO2"], nm)
+    return (1 - so2) * hb + so2 * hbo2
+
+
+@each_unmixer
+def test_reflectance_is_not_taken_for_absorption(name):
+    nm, stage = np.arange(500.0, 651, 5), pacore.create(name, first="so2")
+    reflectance = 0.8 * np.exp(-0.005 * blood(nm))
+    with pytest.raises(InputError, match="reflectance falls"):
+        stage(table(reflectance, nm, kind="reflectance"))
+    with pytest.warns(UserWarning, match="11 pixels look like reflected light"):
+        assert np.isnan(stage(table(4000 * reflectance, nm, kind="raw")).values).all()
+
+
+@pytest.mark.parametrize("nm", [np.arange(500.0, 651, 5), np.arange(700.0, 901, 20)])
+def test_noisy_amplitudes_of_no_stated_kind_are_not_taken_for_reflectance(nm):
+    amplitudes = np.tile(blood(nm), (100, 1))
+    amplitudes *= np.random.default_rng(0).normal(1, 0.03, amplitudes.shape)
+    found = pacore.create("unmix", first="so2")(table(amplitudes, nm, kind="raw"))
+    assert np.isfinite(found.values).all()

@@ -14,10 +14,41 @@ SO2 = "so2"
 SHARE = " share"
 _WORST_CONDITION = 1e10
 _JITTER, _WORST_SO2_ERROR = 0.03, 0.25
+#: It takes so many more bands than absorbers, and so large a misfit, to tell reflected light.
+_SPARE_BANDS, _CLEAR_MISFIT = 3, 0.3
 
 
 def _own_spectra(stage: "Unmixer") -> tuple[Spectrum, ...]:
     return () if stage.table is None else read_spectra(stage.table)
+
+
+def _look_absorbed(values: Array, spectra: Array, known: Array) -> Array:
+    """`[row]`: false where the absorbers explain the negative of a spectrum's logarithm far better.
+
+    That is how reflected light behaves, and a file need not say which of the two it holds.
+    """
+    absorbers, bands = spectra.shape
+    if bands < absorbers + _SPARE_BANDS:
+        return known
+    with np.errstate(invalid="ignore", divide="ignore"):
+        as_absorbed = _misfit(values, spectra) / np.linalg.norm(values, axis=1)
+        # Any brightness adds a constant. The misfit of a logarithm is a relative one already.
+        darkness, with_constant = -np.log(values), np.vstack([spectra, np.ones(bands)])
+        as_reflected = _misfit(darkness, with_constant) / np.sqrt(bands)
+        absorbed = darkness @ np.linalg.pinv(with_constant)[:, :-1] @ spectra.mean(axis=1)
+    reflected = known & (absorbed > 0) & (as_absorbed > np.maximum(2 * as_reflected, _CLEAR_MISFIT))
+    if reflected.any():
+        note(
+            "look like reflected light rather than absorption, and are left unanswered. If they "
+            'are photoacoustic amplitudes, set kind = "envelope" in [data].',
+            pixels=int(reflected.sum()),
+        )
+    return np.asarray(~reflected)
+
+
+def _misfit(values: Array, spectra: Array) -> Array:
+    explained = values @ np.linalg.pinv(spectra) @ spectra
+    return np.asarray(np.linalg.norm(values - explained, axis=1))
 
 
 @attrs.frozen(kw_only=True)
@@ -64,8 +95,15 @@ class Unmixer(Estimator):
                 f"it needs values that add up, such as amplitudes, and got {features.kind}. "
                 "Give `pixel-spectra` an envelope, or state a file's `kind` in [data]."
             )
+        if features.kind == "reflectance":
+            raise InputError(
+                "it needs values that rise with absorption, and a reflectance falls with it. Use "
+                "it on photoacoustic amplitudes or on absorbance; for reflectance, try `sam`."
+            )
         features = self._preferred(features)
         spectra, known = self._spectra(features), usable(features)
+        if features.kind == "raw":
+            known = known & _look_absorbed(features.values, spectra, known)
         amounts, names = self.amounts(features, spectra, known), self._names
         amounts[~known] = np.nan
         if self.first is not None:
