@@ -5,7 +5,8 @@ from functools import partial
 import attrs
 import numpy as np
 
-from pacore import Array, Beamformer, ChannelData, Grid, Image, kernel
+from pacore import Array, Beamformer, ChannelData, Grid, Image, array_shape, kernel
+from pacore_plugins.common.acoustics.arrays import require_row
 from pacore_plugins.common.acoustics.delays import Delays, parts_of
 from pacore_plugins.common.acoustics.images import blank_images, each_image, rf_image
 from pacore_plugins.common.acoustics.losses import mended
@@ -26,6 +27,8 @@ class Backprojection(Beamformer):
     """
 
     def __call__(self, data: ChannelData, grid: Grid) -> Image:
+        if array_shape(data.element_positions_mm) != "matrix":  # Whose elements all face along z.
+            require_row(data.element_positions_mm, "the solid angle")
         data = mended(data)
         sampling = Sampling.of(data)
         images = blank_images(data, grid, is_complex=sampling.gives_complex)

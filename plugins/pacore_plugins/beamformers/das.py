@@ -5,6 +5,7 @@ from typing import Literal
 import attrs
 
 from pacore import Beamformer, ChannelData, Grid, Image, between
+from pacore_plugins.common.acoustics.arrays import in_order, require_row
 from pacore_plugins.common.acoustics.channel_noise import channel_noise, offset_peak
 from pacore_plugins.common.acoustics.images import rf_image
 from pacore_plugins.common.acoustics.losses import mended
@@ -31,6 +32,10 @@ class Das(Beamformer):
 
     def __call__(self, data: ChannelData, grid: Grid) -> Image:
         data = mended(data)
+        if self.f_number is not None:
+            require_row(data.element_positions_mm, "f_number")
+        elif self.apodization != "none":
+            data = in_order(data, "apodization")
         images = sums(data, grid, self.f_number, self.apodization)
         image = rf_image(data, images, grid, offset_peak(data))
         return attrs.evolve(image, noise_deviation=channel_noise(data)[0])

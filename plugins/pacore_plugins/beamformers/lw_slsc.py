@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, Beamformer, ChannelData, Grid, Image, between, in_parallel, require_memory
+from pacore_plugins.common.acoustics.arrays import in_order
 from pacore_plugins.common.acoustics.coherence import Coherence, coherent_signal, sample_depth_mm
 from pacore_plugins.common.acoustics.images import blank_images, coherence_image, each_image
 from pacore_plugins.common.acoustics.lag_weights import best_weights
@@ -67,7 +68,7 @@ class LwSlsc(Beamformer):
     alpha: float = attrs.field(default=1.0, validator=between(0, 1e3))
 
     def __call__(self, data: ChannelData, grid: Grid) -> Image:
-        data = mended(data)
+        data = in_order(mended(data), "coherence")
         sampling, images = Sampling.of(data), blank_images(data, grid)
         wanted = Coherence(data, grid, sampling, np.ones(self.max_lag), self.kernel_mm)
         pitch_mm = np.median(np.linalg.norm(np.diff(data.element_positions_mm, axis=0), axis=1))

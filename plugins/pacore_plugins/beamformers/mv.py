@@ -8,6 +8,7 @@ import numpy as np
 
 from pacore import Array, Beamformer, ChannelData, Grid, Image, InputError, between, kernel
 from pacore_plugins.common.acoustics.adaptive import combined
+from pacore_plugins.common.acoustics.arrays import in_order
 from pacore_plugins.common.acoustics.sampling import SILENT
 from pacore_plugins.common.lanes import WIDTH, if_less, load, splat, sqrt, store
 
@@ -33,7 +34,7 @@ class Mv(Beamformer):
         if length > elements:
             raise InputError(f"subarray is {length}, and the array has {elements} elements.")
         combine = partial(_capon, length, self.loading)
-        return combined(data, grid, combine, analytic=True, by_element=True)
+        return combined(in_order(data, "a subarray"), grid, combine, analytic=True, by_element=True)
 
 
 @kernel(inline="always")

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, Beamformer, ChannelData, Grid, Image, between, device
+from pacore_plugins.common.acoustics.arrays import in_order
 from pacore_plugins.common.acoustics.coherence import Coherence, coherent_signal
 from pacore_plugins.common.acoustics.delays import drained
 from pacore_plugins.common.acoustics.images import blank_images, coherence_image, each_image
@@ -37,7 +38,7 @@ class Slsc(Beamformer):
         return np.ones(self.max_lag)
 
     def __call__(self, data: ChannelData, grid: Grid) -> Image:
-        data = mended(data)
+        data = in_order(mended(data), "coherence")
         sampling, images = Sampling.of(data), blank_images(data, grid)
         weights = self.lag_weights() / self.lag_weights().sum()
         coherence = partial(

@@ -155,8 +155,8 @@ def _noise(image: Image, values: Array, frame: int, wavelength: int) -> Noise:
     is_known = image.kind == "coherence" and image.noise_peak is not None
     if is_known or peak == np.inf or image.kind not in _ACOUSTIC:
         return Noise.below(peak or -np.inf)
-    # The zeros of a pressure were measured: a fit has found nothing there.
-    amplitudes = np.abs(values) if image.kind == "pressure" else heard(values)
+    # Noise is as often negative as positive, and a subject's pressure never is.
+    amplitudes = heard(np.minimum(values, 0) if image.kind == "pressure" else values)
     parts = 2 if image.kind == "envelope" or image.values.dtype.kind == "c" else 1
     at_most = stated(image.noise_deviation, np.inf)
     return Noise.measure(amplitudes, parts, offset=peak, at_most=at_most)

@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 from scipy.optimize import nnls
 
-from pacore import ChannelData, Grid, linear_array
+from pacore import ChannelData, Grid, linear_array, ring_array
 
 RATE_HZ = 40e6
 SAMPLE_MM = 1540e3 / RATE_HZ
@@ -129,7 +129,7 @@ SCENES = {
     "one column": (noise(), attrs.evolve(FREE_GRID, x_mm=[0.4])),
     "reversed array": (noise(linear_array(24, 0.3)[::-1]), native(noise())),
     "off the plane": (noise(linear_array(24, 0.3) + np.array([1.5, 2, -1])), native(noise())),
-    "ring": (noise(arc(24, 5, 360)), FREE_GRID),
+    "ring": (noise(ring_array(24, 5)), FREE_GRID),
     "convex": (noise(-arc(24, 20, 25) - [0, 0, 20]), FREE_GRID),
     "echo": (_ECHO, native(_ECHO)),
     "steered": (_STEERED, native(_STEERED, slice(60, 200))),

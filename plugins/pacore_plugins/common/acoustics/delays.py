@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from pacore import Array, ChannelData
+from pacore_plugins.common.acoustics.arrays import tangents
 from pacore_plugins.common.acoustics.delay_kernels import (
     delay_anywhere,
     delay_on_lattice,
     transpose_into,
 )
-from pacore_plugins.common.acoustics.sampling import Sampling, is_straight
+from pacore_plugins.common.acoustics.sampling import Sampling
 from pacore_plugins.common.acoustics.tiles import Span
 from pacore_plugins.common.lanes import WIDTH
 
@@ -26,17 +27,6 @@ def drained(signals: list[Array]) -> Iterator[Array]:
     """Lets go of each signal as it is taken, so that many transmits are not held twice."""
     while signals:
         yield signals.pop(0)
-
-
-def tangents(positions_mm: Array) -> Array:
-    """The array's direction `[element, xz]` at each element, from its nearest neighbours."""
-    points = positions_mm[:, 0] + 1j * positions_mm[:, 2]
-    distinct = np.unique(points)
-    if is_straight(positions_mm) or distinct.size < 3:
-        return np.tile([1.0, 0.0], (points.size, 1))
-    nearest = np.array([distinct[np.argsort(np.abs(distinct - point))[1:3]] for point in points])
-    along = np.sign(nearest[:, 0] - nearest[:, 1])
-    return np.column_stack([along.real, along.imag])
 
 
 def _padded(centres: Array) -> Array:
@@ -83,7 +73,9 @@ class Delays:
             pitch = (places[-1] - places[0]) / (len(places) - 1)
             places = places[0] + np.outer(np.arange(1 - WIDTH, len(places)), pitch)
         else:
-            places = np.column_stack([places, tangents(data.element_positions_mm)])
+            needs_faces = f_number or by_element
+            along = tangents(data.element_positions_mm) if needs_faces else 0 * places[:, :2]
+            places = np.column_stack([places, along])
         self.elements = places.astype(np.float32)
         self.slots = len(places)
 

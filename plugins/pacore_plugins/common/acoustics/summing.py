@@ -60,11 +60,12 @@ def noise_peak(data: ChannelData, grid: Grid, f_number: float | None = None) -> 
     for frame, wavelength in np.argwhere(~has_echo).tolist():
         record = data.take(frame=[frame])
         record = record if data.is_pulse_echo else record.take(wavelength=[wavelength])
-        values = sums(
-            attrs.evolve(record, values=centred(as_floats(record.values))), grid, f_number
-        )
-        amplitudes, parts = heard(values[0, 0]), 1 + np.iscomplexobj(values)
-        noise = Noise.measure(amplitudes, parts, at_most=deviations[frame, wavelength])
+        # On a full ring, the real signals of opposite elements cancel.
+        sampling = Sampling.of(record)
+        values = sampling.analytic(centred(as_floats(record.values)))
+        record = attrs.evolve(record, values=values, demodulation_frequency_hz=sampling.carrier_hz)
+        amplitudes = heard(sums(record, grid, f_number)[0, 0])
+        noise = Noise.measure(amplitudes, 2, at_most=deviations[frame, wavelength])
         peaks[frame, wavelength] = 0 if noise.exceeded_by(amplitudes).any() else np.inf
     return peaks
 
