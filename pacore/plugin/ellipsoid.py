@@ -49,8 +49,8 @@ class Ellipsoid:
     ) -> Self:
         """Its size comes from the distances of points that were held out, group by group.
 
-        Groups that were never seen differ by more than a few seen ones show. So the radius is twice
-        the distance that holds 99% of every class, and more if there are few groups or points.
+        Groups that were never seen differ by more than a few seen ones show. So the radius is 1.75
+        times the distance that holds 99% of every class, and more if groups or points are few.
         """
         points, folds = points.astype(np.float64), _folds(classes, groups)
         held_out = np.zeros(len(points))
@@ -59,7 +59,7 @@ class Ellipsoid:
                 without = cls._shaped(points[kept], axes, same_unit)
                 held_out[~kept] = without.distances(points[~kept])
         reach = max(np.quantile(held_out[classes == k], _QUANTILE) for k in np.unique(classes))
-        margin = 2 + len(np.unique(groups)) ** -0.5 + 20 / len(points)
+        margin = 1.75 + 1.5 / len(np.unique(groups)) ** 0.5 + 20 / len(points)
         radius = float(max(least_radius, margin * reach))
         return attrs.evolve(cls._shaped(points, axes, same_unit), radius=radius)
 
@@ -88,6 +88,18 @@ class Ellipsoid:
     def holds(self, points: Array) -> Array:
         """`[point]`: whether it lies inside."""
         return self.distances(points) <= self.radius
+
+    def holds_directions(self, points: Array, lengths: Array) -> Array:
+        """`holds(points / lengths)` where all scales are 1, in one pass over the points."""
+        basis = np.column_stack([self.centre, self.axes]).T
+        products = basis.astype(points.dtype) @ points.T
+        products /= lengths
+        products -= (basis @ self.centre).astype(points.dtype)[:, None]
+        # The squared distance from the centre, less what the axes take off.
+        squares = 1 - float(self.centre @ self.centre) - 2 * products[0]
+        squares -= np.einsum("ji,ji->i", products[1:], products[1:])
+        inside: Array = squares <= self.radius**2
+        return inside
 
 
 def _folds(classes: Array, groups: Array) -> Array:

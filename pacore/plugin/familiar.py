@@ -20,7 +20,7 @@ _LEAST_ANGLE_RAD = 0.05
 _BRIGHTER, _DIMMER = 1.5, 4.0
 #: A cube with no white reference and no value above this is taken to be reflectance already.
 _MOST_REFLECTANCE = 2
-_BLOCK_VALUES = 1 << 16
+_BLOCK_VALUES = 1 << 18
 
 
 class Unlike(IntEnum):
@@ -78,7 +78,7 @@ class Familiar:
                     span = slice(first, min(first + step, stop))
                     self._judge(values[span], verdicts[span])
 
-        in_parallel(work, len(values), grain=8 * step)
+        in_parallel(work, len(values), grain=2 * step)
         if self.signature is not None and features.signature is not None:
             verdicts[~self.signature.holds(features.signature)] = Unlike.SIGNATURE
         return verdicts
@@ -91,7 +91,7 @@ class Familiar:
             return
         values = values.astype(np.result_type(values, np.float32), copy=False)
         lengths = np.sqrt(np.einsum("ij,ij->i", values, values))
-        verdicts[~self.values.holds(values / lengths[:, None])] = Unlike.VALUES
+        verdicts[~self.values.holds_directions(values, lengths)] = Unlike.VALUES
         verdicts[(lengths < self.lengths[0]) | (lengths > self.lengths[1])] = Unlike.BRIGHTNESS
 
     def sure_angle_rad(self, spectra: Array) -> float:

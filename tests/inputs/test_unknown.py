@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import attrs
 import numpy as np
 import pytest
 
@@ -12,6 +13,7 @@ from tests.inputs.cubes import DATA, HALVES, METHODS, NM, answers, image, model,
 LEARNERS = [name for name in METHODS if pacore.create(name).learns]
 ODD = np.resize([0.1, 0.9], len(NM))[:, None]
 THIRD_PARTY = '''
+import attrs
 import attrs
 import numpy as np
 import pacore
@@ -116,3 +118,15 @@ class TestPipelines:
         for case in pacore.create("darkfield", pixels=32, seed=8, references=False)():
             references = {name: read() for name, read in case.companions.items()}
             assert trained(case.data(), **references)["sam"].values.all()
+
+    def test_a_colour_bar_in_an_ovary_image_is_not_taken_for_a_lesion(self):
+        data = {"use": "ovaries", "patients": 12, "images": 1, "malignant_share": 0.4}
+        trained = pacore.run("ovary", out="out", set={"data": data}).model
+        for case in pacore.create("ovaries", patients=2, images=1, seed=5)():
+            scan, echo = case.data(), case.companions["ultrasound"]()
+            assert trained(scan, ultrasound=echo)["svm"].values.all()
+            values = scan.values.copy()
+            values[..., 30:-30, -20:-5] = values.max()
+            with pytest.warns(UserWarning, match="Some rows are unlike"):
+                found = trained(attrs.evolve(scan, values=values), ultrasound=echo)
+            assert not found["svm"].values.any()

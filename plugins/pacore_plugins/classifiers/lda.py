@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, TrainingSet, between, fitted, require_fitted, require_memory
-from pacore_plugins.common.learning.rowwise import shares
+from pacore_plugins.common.learning.rowwise import softmax
 from pacore_plugins.common.learning.supervised import Supervised, best
 
 
@@ -48,4 +48,4 @@ class Lda(Supervised):
 
     def answer(self, values: Array) -> tuple[Array, Array]:
         logits = values @ require_fitted(self.weights) + require_fitted(self.offsets)
-        return best(shares(np.exp(logits - logits.max(axis=1, keepdims=True))))
+        return best(softmax(logits))

@@ -36,6 +36,15 @@ def shares(weights: Array) -> Array:
     return found
 
 
+def softmax(logits: Array) -> Array:
+    """`[row, class]` as probabilities."""
+    by_class = logits.T.copy()  # NumPy is slow to reduce along a short last axis.
+    by_class -= by_class.max(axis=0)
+    np.exp(by_class, out=by_class)
+    by_class /= by_class.sum(axis=0)
+    return by_class.T
+
+
 def squared_distances(rows: Array, centres: Array) -> Array:
     """`[row, centre]`"""
     origin = centres.mean(axis=0)  # Far from it, the terms below would cancel.

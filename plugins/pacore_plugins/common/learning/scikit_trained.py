@@ -11,7 +11,7 @@ import numpy as np
 
 from pacore import Array, TrainingSet, between, fitted, note, require_fitted
 from pacore_plugins.common.learning.layout import damaged, require_state
-from pacore_plugins.common.learning.rowwise import shares
+from pacore_plugins.common.learning.rowwise import softmax
 from pacore_plugins.common.learning.scaling import Scaling
 from pacore_plugins.common.learning.supervised import Supervised, best
 
@@ -70,7 +70,7 @@ def probabilities(log_odds: Array) -> Array:
     """`[row, class]` from `[row, output]`."""
     if log_odds.shape[1] == 1:
         log_odds = np.hstack([np.zeros_like(log_odds), log_odds])
-    return shares(np.exp(log_odds - log_odds.max(axis=1, keepdims=True)))
+    return softmax(log_odds)
 
 
 @contextmanager
