@@ -12,6 +12,7 @@ from pacore.engine import truths
 from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan
 from pacore.evaluation import samples
+from pacore.evaluation.frames import score_frames
 from pacore.evaluation.samples import Reservoir
 from pacore.pipeline.wiring import signature, type_names
 
@@ -79,7 +80,7 @@ class Evidence:
             if marked := plan.cache.files.marks(case):
                 every = np.tile(np.arange(len(marked.classes)) + 1, rows.frames)
                 truth = Labels(values=every, classes=marked.classes)
-        elif case.truth is not None:  # A mask or an image has no worst score, so it gets none.
+        elif case.has_truth:  # A mask or an image has no worst score, so it gets none.
             evidence.frame_scores = [[np.nan] * len(plan.pipeline.evaluate.scorers)]
         evidence.missed = [truth] if truth else []
         return evidence
@@ -94,7 +95,7 @@ class Evidence:
             self._answers.add(samples.answered(table), table)
             if scoring and table.rows.shape is not None:
                 self._add_pixels(outputs, table)
-        elif scoring and isinstance(output, Image | Mask) and outputs.plan.case.truth is not None:
+        elif scoring and isinstance(output, Image | Mask):
             self._add_frames(outputs, output)
 
     def _add_pixels(self, outputs: Outputs, table: Labels | Estimates) -> None:
@@ -128,11 +129,7 @@ class Evidence:
                 self.missed.append(targets.select(~seen))
 
     def _add_frames(self, outputs: Outputs, output: Image | Mask) -> None:
-        depth, width = output.values.shape[-2:]
-        truth = truths.true_labels(outputs, Rows(frames=1, shape=(depth, width), grid=output.grid))
-        metrics = outputs.plan.pipeline.evaluate.scorers.values()
-        for frame in range(len(output.values)):
-            self.frame_scores.append([metric(output.frame(frame), truth) for metric in metrics])
+        self.frame_scores += score_frames(outputs, output)
 
     def finished(self) -> Self:
         """With the case's answer drawn, and the rows that were needed only for that let go."""

@@ -16,7 +16,7 @@ from pacore.base.state import read_archive
 from pacore.engine.cache import Cache
 from pacore.engine.workers import Options, Workers
 from pacore.evaluation.result import MethodResult, Result
-from pacore.output import records
+from pacore.output import csv_files, records
 from pacore.output.folder import ResultFolder
 from pacore.pipeline import documents
 from pacore.pipeline.documents import Document
@@ -137,7 +137,7 @@ class Job:
         if not result.is_benchmark:
             _advise(result)
         with writing(self.folder.out):
-            records.write_tables(result, staging)
+            csv_files.write_tables(result, staging)
             if not result.is_benchmark:
                 result.model.save(staging / "model.npz")
             hooks.call("pacore_write_files", result.report.files, result=result, folder=staging)

@@ -1,6 +1,6 @@
 """Runs one pipeline: fits it once, applies it to every case, and scores it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,6 @@ import attrs
 
 from pacore.base.errors import located, require_any_success
 from pacore.base.notes import collecting_notes
-from pacore.data.case import Case
 from pacore.engine.fitting import fit
 from pacore.engine.model import load, stated
 from pacore.engine.plan import Plan
@@ -18,8 +17,8 @@ from pacore.evaluation.applying import Outcome, apply_case, prepare_case
 from pacore.evaluation.copies import require_apart
 from pacore.evaluation.evidence import require_scorable
 from pacore.evaluation.folds import Fold, groups_of, stated_split
-from pacore.evaluation.result import MethodResult, Result
-from pacore.evaluation.scores import score
+from pacore.evaluation.result import Result
+from pacore.evaluation.single import judge, split_by_origin
 from pacore.jobs.job import Job, read_document, read_options, where
 from pacore.output.case_file import CaseFile
 from pacore.pipeline import documents
@@ -128,42 +127,6 @@ def _execute(
         outcomes = job.workers.map("Cases", work, cases, lambda case, why: Outcome(case.id, why))
         require_any_success([outcome.failure for outcome in outcomes])
         if not fitting:
-            fold = _split_by_origin(pipeline, cases, groups, outcomes)
+            fold = split_by_origin(pipeline, cases, groups, outcomes)
         method = judge(pipeline, fold, cases, outcomes, groups)
         return job.publish(job.result([method], groups, pipeline.report), inputs)
-
-
-def _split_by_origin(
-    pipeline: Pipeline,
-    cases: Sequence[Case],
-    groups: Mapping[str, str],
-    outcomes: Sequence[Outcome],
-) -> Fold:
-    """The groups with a scan that a saved model learned from, and the others."""
-    known = {groups[each.id] for each in outcomes if pipeline.has_learned(each.hashes)}
-    train = [case for case in cases if groups[case.id] in known]
-    return Fold(train, [case for case in cases if groups[case.id] not in known])
-
-
-def judge(
-    pipeline: Pipeline,
-    fold: Fold,
-    cases: Sequence[Case],
-    outcomes: Sequence[Outcome],
-    groups: Mapping[str, str],
-) -> MethodResult:
-    """The result of a plain run, scored on each side of its split."""
-    evidence = {outcome.id: outcome.evidence for outcome in outcomes}
-    scored = []
-    for split, side in (("test", fold.test), ("train", fold.train)):
-        judged = [(case, found) for case in side if (found := evidence[case.id])]
-        scored += score(judged, groups, pipeline.evaluate, split)
-    method = MethodResult(
-        method=pipeline.name,
-        pipeline=pipeline,
-        cases=cases,
-        folds=[(fold, pipeline)],
-        scored=scored,
-        failures=pipeline.left_out,
-    )
-    return method.with_outcomes(outcomes)

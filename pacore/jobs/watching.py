@@ -19,9 +19,10 @@ from pacore.data.scan import Metadata
 from pacore.evaluation.applying import Outcome, apply_case
 from pacore.evaluation.folds import Fold
 from pacore.evaluation.result import Result
+from pacore.evaluation.single import judge
 from pacore.jobs.job import Job, read_options
-from pacore.jobs.running import judge, load_changed
-from pacore.output import records
+from pacore.jobs.running import load_changed
+from pacore.output import csv_files
 from pacore.output.case_file import CaseFile
 from pacore.output.page import png
 from pacore.output.pictures import output_figures
@@ -170,7 +171,7 @@ class _Watcher:
         if outcome.failure:
             print(f"Failed: {outcome.failure.message}", file=sys.stderr, flush=True)
         with writing(self.job.folder.out):
-            records.write_tables(self.result(), self.job.folder.staging)
+            csv_files.write_tables(self.result(), self.job.folder.staging)
         self.job.folder.publish()
         if outcome.failure or not outcome.evidence:
             return None

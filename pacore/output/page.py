@@ -14,7 +14,7 @@ from matplotlib.text import Text
 from pacore.base.errors import explain
 from pacore.base.notes import note
 from pacore.evaluation.result import Result
-from pacore.output import contents
+from pacore.output import contents, score_sections
 from pacore.output.records import environment
 from pacore.output.section import Section, cell_text
 from pacore.plugin import hooks
@@ -55,7 +55,7 @@ def _rendered(section: Section, *, simulated: bool) -> dict[str, Any]:
 
 def write_report(result: Result, path: Path) -> None:
     main, appendix = (
-        (contents.benchmark_sections, contents.benchmark_appendix)
+        (contents.benchmark_sections, score_sections.benchmark_appendix)
         if result.is_benchmark
         else (contents.run_sections, contents.run_appendix)
     )

@@ -1,0 +1,144 @@
+"""The sections of a report that show scores."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from pacore.evaluation.folds import group_column
+from pacore.evaluation.ranking import leaderboard
+from pacore.evaluation.result import MethodResult, Result
+from pacore.evaluation.scores import Scored
+from pacore.output import charts
+from pacore.output.section import Section
+from pacore.output.tables import leaderboard_table, scores_table
+
+
+def _how_to_read(method: MethodResult) -> str:
+    text = (
+        "Brackets hold 95% intervals from resampling whole groups. A row that a method leaves "
+        "unanswered counts against it; coverage is the share that it answered."
+    )
+    if any(score.metric == "mask-coverage" for score in method.scores):
+        text += " Only pixels in its mask are scored: mask-coverage is their share of those marked."
+    return text
+
+
+def _positive(method: MethodResult) -> str | None:
+    positive = method.pipeline.evaluate.positive
+    return None if positive is None else str(positive)
+
+
+def scores(method: MethodResult) -> Iterator[Section]:
+    if method.scored:
+        held_out = method.at("test")
+        shown = [each for each in method.scored if each.split == ("test" if held_out else "train")]
+        header, rows = scores_table(method)
+        warning = "" if held_out else "These are training scores, which flatter: use pacore bench. "
+        yield Section(
+            title="Scores",
+            text=warning + _how_to_read(method),
+            figures=charts.agreement([(each.split, each) for each in shown], _positive(method)),
+            header=header,
+            rows=rows,
+        )
+
+
+def leaders(result: Result) -> Section:
+    leaders = [(row, at) for row, _ in leaderboard(result.methods) if (at := row.at("test"))]
+    header, rows = leaderboard_table(result)
+    best, scored = leaders[0]
+    groups = len({result.groups[case.id] for fold, _ in best.folds for case in fold.test})
+    return Section(
+        title="Leaderboard",
+        text=f"Held-out scores by {scored.level}: {len(best.folds)} folds, {groups} groups "
+        f"(by {group_column(best.cases, best.pipeline.evaluate) or 'scan'}). " + _how_to_read(best),
+        figures=[charts.leaderboard([(row, at.scores[0]) for row, at in leaders])],
+        header=header,
+        rows=rows,
+    )
+
+
+def errors(leaders: Sequence[tuple[MethodResult, Scored]]) -> Iterator[Section]:
+    named = [(row.label, at) for row, at in leaders]
+    if figures := list(charts.agreement(named, _positive(leaders[0][0]))):
+        yield Section(title="Where the methods err", figures=figures)
+
+
+def benchmark_appendix(result: Result) -> Iterator[Section]:
+    if chosen := [row for row in result.methods if row.choices]:
+        yield Section(
+            title="Chosen settings",
+            text="What each fold chose, by cross-validation within its own training cases.",
+            header=["method", "setting", "folds"],
+            rows=[
+                [row.method, *pair] for row in chosen for pair in Counter(row.choices).most_common()
+            ],
+        )
+    if result.comparisons:
+        yield Section(
+            title="Paired comparisons",
+            text="A permutation test that swaps two methods within each group, corrected for the "
+            "number of pairs by Holm's method. With g groups no p is below 2 / 2^g.",
+            header=[
+                "first",
+                "second",
+                f"difference in {result.comparisons[0].metric}",
+                "p",
+                "corrected p",
+            ],
+            rows=[[c.first, c.second, c.difference, c.p, c.p_holm] for c in result.comparisons],
+        )
+    swept = [
+        (row, at.scores[0]) for row in result.methods if row.settings and (at := row.at("test"))
+    ]
+    curves = [
+        charts.sweep(list(rows)) for _, rows in groupby(swept, key=lambda pair: pair[0].method)
+    ]
+    if any(curves):
+        text = "The held-out score of every setting. Picking the best of these would flatter it."
+        yield Section(title="Sweeps", text=text, figures=filter(None, curves))
+    if judged := [each for each in result.followups if each.scores]:
+        level = judged[0].scores[0].level
+        yield Section(
+            title="Other conditions",
+            text="Models fitted on the main comparison's cases, at the settings that "
+            "training data ranked first, on groups they never saw. followup.csv has every rank.",
+            figures=[charts.conditions(judged)],
+            header=[
+                "method",
+                "condition",
+                *(s.metric for s in judged[0].scores if s.level == level),
+            ],
+            rows=[
+                [each.method, each.condition, *(s for s in each.scores if s.level == level)]
+                for each in judged
+                if each.rank == 1
+            ],
+        )
+    leaders = [row for row, _ in leaderboard(result.methods) if row.scored]
+    if any(len(row.scored) > 1 for row in leaders):
+        names = [score.metric for score in leaders[0].scored[-1].scores]
+        yield Section(
+            title="Every level",
+            header=["method", "split", "level", "n", *names],
+            rows=[
+                [
+                    row.label,
+                    at.split,
+                    at.level,
+                    at.scores[0].n,
+                    *(row.score(m, at.split, at.level) for m in names),
+                ]
+                for row in leaders
+                for at in row.scored
+            ],
+        )
+    yield Section(
+        title="Time per step",
+        text="Median ms per frame, with warm-up left out. Shared work counts for each method.",
+        header=["method", "steps"],
+        rows=[
+            [row.label, " · ".join(f"{k} {1e3 * v:.3g}" for k, v in row.seconds.items())]
+            for row in leaders
+        ],
+    )
