@@ -66,7 +66,8 @@ class Blocks:
         if self.in_strips or self._whole or count == 1:
             return [within] if within else self._strips() if self.in_strips else [Block()]
         start, stop, _ = (within or Block()).frames.indices(count)
-        size = max(1, _BLOCK_VALUES // (shots * max(depth * width, self._pixels)))
+        wanted = max((step.stage.records_at_once for step in self._steps.values()), default=1)
+        size = max(1, max(wanted, _BLOCK_VALUES // max(depth * width, self._pixels)) // shots)
         cuts = np.logical_and.reduce([np.ones(count, bool), *(self.descent(s).cuts for s in slots)])
         ends, blocks = np.r_[np.flatnonzero(cuts[:stop]), stop], []
         while start < stop:

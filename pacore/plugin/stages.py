@@ -66,6 +66,8 @@ class Stage(Plugin):
     cheap: ClassVar[bool] = False
     #: Each wavelength's output depends on that wavelength alone, so sweeps can share it.
     per_wavelength: ClassVar[bool] = False
+    #: A block has at least this many records (frames times wavelengths), since that is faster.
+    records_at_once: ClassVar[int] = 1
     #: The input whose place the output takes for later steps. It is never wired by its type alone.
     replaces: ClassVar[str | None] = None
     #: The type of `Example.truth` in `fit`. By default it is the `reference` for a stage that
