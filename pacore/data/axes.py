@@ -5,14 +5,21 @@ A field says which axes it runs along, and so it follows the values wherever the
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import attrs
 import numpy as np
 
+from pacore.base.arguments import check_methods
 from pacore.base.checks import Array, require_shape
 from pacore.base.errors import InputError, suggest
 from pacore.data.frames import Frames
+from pacore.data.shown import Shown, counted, span
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+else:
+    Figure = Any  # matplotlib takes long to import.
 
 #: A part of an axis. A number keeps the axis, with a length of 1.
 Part: TypeAlias = int | slice | Sequence[int] | Array
@@ -41,7 +48,7 @@ def as_index(part: Part) -> slice | Array:
 
 
 @attrs.frozen(eq=False)
-class Data:
+class Data(Shown):
     """What all data types share."""
 
     #: The names of the axes of `values`.
@@ -54,6 +61,48 @@ class Data:
         """The length of each axis that `take` can cut."""
         return dict(zip(self.axes, self.values.shape, strict=True))
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.values, dtype, copy=copy)
+
+    def to_xarray(self) -> Any:
+        """An `xarray.DataArray` with coordinates. Labels and estimates are laid out as maps."""
+        from pacore.data.arrays import to_xarray
+
+        return to_xarray(self)
+
+    def plot(
+        self,
+        frame: int | None = None,
+        *,
+        quantity: str | None = None,
+        over: "Data | None" = None,
+        range_db: float = 40,
+    ) -> Figure:
+        """The report's figure of a frame: by default the first in which anything was found.
+
+        `quantity` chooses among estimates, and `over` is an image for a map to lie over.
+        """
+        from pacore.data.figures import plot
+
+        return plot(self, frame, quantity, over, range_db)
+
+    def _picture(self) -> bytes | None:
+        from pacore.data.figures import thumbnail
+
+        return thumbnail(self)
+
+    def _facts(self) -> dict[str, str | None]:
+        grid = getattr(self, "grid", None)
+        return {
+            "Kind": getattr(self, "kind", None),
+            "Size": counted(self.sizes),
+            "Values": str(self.values.dtype),
+            "Wavelengths": span("", getattr(self, "wavelengths_nm", None), "nm"),
+            "Field": grid and grid.extent,
+            "Times": span("frames at", getattr(self, "times_s", None), "s"),
+            "Slices": span("y", getattr(self, "y_mm", None), "mm"),
+        }
+
     def frame(self, index: int) -> Self:
         """That frame alone."""
         return self.take(frame=index)
@@ -62,10 +111,10 @@ class Data:
         """A part along any of the axes, as in `take(frame=0, wavelength=[0, 2])`."""
         for axis in parts.keys() - self.sizes.keys():
             raise InputError(f"There is no axis {axis!r} to take from. {suggest(axis, self.sizes)}")
-        indices = {axis: as_index(part) for axis, part in parts.items()}
         try:
+            indices = {axis: as_index(part) for axis, part in parts.items()}
             return attrs.evolve(self, **self._taken(indices))
-        except IndexError as error:
+        except (IndexError, TypeError) as error:
             raise InputError(f"Cannot take {parts} of {self.sizes}: {error}.") from None
 
     def at(self, frames: Frames) -> Self:
@@ -125,3 +174,6 @@ class Data:
             if isinstance(stated := getattr(self, name), np.ndarray) and stated.ndim:
                 shape = (*(sizes[axis] for axis in axes), *stated.shape[len(axes) :])
                 require_shape(name, stated, shape, f"one for each {' and '.join(axes)}")
+
+
+check_methods(Data, "plot")

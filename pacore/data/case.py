@@ -10,6 +10,7 @@ from pacore.data.channels import ChannelData
 from pacore.data.image import Image
 from pacore.data.rows import Features
 from pacore.data.scan import Metadata, Scan
+from pacore.data.shown import Shown, listed
 
 #: The core's own companions: where to look, and the image that is true.
 MASK, REFERENCE = "mask", "reference"
@@ -32,7 +33,7 @@ class Rectangle:
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Case:
+class Case(Shown):
     """A row of a manifest, or one simulated scan."""
 
     id: str
@@ -51,6 +52,18 @@ class Case:
     columns: Mapping[str, str] = attrs.field(factory=dict)
     #: Set by the core: tells the cases of one source from those of another.
     provenance: str = ""
+
+    def _facts(self) -> dict[str, str | None]:
+        beside = [*["truth"] * (self.truth is not None), *self.companions]
+        return {
+            "Id": listed([self.id]),
+            "Data": "made when needed" if callable(self.data) else str(self.data),
+            "Columns": listed(f"{key} {text}" for key, text in self.row.items() if key != "id"),
+            "Beside it": f"with {listed(beside)}" if beside else None,
+        }
+
+    def _picture(self) -> bytes | None:
+        return self.data._picture() if isinstance(self.data, Shown) else None
 
     @property
     def has_truth(self) -> bool:

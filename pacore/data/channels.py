@@ -11,6 +11,7 @@ from pacore.base.errors import InputError
 from pacore.data.axes import Data, along
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Kind
+from pacore.data.shown import counted
 
 DEFAULT_SOUND_SPEED_M_S = 1540.0
 _WIDEST_ARRAY_MM = 2000
@@ -104,6 +105,14 @@ class ChannelData(Data):
                 f"The {elements} elements span {aperture_mm / 1e3:.3g} m, so their positions are "
                 "in a wrong unit. Set pitch_mm or element_positions_mm in [data]."
             )
+
+    def _facts(self) -> dict[str, str | None]:
+        names = {"wavelength": "transmit"} if self.is_pulse_echo else {}
+        return super()._facts() | {
+            "Size": counted({names.get(axis, axis): size for axis, size in self.sizes.items()}),
+            "Sampling rate": f"sampled at {self.sampling_rate_hz / 1e6:.4g} MHz",
+            "Sound speed": f"{self.sound_speed_m_s:.5g} m/s",
+        }
 
     @property
     def is_pulse_echo(self) -> bool:

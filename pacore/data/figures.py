@@ -1,5 +1,6 @@
 """The standard figure of each data type, for `.plot()` and the report alike."""
 
+import math
 from typing import TypeAlias
 
 import numpy as np
@@ -7,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pacore.base.checks import Array
+from pacore.base.errors import InputError, suggest
 from pacore.data import plots
 from pacore.data.axes import Data
 from pacore.data.channels import ChannelData
@@ -20,6 +22,9 @@ RANGE_DB = 40
 _MAX_PANELS = 3
 _TALLEST_IN = 5.5
 _LEGEND_LINE_IN = 0.25
+#: A thumbnail of a frame with more values than this skips pixels.
+_THUMBNAIL_VALUES = 8_000_000
+_THUMBNAIL_PIXELS = 128
 
 
 def draw(
@@ -58,6 +63,53 @@ def draw(
     plots.show(panel, marked, data.grid, cmap="autumn", alpha=0.7, interpolation="nearest")
     panel.set_title(f"{data.values.sum():,} pixels in the mask", fontsize=10)
     return shaped(figure, 0.8)
+
+
+def plot(
+    data: Data, frame: int | None, quantity: str | None, over: Data | None, range_db: float
+) -> Figure:
+    """What `Data.plot` does."""
+    names = data.names if isinstance(data, Estimates) else ()
+    if quantity not in (None, *names):
+        raise InputError(f"There is no quantity {quantity!r}. {suggest(str(quantity), names)}")
+    if not (over is None or isinstance(over, Image)):
+        raise InputError(f"over is {over!r}, expected a pacore.Image.")
+    title, count = type(data).__name__, data.sizes["frame"]
+    if frame is not None or not _is_by_frame(data):
+        frame = first_found(data) if frame is None else frame
+        if not -count <= frame < count:
+            raise InputError(f"frame is {frame}, expected 0 to {count - 1}.")
+        data = data.frame(frame)
+        over = over and over.frame(frame if over.sizes["frame"] == count else 0)
+    index = names.index(quantity) if quantity else 0
+    return draw(data, title, range_db=range_db, backdrop=over, quantity=index)
+
+
+def thumbnail(data: Data) -> bytes | None:
+    """A small PNG, for which little of a large memory map is read."""
+    if not data.values.size:
+        return None
+    if isinstance(data, Image) and data.values[0].size > _THUMBNAIL_VALUES:
+        steps = {axis: math.ceil(data.sizes[axis] / _THUMBNAIL_PIXELS) for axis in "zx"}
+        data = data.take(**{axis: slice(None, None, step) for axis, step in steps.items()})
+    return plots.png(data.plot(), 60)
+
+
+def first_found(data: Data) -> int:
+    """The first frame in which a mask or a table holds anything."""
+    if isinstance(data, Mask):
+        return next((index for index, frame in enumerate(data.values) if frame.any()), 0)
+    if not isinstance(data, Features | Labels | Estimates):
+        return 0
+    for index in range(data.rows.frames):
+        values = data.values[data.rows.in_frame(index)]
+        if (values if isinstance(data, Labels) else np.isfinite(values)).any():
+            return index
+    return 0
+
+
+def _is_by_frame(data: Data) -> bool:
+    return isinstance(data, Features | Labels | Estimates) and data.rows.shape is None
 
 
 def shaped(figure: Figure, beside_in: float) -> Figure:
@@ -123,12 +175,14 @@ def _course(table: Labels | Estimates, title: str, quantity: int) -> Figure:
     panel.set_xlabel("frame" if table.times_s is None else "time (s)")
     if isinstance(table, Labels):
         panel.plot(along, table.values, "o", color=plots.COLOURS[1])
-        panel.set_yticks(range(len(table.classes) + 1), ["none", *table.classes])
+        panel.set_yticks(
+            range(len(table.classes) + 1), ["none", *map(plots.literal, table.classes)]
+        )
         return figure
     panel.plot(along, table.values[:, quantity], "o", color=plots.COLOURS[1])
     if table.low is not None and table.high is not None:
         panel.vlines(along, table.low[:, quantity], table.high[:, quantity], plots.COLOURS[1])
-    panel.set_ylabel(table.names[quantity])
+    panel.set_ylabel(plots.literal(table.names[quantity]))
     return figure
 
 

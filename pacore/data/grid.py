@@ -9,6 +9,7 @@ import numpy as np
 from pacore.base.checks import Array, floats
 from pacore.base.errors import InputError
 from pacore.base.state import digest
+from pacore.data.shown import Shown, counted, span
 
 
 def _increasing(_grid: Any, field: "attrs.Attribute[Any]", centres: Array) -> None:
@@ -18,7 +19,7 @@ def _increasing(_grid: Any, field: "attrs.Attribute[Any]", centres: Array) -> No
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Grid:
+class Grid(Shown):
     """Pixel centres in the plane y = 0: x is lateral and z is depth."""
 
     x_mm: Array = attrs.field(converter=floats, validator=_increasing)
@@ -55,6 +56,18 @@ class Grid:
     def pixel_mm(self) -> tuple[float, float]:
         """The mean spacing (z, x); NaN along an axis with one pixel."""
         return _spacing(self.z_mm), _spacing(self.x_mm)
+
+    @property
+    def extent(self) -> str:
+        """The ends of both axes, in words."""
+        return f"{span('z', self.z_mm, 'mm')}, {span('x', self.x_mm, 'mm')}"
+
+    def _facts(self) -> dict[str, str | None]:
+        return {
+            "Size": counted(dict(zip("zx", self.shape, strict=True))),
+            "Field": self.extent,
+            "Pixel": "pixels of {:.3g} by {:.3g} mm".format(*self.pixel_mm),
+        }
 
 
 def _nearest(centres_mm: Array, places_mm: Array) -> Array:

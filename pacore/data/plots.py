@@ -1,5 +1,6 @@
 """Pictures of the data types, in the report's style."""
 
+import io
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -29,11 +30,32 @@ _MARKERS = "osD^vP*X<>ph"
 _PSEUDO_COLOUR_NM = (630, 530, 480)
 
 
+class _Figure(Figure):
+    """pyplot does not know of it, so a notebook shows it once, and it is freed when dropped."""
+
+    def _repr_png_(self) -> bytes:
+        return png(self, 100)
+
+    def show(self, warn: bool = True) -> None:
+        """Open it in a window."""
+        from matplotlib import pyplot
+
+        manager: Any = pyplot.figure(figsize=tuple(self.get_size_inches())).canvas.manager
+        manager.canvas.figure = self
+        self.set_canvas(manager.canvas)
+        pyplot.show()
+
+
+def png(made: Figure, dpi: float) -> bytes:
+    made.savefig(file := io.BytesIO(), format="png", dpi=dpi)
+    return file.getvalue()
+
+
 def figure(
     title: str, columns: int = 1, rows: int = 1, size_in: tuple[float, float] = (4.6, 3.6)
 ) -> tuple[Figure, list[Axes]]:
     """A figure with a flat list of panels, each of `size_in`. The report captions it `title`."""
-    made = Figure(figsize=(size_in[0] * columns, size_in[1] * rows), layout="constrained")
+    made = _Figure(figsize=(size_in[0] * columns, size_in[1] * rows), layout="constrained")
     made.set_label(title)
     panels = list(made.subplots(rows, columns, squeeze=False).flat)
     for panel in panels:
@@ -50,6 +72,11 @@ def spread(items: Sequence[Item], count: int) -> list[Item]:
     """Up to `count` of the items to picture, evenly from the first to the last."""
     places = np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)
     return [items[place] for place in places]
+
+
+def literal(text: str) -> str:
+    """A user's text, which matplotlib is not to take for a formula."""
+    return text.replace("$", r"\$")
 
 
 def legend_beside(panel: Axes, **options: Any) -> None:
@@ -147,7 +174,7 @@ def show_labels(panel: Axes, labels: Labels, truth: Labels | None = None) -> Non
     show(panel, colours.astype(np.float32)[picture], labels.rows.grid, interpolation="nearest")
     if truth is not None:
         legend["wrong"] = WRONG_COLOUR
-    patches = [Patch(color=colour, label=name) for name, colour in legend.items()]
+    patches = [Patch(color=colour, label=literal(name)) for name, colour in legend.items()]
     legend_beside(panel, handles=patches)
 
 
@@ -168,4 +195,4 @@ def show_estimates(
         vmax=high,
         interpolation="nearest",
     )
-    colour_bar(panel, drawn, estimates.names[quantity])
+    colour_bar(panel, drawn, literal(estimates.names[quantity]))

@@ -16,10 +16,11 @@ from pacore.data.axes import Data, along, as_index, fields_along
 from pacore.data.frames import Frames
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Kind, Mask
+from pacore.data.shown import Shown, counted, listed
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Rows:
+class Rows(Shown):
     """Where each row of a table lies: at a mask's pixels, at every pixel, or one to a frame."""
 
     frames: int
@@ -46,6 +47,14 @@ class Rows:
 
     def __len__(self) -> int:
         return self.frames * self._per_frame if self.pixels is None else len(self.pixels)
+
+    def _facts(self) -> dict[str, str | None]:
+        where = "one to a frame" if self.shape is None else "of {} by {} pixels".format(*self.shape)
+        size = f"{counted({'row': len(self)})} in {counted({'frame': self.frames})}"
+        return {
+            "Size": f"{size}{',' * (self.shape is None)} {where}",
+            "Field": self.grid.extent if self.grid else None,
+        }
 
     @property
     def _per_frame(self) -> int:
@@ -150,7 +159,15 @@ class _Table(Data):
         default=attrs.Factory(lambda self: Rows(frames=len(self.values)), takes_self=True),
     )
 
+    def _facts(self) -> dict[str, str | None]:
+        names = getattr(self, "names", None) or getattr(self, "classes", ())
+        return {"Names": listed(names)} | super()._facts() | self.rows._facts()
+
     def _require_shape(self, shape: tuple[int, ...], *names: str) -> None:
+        if self.values.dtype.kind not in "biufc":
+            raise InputError(
+                f"{type(self).__name__}.values must be numbers, not {self.values.dtype}."
+            )
         for name in names:
             whose = f"{type(self).__name__}.{name}"
             checks.require_shape(whose, getattr(self, name), shape, "by its rows and names")
@@ -158,6 +175,10 @@ class _Table(Data):
     @property
     def sizes(self) -> dict[str, int]:
         return {"frame": self.rows.frames}
+
+    @property
+    def grid(self) -> Grid | None:
+        return self.rows.grid
 
     @property
     def times_s(self) -> Array | None:

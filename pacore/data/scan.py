@@ -12,6 +12,7 @@ from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Kind
 from pacore.data.rows import Features
+from pacore.data.shown import Shown, listed, span
 
 Axis: TypeAlias = Literal["frame", "wavelength", "transmit", "element", "time", "z", "x"]
 _IMAGE_AXES: Any = Image.axes
@@ -137,7 +138,7 @@ class LazyArray(Protocol):
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Scan:
+class Scan(Shown):
     """An array in its file's own axis order, which is read a block at a time."""
 
     values: LazyArray
@@ -149,6 +150,19 @@ class Scan:
     class_names: dict[int, str] = attrs.field(factory=dict)
     #: For a table, whose rows are frames and whose columns are bands: the columns' names.
     feature_names: tuple[str, ...] | None = None
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.values[(slice(None),) * len(self.values.shape)], dtype, copy=copy)
+
+    def _facts(self) -> dict[str, str | None]:
+        stated = self.metadata
+        return {
+            "Shape": f"shape {self.values.shape}",
+            "Axes": f"axes {listed(stated.axes)}" if stated.axes else None,
+            "Values": str(self.values.dtype),
+            "Wavelengths": span("", stated.wavelengths_nm, "nm"),
+            "Files": listed(path.name for path in self.files),
+        }
 
     @classmethod
     def of(cls, data: ChannelData | Image | Features) -> Self:

@@ -1,11 +1,13 @@
 """A fitted pipeline: saved, loaded, and called on data in memory."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import attrs
 
 from pacore.base import state
+from pacore.base.arguments import check_methods, checked, require
 from pacore.base.checks import Array, optional_floats
 from pacore.base.errors import InputError, explain, located, suggest
 from pacore.base.notes import note
@@ -15,6 +17,7 @@ from pacore.data.channels import ChannelData
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Features
 from pacore.data.scan import Metadata
+from pacore.data.shown import Shown, listed, span
 from pacore.engine.cache import Cache
 from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan
@@ -38,10 +41,18 @@ _CHOICES = ("sound_speed_m_s", "select_nm", "range_nm")
 
 
 @attrs.frozen(eq=False)
-class Model:
+class Model(Shown):
     """Call it on a scan to get each step's output by name."""
 
     pipeline: Pipeline
+
+    def _facts(self) -> dict[str, str | None]:
+        pipeline = self.pipeline
+        return {
+            "Name": listed([pipeline.name]),
+            "Steps": f"steps {listed(step.name for step in pipeline.steps)}",
+            "Wavelengths": span("", pipeline.wavelengths_nm, "nm"),
+        }
 
     def __call__(self, data: ChannelData | Image | Features, **companions: Any) -> dict[str, Any]:
         """Companions go by the names of the inputs that they feed. No disk is touched."""
@@ -49,6 +60,7 @@ class Model:
         for name, value in companions.items():
             if name not in known:
                 raise InputError(f"unknown companion {name!r}. {suggest(name, known)}")
+            require(name, value, ChannelData | Image | Mask)
             files[name] = Image(values=value.values[:, None]) if isinstance(value, Mask) else value
         case = Case(id="data", data=data, companions=files)
         plan = Plan.make(self.pipeline, case, Cache(), whole=True)
@@ -87,13 +99,41 @@ class Model:
             state.write_archive(file, header, arrays)
 
 
+check_methods(Model, "__call__", "save")
+
+
 def stated(settings: Any) -> dict[str, Any]:
     """The keys of a table of settings that have a value."""
     return attrs.asdict(settings, recurse=False, filter=lambda _, value: value is not None)
 
 
-def load(path: str | Path) -> Model:
-    """The model that a run saved. Opening it runs no code from the file."""
+@checked
+def load(path: str | Path, *, set: Mapping[str, Any] | None = None) -> Model:
+    """The model that a run saved, or a recipe or TOML file that has nothing to learn.
+
+    `set` changes a recipe's settings as in `run`. Opening a model runs no code from the file.
+    """
+    if Path(path).suffix.lower() == ".toml" or not (Path(path).suffix or Path(path).exists()):
+        return _untrained(path, set or {})
+    if set:
+        raise InputError(f"{path}: a saved model takes no `set` here. Use pacore.apply for that.")
+    return _saved(path)
+
+
+def _untrained(name: str | Path, changes: Mapping[str, Any]) -> Model:
+    path = documents.find(name)
+    document = documents.load(path)
+    with located(name):
+        pipeline = Pipeline.parse(path.stem, documents.with_changes(document, changes))
+        if pipeline.learns:
+            raise InputError(
+                "must learn from labelled cases first. Run it on them, and load the model.npz of "
+                "that run."
+            )
+    return Model(pipeline)
+
+
+def _saved(path: str | Path) -> Model:
     with located(path):
         try:
             header, arrays = state.read_archive(Path(path))

@@ -13,6 +13,7 @@ from typing import Any
 import attrs
 import entrypoints
 
+from pacore.base.arguments import checked
 from pacore.base.errors import InputError, explain, located, suggest
 from pacore.base.parameters import build
 from pacore.base.state import files_digest
@@ -110,6 +111,7 @@ def find(name: str, *kinds: str) -> Entry:
     return matches[0]
 
 
+@checked
 def create(name: str, /, **parameters: Any) -> Any:
     """The plugin called `name`, with these parameters."""
     cls = find(name).load()

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import attrs
 
+from pacore.base.arguments import check_methods
 from pacore.base.checks import Array
 from pacore.base.errors import InputError
 from pacore.data.case import Case
@@ -51,6 +52,10 @@ class Plugin(ABC):
     """Anything that is found by entry point."""
 
     group: ClassVar[str]
+
+    @classmethod
+    def __attrs_init_subclass__(cls) -> None:
+        check_methods(cls, "__init__", "__call__", "fit")
 
 
 class Stage(Plugin):

@@ -9,6 +9,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
+from pacore.base.arguments import checked
 from pacore.base.checks import Array, floats, optional_floats, require_memory
 from pacore.base.errors import InputError, located
 from pacore.base.notes import note
@@ -269,6 +270,7 @@ def _layout(
     return axes.inferred_layout(shape, sizes, channels=channels)
 
 
+@checked
 def read(path: str | Path, **keys: Any) -> Any:
     """A file's `ChannelData` or `Image`. The keywords are the keys of `[data]`.
 
