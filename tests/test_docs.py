@@ -1,8 +1,16 @@
-"""The manual's examples run, in order, and its links lead somewhere."""
+"""The manual's examples run in order and print what it says, and its links lead somewhere.
 
+What an example prints stands under its `$ pacore` line, or in an `output` block after its Python.
+Lines may be left out, spacing does not count, and `...` stands for any text. As in a notebook, the
+value of a Python block's last line counts as printed.
+"""
+
+import ast
+import io
 import re
 import shlex
 import tomllib
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pytest
@@ -11,21 +19,59 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+def require_printed(shown, printed):
+    rest = " ".join(printed.split())
+    for line in filter(None, (" ".join(line.split()) for line in shown.splitlines())):
+        pattern = ".*?".join(map(re.escape, line.split("...")))
+        found = re.search(rf"(?<!\S){pattern}(?!\S)", rest)
+        assert found, f"The manual shows\n{line}\nand the example prints\n{printed}"
+        rest = rest[found.end() :]
+
+
+def run_python(code, page, names):
+    """What the code prints, and the value of its last line."""
+    tree, value = ast.parse(code), None
+    last = tree.body.pop() if isinstance(tree.body[-1], ast.Expr) else None
+    with redirect_stdout(io.StringIO()) as printed:
+        exec(compile(tree, page.name, "exec"), names)
+        if last is not None:
+            value = eval(compile(ast.Expression(last.value), page.name, "eval"), names)
+    return printed.getvalue(), value
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run(page, cli):
+def test_examples_print_what_is_shown(page, cli):
     names = {}
-    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S):
+    blocks = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    for (language, code), (following, shown) in zip(blocks, [*blocks[1:], ("", "")], strict=False):
         file = re.match(r"# (\S+\.(toml|py|csv))\n", code)
         if file:
             Path(file[1]).write_text(code, encoding="utf-8")
         if language == "toml":
             tomllib.loads(code)
         elif language == "python" and not file:
-            exec(compile(code, page.name, "exec"), names)
+            printed, value = run_python(code, page, names)
+            if following == "output":
+                require_printed(shown, printed if value is None else f"{printed}{value!r}")
+            else:
+                assert not printed, f"Show in an `output` block that this prints:\n{printed}"
         elif language == "console":
-            for line in re.findall(r"^\$ pacore (.*)", code.replace("\\\n", " "), re.M):
+            commands = re.findall(
+                r"^\$ pacore (.*)\n((?:(?!\$ ).*\n)*)", code.replace("\\\n", " "), re.M
+            )
+            for line, under in commands:
                 finished = cli(*shlex.split(line, comments=True))
-                assert finished.code == 0, f"pacore {line}\n{finished.err}"
+                is_refused = under.startswith("Error")
+                assert (finished.code != 0) == is_refused, f"pacore {line}\n{finished.err}"
+                # Twice, since a terminal mixes the two streams.
+                require_printed(under, f"{finished.out}\n{finished.err}\n" * 2)
+
+
+@pytest.mark.parametrize("shown", ["accuracy 0.9", "accuracy 0.95", "n 4\naccuracy 0.93"])
+def test_a_stale_figure_is_caught(shown):
+    require_printed("accuracy 0.9...\nn 4", "accuracy   0.93\nauc 1\nn 4")
+    with pytest.raises(AssertionError):
+        require_printed(shown, "accuracy   0.93\nauc 1\nn 4")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
