@@ -22,6 +22,7 @@ RIVALS = (
     {"pixel_mm", "grid"},
     {"frame_rate_hz", "times_s"},
     {"slice_mm", "y_mm"},
+    {"transmit_angles_deg", "transmit_delays_s"},
 )
 
 
@@ -51,10 +52,13 @@ class Metadata:
 
     sampling_rate_hz: float | None = None
     sound_speed_m_s: float | None = None
-    start_time_s: float | None = None
+    #: One for all, or `[transmit]`.
+    start_time_s: Array | float | None = None
     center_frequency_hz: float | None = None
     demodulation_frequency_hz: float | None = None
     transmit_angles_deg: Array | float | None = None
+    #: `[transmit, element]`
+    transmit_delays_s: Path | Array | None = None
     pitch_mm: float | None = None
     #: A full ring around the origin, whose elements run from +x towards +z.
     ring_radius_mm: float | None = None
@@ -172,7 +176,7 @@ class Scan(Shown):
             values = data.values[:, :, None, None]
             return cls(values=values, metadata=stated, feature_names=data.names)
         known = attrs.asdict(data, recurse=False)
-        if known.get("start_time_s") == 0:  # The default, which says nothing.
-            del known["start_time_s"]
+        if "start_time_s" in known and not np.any(known["start_time_s"]):
+            del known["start_time_s"]  # The default, which says nothing.
         axes: Any = data.axes
         return cls(values=known.pop("values"), metadata=Metadata(axes=axes, **known))

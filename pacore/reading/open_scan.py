@@ -35,6 +35,7 @@ _CHANNEL_KEYS = {
     "ring_radius_mm",
     "element_positions_mm",
     "transmit_angles_deg",
+    "transmit_delays_s",
 }
 
 
@@ -114,8 +115,9 @@ class OpenScan:
         absent = {
             "sampling_rate_hz": "sampling_rate_hz" not in known,
             "pitch_mm or element_positions_mm": not placed,
-            "transmit_angles_deg for the axis transmit": "transmit" in (self.metadata.axes or ())
-            and "transmit_angles_deg" not in known,
+            "transmit_angles_deg or transmit_delays_s for the axis transmit": "transmit"
+            in (self.metadata.axes or ())
+            and not known.keys() & {"transmit_angles_deg", "transmit_delays_s"},
         }
         return [key for key, is_absent in absent.items() if is_absent]
 
@@ -246,7 +248,11 @@ def _differing(keys: Metadata, own: Mapping[str, Any]) -> set[str]:
     replaced = {
         key for keys in RIVALS for key in keys & stated.keys() if (keys - {key}) & own.keys()
     }
-    return replaced | {key for key in shared if not np.array_equal(stated[key], own[key])}
+    return replaced | {key for key in shared if not _same(stated[key], own[key])}
+
+
+def _same(one: Any, other: Any) -> bool:
+    return np.array_equal(one, other, equal_nan=isinstance(one, np.ndarray))
 
 
 def _layout(
@@ -256,6 +262,8 @@ def _layout(
     for per_band in (metadata.wavelengths_nm, metadata.transmit_angles_deg):
         if per_band is not None:
             sizes["wavelength"] = np.size(per_band)
+    if isinstance(metadata.transmit_delays_s, np.ndarray):
+        sizes["wavelength"], sizes["element"] = np.atleast_2d(metadata.transmit_delays_s).shape[:2]
     if companion_of is not None and companion_of.type is Image:
         bands_of_scan = companion_of.shape[1]
         if bands_of_scan in shape and shape != companion_of.shape[2:]:
