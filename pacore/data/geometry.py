@@ -92,7 +92,9 @@ def default_grid(data: ChannelData) -> Grid:
 
 def _default_axes(data: ChannelData) -> tuple[Array, Array]:
     x_mm, _, z_mm = data.element_positions_mm.T
-    times_s = data.start_time_s + np.arange(data.values.shape[-1]) / data.sampling_rate_hz
+    starts_s = data.start_times_s - data.fire_times_s
+    samples = data.values.shape[-1] + round(np.ptp(starts_s) * data.sampling_rate_hz)
+    times_s = starts_s.min() + np.arange(samples) / data.sampling_rate_hz
     depths_mm = times_s[times_s >= 0] * data.depth_speed_mm_s
     if depths_mm.size == 0:
         raise InputError("The record ends before time 0. Check start_time_s.")
