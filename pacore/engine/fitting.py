@@ -180,6 +180,7 @@ def _fit_step(examples: _Examples, key: str) -> Step:
             familiar = examples.familiar() if examples.tests else None
             learned = stage, examples.feature_names, familiar, notes
         if disk and not examples.left_out:
+            step.require_unchanged()
             disk.put(key, learned)
     stage, names, familiar, notes = learned
     for text in notes:

@@ -201,6 +201,8 @@ class Outputs(Mapping[str, Any]):
         with located(plan.scan.name), located(describe(step, slots)), collecting_notes() as notes:
             output = call(step, stage, arguments, plan.wiring.types[step.name], pools, tested)
         seconds = time.perf_counter() - start
+        if cache.disk:
+            step.require_unchanged()
         if cache.announces:
             hooks.call("pacore_step_end", case=plan.case, step=step, output=output, seconds=seconds)
         cold = type(stage) not in cache.warm
@@ -224,6 +226,7 @@ class Outputs(Mapping[str, Any]):
                 if not isinstance(found[0], type(step.stage)):
                     raise InputError("its survey must return a copy, made by attrs.evolve.")
             if disk and key:
+                step.require_unchanged()
                 disk.put(key, found)
         return plan.surveyed.setdefault(step.name, found)
 

@@ -16,9 +16,10 @@ from pacore.base.parameters import build, convert, fitted_fields, parameters
 from pacore.base.state import digest, files_digest
 from pacore.pipeline.documents import step_name
 from pacore.pipeline.settings import Evaluate
-from pacore.plugin import registry
+from pacore.plugin import registry, sources
 from pacore.plugin.familiar import Familiar
 from pacore.plugin.stages import KINDS, Plugin, Stage
+from pacore.reading.files import require_stamp, stamp
 
 STAGE_KINDS = tuple(kind for kind, cls in KINDS.items() if issubclass(cls, Stage))
 #: The keys that a trained model's steps may change without learning again.
@@ -92,8 +93,19 @@ class Step:
         return {name: getattr(self.stage, name) for name in parameters(type(self.stage))}
 
     @cached_property
+    def files(self) -> dict[Path, object]:
+        """The files that its parameters name, each stamped as it was when `key` was made."""
+        return {path: stamp(path) for path in _named_files(self.stage)}
+
+    def require_unchanged(self) -> None:
+        """What a step made from a changed file must not be stored under its `key`."""
+        for path, then in self.files.items():
+            require_stamp(path, then)
+
+    @cached_property
     def key(self) -> str:
         """Changes with the plugin's code, version, parameters, files and fitted state."""
+        self.require_unchanged()
         familiar = None if self.answer_unknown else self.familiar
         return digest(plugin_digest(self.stage), registry.find(self.use).version, familiar)
 
@@ -105,12 +117,16 @@ class Step:
 
 def plugin_digest(plugin: Plugin) -> str:
     cls = type(plugin)
-    # Text too, since an author may well type a file's name as `str`.
-    named = _files((getattr(plugin, name) for name in parameters(cls)), (Path, str))
-    files = files_digest(filter(os.path.isfile, named))
+    files = files_digest(_named_files(plugin))
     modules = [base.__module__ for base in cls.__mro__ if issubclass(base, Plugin)]
-    code = sorted({registry.source_digest(module) for module in modules})
+    code = sorted({sources.source_digest(module) for module in modules})
     return digest(cls.__module__, code, np.__version__, plugin, files)
+
+
+def _named_files(plugin: Plugin) -> list[Path]:
+    # Text too, since an author may well type a file's name as `str`.
+    named = _files((getattr(plugin, name) for name in parameters(type(plugin))), (Path, str))
+    return list(filter(os.path.isfile, named))
 
 
 def _files(values: Iterable[Any], kinds: tuple[type[Any], ...] = (Path,)) -> list[Path]:

@@ -1,13 +1,9 @@
 """Finds plugins by entry point, and imports each only when it is used."""
 
-import ast
 import re
-import sys
-import uuid
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import attrs
@@ -16,7 +12,7 @@ import entrypoints
 from pacore.base.arguments import checked
 from pacore.base.errors import InputError, explain, located, suggest
 from pacore.base.parameters import build
-from pacore.base.state import files_digest
+from pacore.plugin import sources
 from pacore.plugin.stages import KINDS, Plugin
 
 HOOK_GROUP = "pacore"
@@ -31,6 +27,8 @@ class Entry:
     kind: str
     distribution: str
     version: str
+    #: The top-level module that an installed one lies in.
+    package: str = ""
     _load: Callable[[], Any]
 
     @property
@@ -55,8 +53,6 @@ class Entry:
 
 
 _from_files: dict[Path, list[Entry]] = {}
-#: The modules that the last of those files imported from its own folder.
-_neighbours: list[str] = []
 
 
 @cache
@@ -72,6 +68,7 @@ def _installed() -> list[Entry]:
                     kind=kinds[group],
                     distribution=owner,
                     version=distribution.version if distribution else "",
+                    package=re.split(r"\W", target)[0],
                     load=partial(_import, target),
                 )
                 for name, target in config[group].items()
@@ -123,11 +120,10 @@ def add_plugin_file(path: str | Path) -> None:
     """Run a Python file, and offer its plugins and hooks: the class `MyMethod` as `my-method`."""
     path = Path(path).resolve()
     try:
-        source = path.read_bytes()
-        version = files_digest(sorted(_with_neighbours(path, set())))[:12]
-        if path in _from_files and _from_files[path][0].version == version:
+        if path in _from_files and _from_files[path][0].version == sources.version(path):
             return
-        module = _run(source, path, f"_pacore_file_{version}")
+        # What is installed as a plugin stays imported, so that its classes stay the same.
+        module, version = sources.run(path, {entry.package for entry in _installed()})
     except (Exception, SystemExit) as error:
         raise InputError(
             f"{path}: cannot be imported ({explain(error)}). Mend the file."
@@ -147,59 +143,6 @@ def add_plugin_file(path: str | Path) -> None:
 def plugin_files() -> list[Path]:
     """The files that `add_plugin_file` has run."""
     return list(_from_files)
-
-
-def _run(source: bytes, path: Path, name: str) -> ModuleType:
-    # Compiled from the text, since cached bytecode can miss an edit made within a second.
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path)
-    # As a script can, it may import the modules beside it: its own, and as they are now.
-    for stale in _neighbours:
-        sys.modules.pop(stale, None)
-    if (folder := str(path.parent)) not in sys.path:
-        sys.path.append(folder)
-    sys.path.insert(0, folder)
-    before = set(sys.modules)
-    try:
-        exec(compile(source, path, "exec"), vars(module))
-    finally:
-        sys.path.remove(folder)
-        files = {
-            each: getattr(sys.modules[each], "__file__", None)
-            for each in sys.modules.keys() - before
-        }
-        _neighbours[:] = [
-            each for each, file in files.items() if file and Path(file).parent == path.parent
-        ]
-    return module
-
-
-@cache
-def source_digest(module_name: str) -> str:
-    """A key for the code and data of the package that a module belongs to."""
-    package = sys.modules[module_name.partition(".")[0]]
-    files = [
-        path for folder in getattr(package, "__path__", ()) for path in Path(folder).rglob("*")
-    ]
-    files = [path for path in files if path.is_file() and "__pycache__" not in path.parts]
-    if not files and Path(single := getattr(package, "__file__", None) or "").is_file():
-        files = list(_with_neighbours(Path(single), set()))
-    # Code that has no file, as in a notebook, could have changed since any earlier run.
-    return files_digest(sorted(files)) if files else uuid.uuid4().hex
-
-
-def _with_neighbours(module: Path, found: set[Path]) -> set[Path]:
-    """A module's file, and the code in its own folder that it imports."""
-    found.add(module)
-    for node in ast.walk(ast.parse(module.read_bytes())):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            for each in node.names:
-                stem = module.parent / (getattr(node, "module", None) or each.name).split(".")[0]
-                if (path := stem.with_suffix(".py")).is_file() and path not in found:
-                    _with_neighbours(path, found)
-                elif module.parent.name not in ("site-packages", "dist-packages"):
-                    found.update(stem.rglob("*.py"))
-    return found
 
 
 def _kind_of(cls: Any) -> str | None:

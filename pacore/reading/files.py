@@ -28,6 +28,14 @@ def stamp(path: Path) -> tuple[int, ...] | None:
     return status.st_size, status.st_mtime_ns, status.st_ino
 
 
+def require_stamp(path: Path, then: object) -> None:
+    if stamp(path) != then:
+        raise InputError(
+            f"{path}: was changed or removed during the run. Run again once it is completely "
+            "written."
+        )
+
+
 @attrs.frozen
 class _Reopened:
     """A scan's values, which are opened again when needed, so that a header is light to keep."""
@@ -57,11 +65,7 @@ class Files:
     def require_unchanged(self, paths: Iterable[Path]) -> None:
         """Refuse a file that differs from when it was first met, since its hash then lies."""
         for path in paths:
-            if self._stamps.setdefault(path, now := stamp(path)) != now:
-                raise InputError(
-                    f"{path}: was changed or removed during the run. Run again once it is "
-                    "completely written."
-                )
+            require_stamp(path, self._stamps.setdefault(path, stamp(path)))
 
     def hash(self, path: Path) -> str:
         if path not in self.hashes:
@@ -90,6 +94,11 @@ class Files:
         def size(truth: PixelTruth) -> int:
             return 1000 if truth.picture is None else truth.picture.nbytes
 
-        return self._current_labels.get(
-            key, lambda: self.labels.get(key, lambda: read_truth(origin), size)
-        )
+        def read() -> PixelTruth:
+            self.require_unchanged(paths := [origin] if isinstance(origin, Path) else [])
+            try:
+                return read_truth(origin)
+            finally:
+                self.require_unchanged(paths)
+
+        return self._current_labels.get(key, lambda: self.labels.get(key, read, size))

@@ -17,7 +17,7 @@ from pacore.data.channels import ChannelData
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Features, Labels
 from pacore.data.scan import Metadata
-from pacore.plugin import registry
+from pacore.plugin import registry, sources
 from pacore.plugin.companions import Companion, registered
 from pacore.reading.blocks import Block
 from pacore.reading.feature_table import read_features
@@ -157,7 +157,7 @@ def _reader_key(name: str | None) -> str | None:
     if name is None:
         return None
     entry = registry.find(name, "reader")
-    return entry.version + registry.source_digest(entry.load().__module__)
+    return entry.version + sources.source_digest(entry.load().__module__)
 
 
 def _inherited(

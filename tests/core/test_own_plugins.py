@@ -1,5 +1,6 @@
 """A plugin file as its author works on it."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -95,3 +96,28 @@ def test_each_plugin_file_gets_its_own_neighbour_as_it_is_now(workdir, monkeypat
         Path(folder, "my_levels.py").write_text(f"LEVEL = {level}")
         registry.add_plugin_file(Path(folder, f"{folder}.py"))
         assert pacore.create(f"{folder}:mine").level == level
+
+
+@pytest.mark.parametrize(
+    ("helper", "imports"),
+    [
+        ("my_levels.py", "from my_levels import LEVEL"),
+        ("my_kit/deep/levels.py", "from my_kit.deep.levels import LEVEL"),
+        ("lib/far_levels.py", "import sys; sys.path.append('lib'); from far_levels import LEVEL"),
+        ("named.py", "import importlib; LEVEL = importlib.import_module('named').LEVEL"),
+    ],
+)
+def test_an_edit_that_keeps_a_helpers_size_and_time_gives_the_new_answer(
+    mine, no_report, monkeypatch, helper, imports
+):
+    monkeypatch.setattr("sys.path", sys.path[:])
+    monkeypatch.setattr("sys.dont_write_bytecode", False)
+    Path("mine.py").write_text(PLUGIN.replace("from my_levels import LEVEL", imports))
+    Path(helper).parent.mkdir(parents=True, exist_ok=True)
+    found = []
+    for level in (0.5, 5.0):
+        Path(helper).write_text(f"LEVEL = {level}")
+        os.utime(helper, (1e9, 1e9))
+        pacore.run("p.toml", plugins=["mine.py"])
+        found.append(scenes.stored("red0", "mine/values").sum())
+    assert found == [6, 0]
