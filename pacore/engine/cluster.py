@@ -3,25 +3,29 @@
 import logging
 import os
 import pickle
+import sys
 import tempfile
-from collections import Counter, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any, Self
 
 import attrs
 from threadpoolctl import threadpool_limits
 
-from pacore.base.compute import available_cores
+from pacore.base.compute import available_cores, thread_count
 from pacore.base.errors import Failure, InputError, OutputError, explain
 from pacore.engine.workers import Done, Session
 from pacore.plugin import registry
 
 _CONNECT_TIMEOUT_S = 10
 _WORKER_TIMEOUT_S = 3600
+#: What the user allowed this process, before a task sets its share.
+_MOST_THREADS = thread_count()
 _KILLED = Failure(
     "each worker that took it died, from a crash or for lack of memory. Check the workers' logs "
     "and memory, and run again: finished work is in the cache."
@@ -43,6 +47,8 @@ class Cluster:
                 "--workers and --scheduler need Dask. Install pacore with the extra [cluster]."
             ) from None
         with ExitStack() as stack:
+            if scheduler is None:
+                stack.enter_context(_main_not_run_again())
             address = scheduler or stack.enter_context(
                 distributed.LocalCluster(
                     n_workers=workers,
@@ -78,9 +84,6 @@ class Cluster:
         import cloudpickle
         from distributed import KilledWorker
 
-        threads: Counter[str] = Counter()
-        for address, count in self._client.nthreads().items():
-            threads[_host(address)] += count
         # As bytes, because only a worker that has run the plugin files can unpickle their classes.
         shared = self._client.submit(bytes, cloudpickle.dumps(work), pure=False)
         submit = partial(
@@ -89,7 +92,6 @@ class Cluster:
             session=session,
             work=shared,
             folder=Path.cwd(),
-            threads=dict(threads),
             pure=False,
         )
         packed = [cloudpickle.dumps(item) for item in items]
@@ -105,24 +107,46 @@ class Cluster:
             yield _KILLED if killed else pickle.loads(future.result())
 
 
-def _host(address: str) -> str:
-    return address.rpartition(":")[0]
+@contextmanager
+def _main_not_run_again() -> Iterator[None]:
+    """A new process runs its parent's script again, unless that calls itself `__main__`.
+
+    Workers need nothing from it: whatever it defines is sent to them by value.
+    """
+    main = sys.modules["__main__"]
+    spec, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
+    try:
+        yield
+    finally:
+        main.__spec__ = spec
 
 
-def _execute(
-    item: bytes, session: Session, work: bytes, folder: Path, threads: Mapping[str, int]
-) -> bytes:
+def _own_cores() -> int:
+    """This thread's share of its machine, among the workers that are there now."""
+    from distributed import get_client, get_worker
+
+    host = get_worker().address.rpartition(":")[0]
+    counts = get_client().nthreads()
+    threads = sum(counts[address] for address in counts if address.rpartition(":")[0] == host)
+    return max(1, min(available_cores() // max(1, threads), _MOST_THREADS))
+
+
+def _execute(item: bytes, session: Session, work: bytes, folder: Path) -> bytes:
     import cloudpickle
-    from distributed import get_worker
 
     os.chdir(folder)  # Paths are as the user typed them.
-    cores = max(1, available_cores() // threads.get(_host(get_worker().address), 1))
-    os.environ["PACORE_THREADS"] = str(cores)
+    os.environ["PACORE_THREADS"] = str(cores := _own_cores())
     _limit_libraries(cores)
-    for path in session.plugins:
-        registry.add_plugin_file(path)
+    _add_plugins(session.id, session.plugins)
     result: bytes = cloudpickle.dumps(session.execute(_unpickled(work), pickle.loads(item)))
     return result
+
+
+@lru_cache(maxsize=1)
+def _add_plugins(_run: str, paths: tuple[Path, ...]) -> None:
+    """Once for each run, which goes on with the code that it started with."""
+    for path in paths:
+        registry.add_plugin_file(path)
 
 
 _unpickled = lru_cache(maxsize=1)(pickle.loads)

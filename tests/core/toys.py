@@ -37,10 +37,14 @@ class Scale(pacore.Preprocessor):
 class Above(pacore.Segmenter):
     level: float = 0.5
     pause_s: float = 0
+    #: Whether it waits until there is a file called `gate`.
+    gated: bool = False
 
     def __call__(self, image: Image) -> Mask:
         log("above", os.getpid(), pacore.thread_count())
         time.sleep(self.pause_s)
+        while self.gated and not Path("gate").exists():
+            time.sleep(0.02)
         if image.values.max() < -1e6:
             os._exit(1)
         if image.values.max() > 1e6:

@@ -17,6 +17,7 @@ from tests.core.scenes import TOYS, calls, clear_calls, study, table, wait_for
 
 pytestmark = pytest.mark.usefixtures("toys")
 SLOW = ["--plugin", TOYS, "--set", "above.pause_s=0.25", "--set", "report.cases=0"]
+GATED = ["--set", "above.gated=true"]
 
 
 @pytest.fixture
@@ -75,7 +76,7 @@ def test_local_workers_match_the_serial_run_and_share_the_cores(cli, undisturbed
     assert {threads for _, threads in calls("above")} == {str(max(1, available_cores() // 2))}
 
 
-def test_a_killed_worker_costs_time_only(start, undisturbed, workdir):
+def test_late_workers_share_the_cores_and_a_killed_one_costs_time_only(start, undisturbed, workdir):
     quiet = {"stderr": subprocess.DEVNULL, "cwd": workdir / "serial"}
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     contact = workdir / "scheduler.json"
@@ -83,13 +84,14 @@ def test_a_killed_worker_costs_time_only(start, undisturbed, workdir):
     wait_for(lambda: contact.exists() and contact.read_text().endswith("}"))
     address = json.loads(contact.read_text())["address"]
     options = ["--nthreads", 1, "--no-nanny", *local]
-    workers = {
-        w.pid: w for w in [start("dask", "worker", address, *options, **quiet) for _ in range(2)]
-    }
-
-    run = start("pacore", "run", "toy.toml", "--scheduler", address, *SLOW)
-    wait_for(lambda: len(calls("above")) >= 3)
-    workers[int(calls("above")[-1][0])].kill()
+    first = start("dask", "worker", address, *options, **quiet)
+    run = start("pacore", "run", "toy.toml", "--scheduler", address, *SLOW, *GATED)
+    wait_for(lambda: calls("above"))
+    late = start("dask", "worker", address, *options, **quiet)
+    wait_for(lambda: str(late.pid) in dict(calls("above")))
+    assert dict(calls("above"))[str(late.pid)] == str(max(1, available_cores() // 2))
+    first.kill()
+    Path("gate").touch()
     assert run.wait() == 0
     assert numbers("results") == undisturbed
 
@@ -100,3 +102,13 @@ def test_a_scan_that_kills_its_workers_fails_alone(cli, undisturbed):
         finished = cli("apply", "serial/model.npz", "fatal.npy", "red0.npy", "--workers", 2)
     assert finished.code == 1 and "case fatal: each worker that took it died" in finished.err
     assert scenes.table("results/cases.csv")[1]["predicted"] == "red"
+
+
+def test_a_script_needs_no_main_guard(undisturbed):
+    Path("script.py").write_text(
+        "import pacore\nprint('once')\n"
+        f"pacore.run('toy.toml', workers=2, plugins=[{str(TOYS)!r}], set={{'report.cases': 0}})"
+    )
+    finished = subprocess.run([sys.executable, "script.py"], capture_output=True, check=True)
+    assert finished.stdout.split() == [b"once"]
+    assert numbers("results") == undisturbed
