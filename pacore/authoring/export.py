@@ -25,7 +25,8 @@ def write_dataset(name: str, parameters: Mapping[str, Any], out: Path) -> Path:
     table = {"use": name, **parameters}
     inputs, given = Inputs.parse(table), data_settings({"data": table}, ()).given
     cases = with_distinct_ids(inputs.dataset())
-    with ResultFolder.open(out, ["cases.csv"]) as folder:
+    with ResultFolder.open(out) as folder:
+        folder.require_room(["cases.csv"])
         with writing(out):
             rows = [_write_case(inputs.dataset, c, given, folder.staging) for c in cases]
             marks = {"simulated": "yes"} if inputs.simulated else {}

@@ -16,6 +16,7 @@ from pacore.base.notes import collecting_notes, note
 from pacore.engine.cache import Cache
 from pacore.engine.disk import Disk
 from pacore.plugin import hooks, registry
+from pacore.reading.files import Files
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -51,6 +52,8 @@ class Session:
     memory_bytes: int
     device: str
     plugins: tuple[Path, ...]
+    #: Counts the times that the input files were to be forgotten.
+    round: int = 0
 
     def cache(self) -> Cache:
         """This thread's cache for this run."""
@@ -59,6 +62,8 @@ class Session:
             disk = Disk(self.cache_folder, self.cache_bytes)
             _local.cache = Cache.for_run(disk, self.memory_bytes)
         cache: Cache = _local.cache
+        if getattr(_local, "round", 0) != self.round:
+            _local.round, cache.files = self.round, Files(labels=cache.files.labels)
         return cache
 
     def execute(self, work: Callable[..., Any], item: Any) -> "Done":
@@ -119,7 +124,7 @@ class Workers:
 
     def forget(self) -> None:
         """Make every worker open and hash its files afresh."""
-        self.session = attrs.evolve(self.session, id=uuid.uuid4().hex)
+        self.session = attrs.evolve(self.session, round=self.session.round + 1)
 
     @property
     def reused(self) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from pacore.evaluation.ranking import CHOSEN, compare, on_one_level
 from pacore.evaluation.result import Followup, MethodResult, Result
 from pacore.evaluation.trials import Trial, Verdict, run_trial
 from pacore.jobs.benchmark import Benchmark
-from pacore.jobs.job import Job, read_document, read_options, where
+from pacore.jobs.job import Job, files_read, read_document, read_options, where
 from pacore.pipeline.sweeps import in_words
 
 #: Every fold of every method goes over the same cases, so a benchmark keeps more in memory.
@@ -56,7 +56,9 @@ def bench(
         if learning:
             require_apart([fold for each in folds.values() for fold in each])
         memory_bytes = min(_MEMORY_BYTES, machine_memory_bytes() // 8)
-        with Job.start(path.stem, Path(out), how, notes, memory_bytes=memory_bytes) as job:
+        pipelines = [variant.pipeline for variant in spec.variants]
+        reads = [path, *files_read(spec.inputs, pipelines, chain(*spec.cases.values()))]
+        with Job.start(path.stem, Path(out), how, notes, reads, memory_bytes=memory_bytes) as job:
             rows, followups = _Contest(spec, job, groups, folds).hold()
             result = attrs.evolve(
                 job.result(rows, groups, spec.report),

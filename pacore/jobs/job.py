@@ -1,8 +1,9 @@
 """What runs, benchmarks and watches share: their start, and the publishing of their results."""
 
 import json
+import shutil
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -13,24 +14,28 @@ from pacore.base.errors import InputError, located, writing
 from pacore.base.notes import note
 from pacore.base.parameters import build
 from pacore.base.state import read_archive
+from pacore.data.case import Case
 from pacore.engine.cache import Cache
 from pacore.engine.workers import Options, Workers
 from pacore.evaluation.result import MethodResult, Result
 from pacore.output import csv_files, records
-from pacore.output.folder import ResultFolder
+from pacore.output.folder import PRIVATE, ResultFolder
 from pacore.pipeline import documents
 from pacore.pipeline.documents import Document
 from pacore.pipeline.inputs import Inputs
 from pacore.pipeline.settings import ReportSettings
+from pacore.pipeline.spec import Pipeline
 from pacore.plugin import hooks, registry
 
 _ALWAYS_WRITTEN = ("report.html", "cases.csv", "metrics.csv", "run.json")
+_MODEL = "model.npz"
 
 
 def read_options(keywords: Mapping[str, Any]) -> Options:
     """The options of a call, with their plugin files run."""
     options = build(Options, keywords)
-    for path in options.plugins:
+    # Those of earlier calls still serve, and may have been edited since.
+    for path in dict.fromkeys([*filter(Path.exists, registry.plugin_files()), *options.plugins]):
         registry.add_plugin_file(path)
     return options
 
@@ -52,13 +57,24 @@ def where(name: str | Path, path: Path) -> str:
     return f"recipe {name}" if str(name) == path.stem else str(path)
 
 
-def _keep_trained_model(name: str, folder: ResultFolder) -> None:
+def files_read(inputs: Inputs, pipelines: Iterable[Pipeline], cases: Iterable[Case]) -> list[Path]:
+    """Every file that a run is told to read. The further files of its scans are found later."""
+    named: list[object] = [inputs.method, inputs.manifest, inputs.table, *inputs.files]
+    for pipeline in pipelines:
+        named += pipeline.data.files.values()
+        named += (path for step in pipeline.steps for path in step.files)
+    for case in cases:
+        named += (case.data, case.truth, *case.companions.values())
+    return [each for each in named if isinstance(each, Path)]
+
+
+def _keep_trained_model(name: str, out: Path) -> None:
     """Another pipeline's results are about to be replaced, and its training may have been long."""
     with suppress(Exception):  # There is none, or it is not a model.
-        header, _ = read_archive(folder.out / "model.npz")
+        header, _ = read_archive(out / _MODEL)
         if header["name"] != name and header["learned_from"]["tuple"]:
-            kept = folder.set_aside("model.npz", f"{Path(header['name']).name}.npz")
-            note(f"The model that {folder.out} held is kept as {kept}.")
+            kept = shutil.copyfile(out / _MODEL, out / PRIVATE / f"{Path(header['name']).name}.npz")
+            note(f"The model that {out} held is kept as {kept}.")
 
 
 def _advise(result: Result) -> None:
@@ -92,15 +108,23 @@ class Job:
         out: Path,
         options: Options,
         notes: list[str],
-        files: Iterable[str] = (),
+        reads: Iterable[Path],
+        writes: Iterable[str] = (),
         memory_bytes: int = 80_000_000,
     ) -> Iterator[Self]:
-        """`notes` is the list that collects the run's notes; `files` are those it will write."""
+        """`notes` collects the run's notes. A clash of what it `writes` is found at once."""
         with (
             Workers.start(options, out, memory_bytes) as workers,
-            ResultFolder.open(out, [*_ALWAYS_WRITTEN, *files]) as folder,
+            ResultFolder.open(out) as folder,
         ):
-            _keep_trained_model(name, folder)
+            folder.protect(reads)
+            names = {*_ALWAYS_WRITTEN, *writes}
+            with folder.locked():
+                if folder.is_input(_MODEL):  # It stays, and is the model of the new results too.
+                    names.discard(_MODEL)
+                else:
+                    _keep_trained_model(name, out)
+                folder.require_room(sorted(names))
             hooks.call("pacore_run_start", name=name)
             yield cls(name, folder, workers, notes)
 
@@ -126,11 +150,14 @@ class Job:
             cache=attrs.evolve(self.cache, announces=False),
         )
 
-    def publish(self, result: Result, inputs: Inputs) -> Result:
+    def publish(
+        self, result: Result, inputs: Inputs, keeps: Callable[[str], bool] = lambda _: False
+    ) -> Result:
         """Write the tables, the report and the record, and move everything into place."""
         from pacore.output.page import write_report
 
         staging = self.folder.staging
+        self.folder.protect(self.workers.hashes)
         marked = any(case.columns.get("simulated") == "yes" for case in result.methods[0].cases)
         result = attrs.evolve(result, simulated=inputs.simulated or marked)
         hooks.call("pacore_progress", phase="Report", done=0, total=1)
@@ -138,13 +165,14 @@ class Job:
             _advise(result)
         with writing(self.folder.out):
             csv_files.write_tables(result, staging)
-            if not result.is_benchmark:
-                result.model.save(staging / "model.npz")
-            hooks.call("pacore_write_files", result.report.files, result=result, folder=staging)
+            if not (result.is_benchmark or self.folder.is_input(_MODEL)):
+                result.model.save(staging / _MODEL)
+            with self.folder.further_files([*_ALWAYS_WRITTEN, _MODEL]) as further:
+                hooks.call("pacore_write_files", result.report.files, result=result, folder=further)
             write_report(result, staging / "report.html")
             seconds = time.perf_counter() - self._start_s
             records.write_record(result, staging, self.workers, inputs, seconds)
-        self.folder.publish()
+        self.folder.publish(keeps)
         hooks.call("pacore_progress", phase="Report", done=1, total=1)
         hooks.call("pacore_run_end", result=result)
         return result

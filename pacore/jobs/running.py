@@ -19,7 +19,7 @@ from pacore.evaluation.evidence import require_scorable
 from pacore.evaluation.folds import Fold, groups_of, stated_split
 from pacore.evaluation.result import Result
 from pacore.evaluation.single import judge, split_by_origin
-from pacore.jobs.job import Job, read_document, read_options, where
+from pacore.jobs.job import Job, files_read, read_document, read_options, where
 from pacore.output.case_file import CaseFile
 from pacore.pipeline import documents
 from pacore.pipeline.inputs import Inputs
@@ -45,7 +45,7 @@ def run(
         path, document = read_document(pipeline, inputs, set)
         with located(where(pipeline, path)):
             parsed = Pipeline.parse(path.stem, document)
-            source = Inputs.parse(document.get("data", {}))
+            source = attrs.evolve(Inputs.parse(document.get("data", {})), method=path)
         return _execute(parsed, source, Path(out), how, notes, fitting=True)
 
 
@@ -61,6 +61,7 @@ def apply(
     with collecting_notes() as notes:
         pipeline = load_changed(model, set or {})
         source = Inputs.parse({"files": [Path(each) for each in inputs]})
+        source = attrs.evolve(source, method=Path(model))
         return _execute(pipeline, source, Path(out), how, notes, fitting=False)
 
 
@@ -109,7 +110,8 @@ def _execute(
     if pipeline.learns:
         require_apart([fold])
     files = ["model.npz", *(f"cases/{case.id}.h5" for case in cases)]
-    with Job.start(pipeline.name, out, options, notes, files) as job:
+    reads = files_read(inputs, [pipeline], cases)
+    with Job.start(pipeline.name, out, options, notes, reads, files) as job:
         plan = Plan.first(pipeline, cases, job.cache)
         require_scorable(plan)
         overriding = tuple(sorted({*pipeline.data.overriding, *plan.scan.overridden}))

@@ -64,12 +64,13 @@ def watch(
     _require_nothing_to_lose(folder, out)
     with collecting_notes() as notes, _until_interrupted(stop or threading.Event()) as stop:
         pipeline = load_changed(model, set or {})
-        with Job.start(pipeline.name, out, how, notes, ["model.npz", "latest.png"]) as job:
+        with Job.start(pipeline.name, out, how, notes, [Path(model)], ["latest.png"]) as job:
             watcher = _Watcher(job, pipeline, folder, parts=_companions(pipeline.data))
             print(f"Watching {folder}. Open {out / 'latest.html'}; Ctrl-C stops.", flush=True)
             while not stop.wait(_POLL_S):
                 watcher.look(stop)
-            return job.publish(watcher.result(), Inputs(files=(folder,))) if watcher.done else None
+            inputs = Inputs(files=(folder,))
+            return job.publish(watcher.result(), inputs, watcher.keeps) if watcher.done else None
 
 
 def _companions(data: DataSettings) -> set[Path]:
@@ -172,7 +173,7 @@ class _Watcher:
             print(f"Failed: {outcome.failure.message}", file=sys.stderr, flush=True)
         with writing(self.job.folder.out):
             csv_files.write_tables(self.result(), self.job.folder.staging)
-        self.job.folder.publish()
+        self.job.folder.publish(self.keeps)
         if outcome.failure or not outcome.evidence:
             return None
         print(f"{case.id}: {cell_text(outcome.evidence.predicted) or 'done'}", flush=True)
@@ -190,7 +191,11 @@ class _Watcher:
             with writing(self.job.folder.out):
                 (staging / "latest.png").write_bytes(png(figure))
                 (staging / "latest.html").write_text(_LATEST_PAGE, encoding="utf-8")
-            self.job.folder.publish()
+            self.job.folder.publish(self.keeps)
+
+    def keeps(self, name: str) -> bool:
+        stem = Path(name).stem
+        return stem == "latest" or any(stem == case.id for case, _ in self.done.values())
 
     def result(self) -> Result:
         cases, outcomes = zip(*self.done.values(), strict=True)

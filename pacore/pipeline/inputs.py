@@ -27,6 +27,8 @@ class Inputs:
     manifest: Path | None = None
     table: Path | None = None
     dataset: Any = None
+    #: The TOML file or the model that says what is done with them.
+    method: Path | None = None
 
     @classmethod
     def parse(cls, table: Mapping[str, Any]) -> Self:

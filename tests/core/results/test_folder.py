@@ -1,9 +1,13 @@
+import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import pacore
-from pacore import InputError
+from pacore import InputError, OutputError
+from pacore.plugin import hooks
 from tests.core import scenes
 from tests.core.scenes import published, study
 
@@ -35,22 +39,84 @@ def test_a_failed_run_leaves_earlier_results_whole(rows):
 
 def test_the_users_own_file_is_never_overwritten(rows):
     manifest = Path("cases.csv").read_text()
-    with pytest.raises(InputError, match=r"cases\.csv: is not pacore's"):
+    with pytest.raises(InputError, match=r"cases\.csv: is an input of this run"):
         pacore.run("toy.toml", out=".")
+    with pytest.raises(InputError, match=r"cases\.csv: is not pacore's"):
+        pacore.apply("results/model.npz", "red0.npy", out=".")
     assert Path("cases.csv").read_text() == manifest
 
 
-def test_a_run_that_dies_while_publishing_is_not_taken_for_whole(rows, monkeypatch):
-    replace = Path.replace
+@pytest.mark.parametrize("name", ["run.json", "cases.csv", "model.npz", "cases/red1.h5"])
+@pytest.mark.parametrize("error", [PermissionError(13, "in use"), KeyboardInterrupt()])
+@pytest.mark.parametrize("way", ["out", "in"])
+def test_a_move_that_fails_leaves_all_of_the_old_results(rows, monkeypatch, name, error, way):
+    """Windows does not let go of a file that another program has open."""
+    before, replace, errors = published(), Path.replace, [error]
 
-    def dying(source, target):
-        if target.name == "metrics.csv":
-            raise KeyboardInterrupt
+    def failing(source, target):
+        if errors and (source if way == "out" else target) == Path("results", name):
+            raise errors.pop()
         return replace(source, target)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "replace", dying)
-        with pytest.raises(KeyboardInterrupt):
-            pacore.run("toy.toml", set={"above.level": 0.4})
-    assert not Path("results/run.json").exists()
+    monkeypatch.setattr(Path, "replace", failing)
+    with pytest.raises((OutputError, KeyboardInterrupt)) as raised:
+        pacore.run("toy.toml", set={"above.level": 0.4, "above.save": True})
+    assert raised.type is KeyboardInterrupt or Path(name).name in str(raised.value)
+    assert published() == before
     assert not pacore.run("toy.toml").failures
+
+
+_KILLED = """
+import os, pathlib, sys, pacore
+replace = pathlib.Path.replace
+pathlib.Path.replace = lambda a, b: os._exit(9) if b == pathlib.Path(sys.argv[2]) else replace(a, b)
+pacore.run("toy.toml", set={"above.save": True, "report.cases": 0}, plugins=[sys.argv[1]])
+"""
+
+
+def test_a_run_that_is_killed_while_publishing_is_undone_by_the_next(rows):
+    before = published()
+    assert subprocess.call([sys.executable, "-c", _KILLED, scenes.TOYS, "results/run.json"]) == 9
+    assert not Path("results/run.json").exists()
+    with pytest.raises(InputError):
+        pacore.run("toy.toml", set={"above.level": 5})
+    assert published() == before
+
+
+def test_a_run_keeps_the_earlier_results_that_it_reads(rows):
+    model = Path("results/model.npz").read_bytes()
+    pacore.apply("results/model.npz", "red0.npy", set={"above.level": 0.4})
+    assert Path("results/model.npz").read_bytes() == model
+    assert [path.name for path in Path("results/cases").iterdir()] == ["red0.h5"]
+
+
+class _Writer:
+    def __init__(self, **files):
+        self.files = files
+
+    @pacore.hookimpl
+    def pacore_write_files(self, folder):
+        for name, text in self.files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_text(text)
+
+
+def test_a_hook_cannot_replace_our_files(rows):
+    ours = ["cases.csv", "MODEL.npz", "cases/red0.h5", "run.json", ".pacore/files.json"]
+    with hooks.watching(_Writer(**dict.fromkeys([*ours, "own.txt"], "hook"))):
+        result = pacore.run("toy.toml")
+    assert [path.name for path, data in published().items() if data == b"hook"] == ["own.txt"]
+    assert sum("is left out" in text for text in result.notes) == len(ours)
+
+
+@pytest.mark.parametrize("name", ["next.toml", "next.csv"])
+def test_a_hooks_file_that_the_next_run_reads_is_not_replaced(rows, name):
+    text = Path("toy.toml" if name.endswith("toml") else "cases.csv").read_text()
+    text = text.replace("cases.csv", "../cases.csv")
+    text = re.sub(r"(\w+\.npy)", r"../\1", text)
+    with hooks.watching(_Writer(**{name: text})):
+        pacore.run("toy.toml")
+    with hooks.watching(_Writer(**{name: "newer"})):
+        pacore.run(*["toy.toml"] * name.endswith("csv"), f"results/{name}")
+    assert Path("results", name).read_text() == text
+    assert Path("results", name.replace(".", "-new.")).read_text() == "newer"
