@@ -15,7 +15,6 @@ from .base.errors import suggest as suggest
 from .base.notes import note as note
 from .data.bands import band_weights as band_weights
 from .data.case import Case as Case
-from .data.case import Rectangle as Rectangle
 from .data.channels import ChannelData as ChannelData
 from .data.frames import Frames as Frames
 from .data.geometry import array_shape as array_shape
@@ -26,6 +25,9 @@ from .data.geometry import ring_array as ring_array
 from .data.grid import Grid as Grid
 from .data.image import Image as Image
 from .data.image import Mask as Mask
+from .data.regions import Outline as Outline
+from .data.regions import Rectangle as Rectangle
+from .data.regions import Regions as Regions
 from .data.rows import Estimates as Estimates
 from .data.rows import Features as Features
 from .data.rows import Labels as Labels

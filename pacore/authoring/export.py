@@ -7,7 +7,8 @@ from typing import Any
 import attrs
 
 from pacore.base.errors import writing
-from pacore.data.case import Case, Rectangle, ScanLike
+from pacore.data.case import Case, Marks, ScanLike
+from pacore.data.regions import Rectangle, Regions
 from pacore.data.scan import Metadata
 from pacore.output.folder import ResultFolder
 from pacore.pipeline.inputs import Inputs
@@ -46,16 +47,18 @@ def _write_case(dataset: Dataset, case: Case, given: Metadata, folder: Path) -> 
 
     row = {"file": written(case.data, given.under(case.metadata), "")}
     for name, origin in case.companions.items():
-        row[name] = written(origin, Metadata(), f"-{name}")
+        if isinstance(origin, Regions | tuple):
+            row[name] = _write_marks(origin, folder / f"{case.id}-{name}")
+        else:
+            row[name] = written(origin, Metadata(), f"-{name}")
     if case.truth is not None:
-        row["truth"] = _write_truth(case, folder / f"{case.id}-truth")
+        row["truth"] = _write_marks(case.truth, folder / f"{case.id}-truth")
     return row | case.row
 
 
-def _write_truth(case: Case, stem: Path) -> str:
+def _write_marks(marks: Marks, stem: Path) -> str:
     """Rectangles as a CSV; a label image as ENVI, the one format that names its classes."""
-    assert case.truth is not None
-    truth = read_truth(case.truth)
+    truth = read_truth(marks)
     if truth.picture is None:
         path = Path(f"{stem}.csv")
         write_table(path, list(attrs.fields_dict(Rectangle)), map(attrs.astuple, truth.rectangles))

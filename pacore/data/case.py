@@ -8,28 +8,20 @@ import attrs
 
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image
+from pacore.data.regions import Rectangle, Regions
 from pacore.data.rows import Features
 from pacore.data.scan import Metadata, Scan
 from pacore.data.shown import Shown, listed
 
-#: The core's own companions: where to look, and the image that is true.
-MASK, REFERENCE = "mask", "reference"
+#: The core's own companions: where to look, the image that is true, and where to summarise.
+MASK, REFERENCE, REGIONS = "mask", "reference", "regions"
 
 #: A file, data in memory, or a function that makes them. For workers, it must be picklable.
 ScanLike: TypeAlias = (
     Path | Scan | ChannelData | Image | Features | Callable[[], Scan | ChannelData | Image]
 )
-
-
-@attrs.frozen(kw_only=True)
-class Rectangle:
-    """A region that holds one class."""
-
-    label: str
-    x0_mm: float
-    x1_mm: float
-    z0_mm: float
-    z1_mm: float
+#: What says where each class or region lies. A scan is a label image, with 0 for unlabelled.
+Marks: TypeAlias = ScanLike | Regions | tuple[Rectangle, ...]
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -42,10 +34,10 @@ class Case(Shown):
     label: str | None = None
     #: The number of the whole case; a fraction runs from 0 to 1.
     value: float | None = None
-    #: The class of each pixel: rectangles, a CSV of them, or a label image with 0 for unlabelled.
-    truth: ScanLike | tuple[Rectangle, ...] | None = None
+    #: The class of each pixel.
+    truth: Marks | None = None
     #: By the name of the input that each feeds. `reference` is the true image.
-    companions: Mapping[str, ScanLike] = attrs.field(factory=dict)
+    companions: Mapping[str, Marks] = attrs.field(factory=dict)
     #: `[data]` keys for this case alone.
     metadata: Metadata = attrs.field(factory=Metadata)
     #: Further columns, such as patient, trial or split.

@@ -1,5 +1,6 @@
 """When and where each frame was taken."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import attrs
@@ -32,7 +33,7 @@ class Frames:
         known = {"times_s": self.times_s, "y_mm": self.y_mm}
         return {name: values for name, values in known.items() if values is not None}
 
-    @property
+    @cached_property
     def slices(self) -> Array:
         """`[frame]`: the number of its slice, by rising `y_mm`. Frames at one place share one."""
         if self.y_mm is None:
@@ -40,6 +41,19 @@ class Frames:
         order = np.argsort(self.y_mm, kind="stable")
         numbers = np.empty(self.count, int)
         numbers[order] = np.r_[0, np.cumsum(np.diff(self.y_mm[order]) > _SAME_SLICE_MM)]
+        return numbers
+
+    @property
+    def planes(self) -> Array:
+        """`[frame]`: the plane of a marked stack that it goes with: its slice, or else its own."""
+        return self.slices if self.slices.any() else np.arange(self.count)
+
+    @property
+    def moments(self) -> Array:
+        """`[frame]`: the number of its volume. The k-th frames of all slices make the k-th."""
+        order = np.argsort(self.slices, kind="stable")
+        ordered, numbers = self.slices[order], np.empty(self.count, int)
+        numbers[order] = np.arange(self.count) - np.searchsorted(ordered, ordered)
         return numbers
 
     def take(self, part: slice | Array) -> Self:

@@ -100,9 +100,11 @@ class Rows(Shown):
         return attrs.evolve(first, frames=sum(counts), **joined)
 
     def take(self, picture: Array) -> Array:
-        """A value for each row from `picture[z, x]`, which holds for every frame."""
+        """A value for each row from `picture[frame, z, x]`, or from one frame that serves all."""
         flat = picture.reshape(-1)
-        return np.tile(flat, self.frames) if self.pixels is None else flat[self.pixels % flat.size]
+        if self.pixels is None:
+            return np.tile(flat, len(self) // max(1, flat.size))
+        return flat.take(self.pixels % flat.size)
 
     def scatter(self, values: Array, fill: float) -> Array:
         """`values[row, ...]` laid out as `[frame, z, x, ...]`, with `fill` elsewhere."""
@@ -337,6 +339,12 @@ class Estimates(_Named):
     )
     #: The first quantity runs from 0 to 1, so it is never scored against a truth beyond that.
     is_fraction: bool = False
+    #: The unit of each quantity that has one, by its name.
+    units: dict[str, str] = attrs.field(factory=dict)
+    #: How the first quantity is drawn: the name of a colour map, such as `blue-red`,
+    colour_map: str | None = None
+    #: and the quantity that says how bright each pixel is.
+    brightness: str | None = None
 
     def __attrs_post_init__(self) -> None:
         self._require_shape((len(self.rows), len(self.names)), "values", "low", "high")
@@ -344,3 +352,9 @@ class Estimates(_Named):
     def usable(self) -> Array:
         """`[row]`: whether every quantity was answered."""
         return usable_rows(self.values, zeros=True)
+
+    def heading(self, quantity: int = 0) -> str:
+        """A quantity's name with its unit."""
+        name = self.names[quantity]
+        unit = self.units.get(name, "fraction" if self.is_fraction and not quantity else "")
+        return f"{name} ({unit})" if unit else name

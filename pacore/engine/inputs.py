@@ -8,9 +8,9 @@ import numpy as np
 
 from pacore.base.checks import Array
 from pacore.data.channels import ChannelData
-from pacore.data.grid import Grid
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Features, Labels, Rows
+from pacore.engine import marks
 from pacore.engine.plan import Plan
 from pacore.pipeline.wiring import GRID, SCAN
 from pacore.plugin.stages import Stage
@@ -37,34 +37,13 @@ def read(plan: Plan, name: str, block: Block, bands: Sequence[int]) -> Any:
 
 def _marked(plan: Plan, name: str, block: Block) -> Mask | Labels:
     """A label file, on the pixels of the scan or of the images that are made of it."""
-    frames, _, *shape = plan.scan.shape
-    grid = plan.grid if plan.scan.type is ChannelData else plan.drawn_grid
-    whole = grid.shape if grid else (shape[0], shape[1])
-    grid = grid and grid.take(block.z, block.x)
-    picture, classes = draw(plan, name, block, whole, grid)
+    shape, grid = marks.scan_pixels(plan, block)
+    pictures, classes = marks.draw(plan, name, block, SCAN, shape, grid)
     if plan.opened.types[name] is Labels:
-        rows = Rows(frames=1, shape=picture.shape, grid=grid)
-        return Labels(values=picture.reshape(-1), classes=classes, rows=rows)
-    count = len(range(frames)[block.frames])
-    return Mask(values=np.broadcast_to(picture > 0, (count, *picture.shape)), grid=grid)
-
-
-def draw(
-    plan: Plan, name: str, block: Block, whole: tuple[int, int], grid: Grid | None
-) -> tuple[Array, tuple[str, ...]]:
-    """A label file as `[z, x]`, for a block of an image of the shape `whole`, and its classes.
-
-    A label image that was drawn on the scan's usual grid also fits any other grid of that scan.
-    """
-    marked, usual = plan.opened.files.marks(plan.case, name), plan.drawn_grid
-    assert marked is not None
-    drawn = None if marked.picture is None else marked.picture.shape
-    if marked.picture is None or grid is None or usual is None or drawn == whole:
-        return marked.draw(block, whole, grid), marked.classes
-    if drawn != usual.shape:
-        return marked.draw(block, whole, grid), marked.classes
-    padded = np.pad(marked.picture, (0, 1))  # Index -1, for what lies outside.
-    return padded[np.ix_(*usual.nearest(grid))], marked.classes
+        rows = Rows(frames=len(pictures), shape=shape, grid=grid)
+        return Labels(values=pictures.reshape(-1), classes=classes, rows=rows)
+    count = len(range(plan.scan.shape[0])[block.frames])
+    return Mask(values=np.broadcast_to(pictures > 0, (count, *shape)), grid=grid)
 
 
 def aligned(
@@ -83,11 +62,9 @@ def beside(plan: Plan, block: Block, slot: str, companion: Any, of: str, output:
     """A companion for the `output` of the slot `of`, which may have fewer frames than the scan."""
     count = output.sizes["frame"]
     if isinstance(companion, Mask):
-        picture, grid = companion.values[0], companion.grid
-        own = output.grid if isinstance(output, Image | Mask) else None
-        if grid and own and not plan.blocks.in_strips and own.key != grid.key:
-            picture, grid = draw(plan, slot.strip("<>"), block, own.shape, own)[0] > 0, own
-        return Mask(values=np.broadcast_to(picture, (count, *picture.shape)), grid=grid)
+        shape, grid = marks.pixels_of(output) or marks.scan_pixels(plan, block)
+        pictures, _ = marks.draw(plan, slot.strip("<>"), block, of, shape, grid)
+        return Mask(values=np.broadcast_to(pictures > 0, (count, *shape)), grid=grid)
     if companion.sizes["frame"] in (1, count):
         return companion
     into = plan.blocks.descent(of).into[block.frames]

@@ -45,8 +45,10 @@ class Plan:
         with located(opened.scan.name):
             keys = pipeline.data.given.under(case.metadata)
             selection = Selection.of(opened.scan, keys, pipeline.wavelengths_nm)
-            layout = (pipeline.layout, *opened.types.items())
-            wiring = cache.plans.get(layout, lambda: wire(pipeline.steps, opened.types))
+            wiring = cache.plans.get(
+                (pipeline.layout, *opened.types.items()),
+                lambda: wire(pipeline.steps, opened.types, pipeline.report.backdrop),
+            )
         return cls(
             pipeline=pipeline,
             cache=cache,

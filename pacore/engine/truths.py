@@ -11,7 +11,7 @@ from pacore.base.errors import InputError
 from pacore.data.case import REFERENCE, Case
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Estimates, Labels, Rows
-from pacore.engine import inputs
+from pacore.engine import inputs, marks
 from pacore.engine.cache import Cache
 from pacore.engine.outputs import Outputs
 from pacore.pipeline.wiring import file_slot
@@ -40,14 +40,16 @@ def case_values(case: Case, rows: Rows) -> Estimates | None:
     return Estimates(values=np.full((len(rows), 1), case.value), names=["value"], rows=rows)
 
 
-def true_labels(outputs: Outputs, rows: Rows) -> Labels | None:
-    """The pixel truth where there is one, or else the case's label."""
+def true_labels(outputs: Outputs, rows: Rows, slot: str | None = None) -> Labels | None:
+    """The pixel truth where there is one, or else the case's label.
+
+    The rows are those of the output `slot`, which is the scored step unless it is named.
+    """
     plan = outputs.plan
     if plan.case.truth is None or rows.shape is None:
         return case_labels(plan.case, rows)
-    whole = (plan.scan.shape[2], plan.scan.shape[3]) if plan.blocks.in_strips else rows.shape
-    picture, classes = inputs.draw(plan, "truth", outputs.block, whole, rows.grid)
-    return Labels(values=rows.take(picture), classes=classes, rows=rows)
+    drawn = marks.draw(plan, "truth", outputs.block, slot or plan.scored, rows.shape, rows.grid)
+    return Labels(values=rows.take(drawn[0][: rows.frames]), classes=drawn[1], rows=rows)
 
 
 def truth_as(kind: type, outputs: Outputs, slot: str) -> Any:
@@ -65,10 +67,10 @@ def truth_as(kind: type, outputs: Outputs, slot: str) -> Any:
         rows = Rows(frames=len(output.values), shape=shape, grid=output.grid)
     rows = Rows(frames=len(output.values)) if rows is None else rows
     if kind is not Mask:
-        return true_labels(outputs, rows) if kind is Labels else case_values(case, rows)
+        return true_labels(outputs, rows, slot) if kind is Labels else case_values(case, rows)
     if case.truth is None or rows.shape is None:
         return None
-    labels = true_labels(outputs, attrs.evolve(rows, pixels=None))
+    labels = true_labels(outputs, attrs.evolve(rows, pixels=None), slot)
     positive = outputs.plan.pipeline.evaluate.positive
     return labels and labels.marked(None if positive is None else str(positive))
 

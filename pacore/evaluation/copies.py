@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 from pacore.base.errors import InputError
 from pacore.base.notes import collecting_notes, note
 from pacore.base.state import files_digest
-from pacore.data.case import Case, Rectangle
+from pacore.data.case import Case
 from pacore.evaluation.folds import Fold
 from pacore.reading.opening import open_scan
 from pacore.reading.truth import read_truth
@@ -40,15 +38,7 @@ def require_apart(folds: Sequence[Fold]) -> None:
 def _share_pixels(first: Case, second: Case) -> bool:
     if first.truth is None or second.truth is None:
         return True
-    one, other = read_truth(first.truth), read_truth(second.truth)
-    if one.picture is None or other.picture is None or one.picture.shape != other.picture.shape:
-        return any(_overlap(a, b) for a in one.rectangles for b in other.rectangles)
-    return bool(np.logical_and(one.picture, other.picture).any())
-
-
-def _overlap(a: Rectangle, b: Rectangle) -> bool:
-    sides = ((a.x0_mm, a.x1_mm), (b.x0_mm, b.x1_mm)), ((a.z0_mm, a.z1_mm), (b.z0_mm, b.z1_mm))
-    return all(min(p) < max(q) and min(q) < max(p) for p, q in sides)
+    return read_truth(first.truth).may_share_pixels(read_truth(second.truth))
 
 
 def _contents(cases: set[Case]) -> dict[Case, object]:

@@ -17,7 +17,7 @@ from pacore.reading.table import read_text
 
 Document: TypeAlias = dict[str, Any]
 
-TABLES = ("data", "grid", "train", "evaluate", "report", "followup")
+TABLES = ("data", "grid", "train", "evaluate", "report", "compare", "followup")
 INPUT_KEYS = {"files", "manifest", "table", "use"}
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from pacore.base.checks import Array, between, require_memory
 from pacore.base.errors import InputError
-from pacore.data.case import Rectangle
 from pacore.data.channels import ChannelData
 from pacore.data.geometry import array_shape, default_grid
 from pacore.data.grid import Grid
+from pacore.data.regions import Rectangle
 
 
 @attrs.frozen(kw_only=True)

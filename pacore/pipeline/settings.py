@@ -12,7 +12,9 @@ from pacore.base.checks import between
 from pacore.base.errors import InputError, located, suggest
 from pacore.base.parameters import build, convert, parameters
 from pacore.data.case import Case
+from pacore.data.look import Ends, known_colours, rising_ends
 from pacore.data.rows import class_key
+from pacore.pipeline.compare import Compare
 from pacore.pipeline.grid import GridSettings
 from pacore.plugin import hooks, registry
 from pacore.plugin.stages import Metric, Plugin
@@ -107,6 +109,14 @@ class ReportSettings:
     backdrop: tuple[str, ...] = ()
     #: The range of amplitude pictures: by default 40, or less where the background is brighter.
     range_db: float | None = attrs.field(default=None, validator=between(1, 200))
+    #: The colours of the last step's picture, or those of any quantities and images by name.
+    colour_map: str | dict[str, str] | None = attrs.field(default=None, validator=known_colours)
+    #: The ends of that colour scale, or of several.
+    range: Ends | dict[str, Ends] | None = attrs.field(default=None, validator=rising_ends)
+    #: Without axes, a picture shows its size by the scale bar alone.
+    axes: bool = True
+    #: Whether each figure is also written to `figures/`.
+    svg: bool = True
     #: A paragraph under the title.
     text: str = ""
     #: Further sections and files, by the names under which plugins offer them.
@@ -121,4 +131,5 @@ KEPT_TABLES: dict[str, type] = {
     "grid": GridSettings,
     "evaluate": Evaluate,
     "report": ReportSettings,
+    "compare": Compare,
 }

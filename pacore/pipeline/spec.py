@@ -12,9 +12,10 @@ from pacore.base.parameters import build, parameters
 from pacore.data.rows import Features
 from pacore.data.scan import Metadata
 from pacore.pipeline import documents
+from pacore.pipeline.compare import Compare
 from pacore.pipeline.documents import Document
 from pacore.pipeline.grid import GridSettings
-from pacore.pipeline.settings import Evaluate, ReportSettings, Train
+from pacore.pipeline.settings import KEPT_TABLES, Evaluate, ReportSettings, Train
 from pacore.pipeline.step import Step
 from pacore.pipeline.wiring import check_inputs, companions_of, signature
 from pacore.plugin import registry
@@ -40,6 +41,7 @@ class Pipeline:
     train: Train = attrs.field(factory=Train)
     evaluate: Evaluate = attrs.field(factory=Evaluate)
     report: ReportSettings = attrs.field(factory=ReportSettings)
+    compare: Compare = attrs.field(factory=Compare)
     #: The wavelengths that it learned on, which later scans must have.
     wavelengths_nm: Array | None = None
     #: The SHA-256 of each scan that it learned from, so that none is later taken for held out.
@@ -54,14 +56,16 @@ class Pipeline:
         """`also` are the companions of the other methods in a benchmark, which share `[data]`."""
         if "method" in document:
             raise InputError("this is a benchmark. Use `pacore bench`.")
-        documents.require_known(
-            document, ["step", "data", "grid", "train", "evaluate", "report", "demo", "suits"]
-        )
+        documents.require_known(document, ["step", "data", "train", *KEPT_TABLES, "demo", "suits"])
         steps, evaluate = parse_steps(document)
         companions = [*companions_of(steps, evaluate.scorers.values()), *also]
         for index, step in enumerate(steps):
             with located(f"step {step.name!r}"):
                 check_inputs(step, steps[:index], companions)
+        report, images = section(document, "report", ReportSettings), ["data", *companions]
+        images += [step.name for step in steps]
+        for unknown in (each for each in report.backdrop if each not in images):
+            raise InputError(f"[report]: backdrop names {unknown!r}. {suggest(unknown, images)}")
         expected = [each for key, each in registered().items() if any(s.when == key for s in steps)]
         return cls(
             name=name,
@@ -70,7 +74,8 @@ class Pipeline:
             grid=section(document, "grid", GridSettings),
             train=section(document, "train", Train),
             evaluate=evaluate,
-            report=section(document, "report", ReportSettings),
+            report=report,
+            compare=section(document, "compare", Compare),
         )
 
     @cached_property

@@ -36,7 +36,7 @@ class Step:
     stage: Stage
     inputs: dict[str, str] = attrs.field(factory=dict)
     save: bool = False
-    #: The companion file without which the step is left out.
+    #: The companion file without which the step is left out; `channels` stands for channel data.
     when: str | None = None
     #: The names of the features that it learned from.
     learned_on: tuple[str, ...] | None = None

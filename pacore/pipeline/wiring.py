@@ -10,7 +10,7 @@ import attrs
 from pacore.base.errors import InputError, located, suggest
 from pacore.base.notes import note
 from pacore.base.parameters import members
-from pacore.data.case import MASK, REFERENCE
+from pacore.data.case import MASK, REFERENCE, REGIONS
 from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Mask
@@ -20,6 +20,8 @@ from pacore.plugin.companions import registered
 from pacore.plugin.stages import Estimator, Metric, Output, Preprocessor, Stage
 
 GRID, SCAN = "<grid>", "<data>"
+#: The `when` of a step that a scan can do without, if it is an image already.
+_CHANNELS = "channels"
 
 
 def file_slot(name: str) -> str:
@@ -84,7 +86,8 @@ def companions_of(steps: Sequence[Step], metrics: Iterable[Metric]) -> dict[str,
 
     Any input but a stage's first may be one, unless another step feeds it.
     """
-    found: dict[str, tuple[type, ...]] = dict.fromkeys(registered(), ()) | {MASK: (Mask,)}
+    found: dict[str, tuple[type, ...]] = dict.fromkeys(registered(), ())
+    found |= {MASK: (Mask,), REGIONS: (Labels,)}
     for index, step in enumerate(steps):
         fed = {*step.inputs, *(earlier.name for earlier in steps[:index])}
         for name, types in list(signature(type(step.stage)).inputs.items())[1:]:
@@ -103,15 +106,16 @@ def truth_types(stage: Stage) -> tuple[type, ...]:
     return (Image, *rows) if Image in signature(type(stage)).returns else rows
 
 
-def wire(steps: Sequence[Step], files: Mapping[str, type]) -> Wiring:
-    """`files` gives the type of the scan, as `data`, and of its companions."""
+def wire(steps: Sequence[Step], files: Mapping[str, type], shown: Collection[str] = ()) -> Wiring:
+    """`files` gives the types of the scan, as `data`, and its companions. Some are only `shown`."""
     wiring = Wiring({}, {file_slot(name): cls for name, cls in files.items()})
     slots = {name: file_slot(name) for name in files}
     aside = {file_slot(name) for name in files if name != "data"}
     # The scan itself must never stand in for a companion that a plugin has registered.
-    by_name = {*registered(), REFERENCE}
+    by_name = {*registered(), REFERENCE, REGIONS}
+    conditions = {None, *files, _CHANNELS if files["data"] is ChannelData else None}
     for step in steps:
-        if step.when is not None and step.when not in files:
+        if step.when not in conditions:
             continue
         with located(f"step {step.name!r}"):
             inputs = _inputs(step, slots, aside, wiring.types, by_name)
@@ -129,7 +133,7 @@ def wire(steps: Sequence[Step], files: Mapping[str, type]) -> Wiring:
         )
         slots[step.name] = step.name
     used = {slot for inputs in wiring.inputs.values() for slot in inputs.values()}
-    for name in files.keys() - {"data", REFERENCE}:
+    for name in files.keys() - {"data", REFERENCE, REGIONS, *shown}:
         if file_slot(name) not in used:
             note(f"No step uses the {name} files.")
     return wiring
@@ -209,8 +213,8 @@ def _unwired(
 
 def check_inputs(step: Step, earlier: Sequence[Step], companions: Collection[str]) -> None:
     """What can be checked of `inputs` before any scan is read."""
-    if step.when not in (None, *companions):
-        raise InputError(f"when is {step.when!r}. {suggest(step.when or '', companions)}")
+    if step.when not in (None, *(known := [*companions, _CHANNELS])):
+        raise InputError(f"when is {step.when!r}. {suggest(step.when or '', known)}")
     names = ["data", *companions, *(each.name for each in earlier)]
     declared = signature(type(step.stage)).inputs
     for name, source in step.inputs.items():

@@ -13,8 +13,9 @@ from pacore.base.errors import InputError
 from pacore.base.recent import Recent
 from pacore.base.state import file_digest
 from pacore.data.case import Case
+from pacore.data.regions import Regions
 from pacore.data.scan import LazyArray
-from pacore.reading.truth import PixelTruth, read_truth
+from pacore.reading.truth import read_truth
 
 _OPEN_BYTES = 64_000_000
 
@@ -84,14 +85,14 @@ class Files:
             values.shape, values.dtype, lambda: self._open.get(ticket, reopen, lambda _: size)
         )
 
-    def marks(self, case: Case, name: str = "truth") -> PixelTruth | None:
+    def marks(self, case: Case, name: str = "truth") -> Regions | None:
         """The case's `truth`, or a companion that is a label file, if it has one."""
         origin = case.truth if name == "truth" else case.companions.get(name)
         if origin is None:
             return None
         key = case.id, case.provenance, name, origin if isinstance(origin, Path) else None
 
-        def size(truth: PixelTruth) -> int:
+        def size(truth: Regions) -> int:
             return 1000 if truth.picture is None else truth.picture.nbytes
 
         def read() -> PixelTruth:

@@ -15,6 +15,7 @@ from pacore.data.axes import Data
 from pacore.data.case import Case, ScanLike
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image, Mask
+from pacore.data.regions import Regions
 from pacore.data.rows import Features, Labels
 from pacore.data.scan import Metadata
 from pacore.plugin import registry, sources
@@ -75,6 +76,8 @@ class OpenCase:
                 if marked := _label_type(wanted[name]):
                     types[name] = marked
                     continue
+                if isinstance(origin, Regions | tuple):
+                    raise InputError(f"Its {name} must be a scan, and not a list of regions.")
                 if Features in wanted[name] and isinstance(origin, Path):
                     origin = read_features(origin)
                 keys = _inherited(settings, known.get(name), scan.type in wanted[name])
@@ -117,7 +120,7 @@ class OpenCase:
                 stated = opened.metadata.without_selection(), opened.layout, scan.feature_names
                 keys[name] = digest(hashes, made_by, _reader_key(scan.metadata.reader), stated)
             elif marked := self.files.marks(case, name):
-                keys[name] = digest(marked.classes, marked.picture, marked.rectangles)
+                keys[name] = digest(marked.classes, marked.picture, marked.outlines, marked.shape)
         return keys
 
     def shares_bands(self, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""The class of each pixel: from a label image or from rectangles."""
+"""Reads the files that mark classes or regions."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -6,12 +6,10 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from pacore.base.checks import Array
 from pacore.base.errors import InputError, located
-from pacore.base.notes import note
-from pacore.data.case import Rectangle, ScanLike
-from pacore.data.grid import Grid
+from pacore.data.case import Marks
 from pacore.data.image import Image
+from pacore.data.regions import Outline, Rectangle, Regions
 from pacore.data.rows import natural_order
 from pacore.data.scan import Metadata
 from pacore.reading.blocks import Block
@@ -23,53 +21,15 @@ from pacore.reading.table import TABLE_SUFFIXES, read_table
 _MAX_CLASSES = 255
 
 
-@attrs.frozen(kw_only=True, eq=False)
-class PixelTruth:
-    """A label image, or rectangles that can be drawn on any grid."""
-
-    name: str
-    classes: tuple[str, ...]
-    #: `[z, x]`: 0 for unlabelled, k for the k-th class.
-    picture: Array | None = None
-    rectangles: tuple[Rectangle, ...] = ()
-
-    def draw(self, block: Block, whole: tuple[int, int], grid: Grid | None) -> Array:
-        """`[z, x]` for one block of an image of the shape `whole`. `grid` is the block's."""
-        if self.picture is not None:
-            if self.picture.shape != whole:
-                raise InputError(
-                    f"{self.name}: the label image has the shape {self.picture.shape} (z, x), but "
-                    f"the image has {whole}. Save the labels on the image's own pixels."
-                )
-            return self.picture[block.z, block.x]
-        if grid is None:
-            raise InputError(f"{self.name}: rectangles are in mm, so set pixel_mm in [data].")
-        picture = np.zeros(grid.shape, np.uint8)
-        for box in self.rectangles:
-            inside = np.ix_(
-                _within(grid.z_mm, box.z0_mm, box.z1_mm), _within(grid.x_mm, box.x0_mm, box.x1_mm)
-            )
-            if block.z == slice(None) and picture[inside].size == 0:
-                note(
-                    f"{self.name}: a rectangle of {box.label!r} holds no pixel. The image spans "
-                    f"x = {grid.x_mm[0]:g} to {grid.x_mm[-1]:g} and z = {grid.z_mm[0]:g} to "
-                    f"{grid.z_mm[-1]:g} mm; check it, or [grid]."
-                )
-            picture[inside] = self.classes.index(box.label) + 1
-        return picture
-
-
-def _within(centres_mm: Array, *ends_mm: float) -> Array:
-    return (centres_mm >= min(ends_mm) - 1e-9) & (centres_mm <= max(ends_mm) + 1e-9)
-
-
 def ordered_classes(names: Iterable[str]) -> tuple[str, ...]:
     """One spelling of each class, sorted so that 2 comes before 10."""
     spellings = commonest_spellings(names)
     return tuple(spellings[key] for key in sorted(spellings, key=natural_order))
 
 
-def read_truth(origin: ScanLike | tuple[Rectangle, ...]) -> PixelTruth:
+def read_truth(origin: Marks) -> Regions:
+    if isinstance(origin, Regions):
+        return origin
     name = str(origin) if isinstance(origin, Path) else "the truth"
     if isinstance(origin, Path) and origin.suffix.lower() in TABLE_SUFFIXES:
         origin = _read_rectangles(origin)
@@ -80,7 +40,7 @@ def read_truth(origin: ScanLike | tuple[Rectangle, ...]) -> PixelTruth:
                 f"{name}: has {len(classes)} different labels, and the limit is {_MAX_CLASSES}. "
                 "Give the rectangles of one class the same label."
             )
-        return PixelTruth(name=name, classes=classes, rectangles=origin)
+        return Regions(name=name, outlines=map(Outline.of, origin))
 
     with located(name):
         source = OpenScan.open(open_labels(origin), Metadata(axes=("z", "x")))
@@ -103,7 +63,7 @@ def read_truth(origin: ScanLike | tuple[Rectangle, ...]) -> PixelTruth:
     for index, number in enumerate(numbers, 1):
         picture[stored == number] = index
     classes = tuple(source.scan.class_names.get(int(n), str(int(n))) for n in numbers)
-    return PixelTruth(name=name, classes=classes, picture=picture)
+    return Regions(name=name, classes=classes, picture=picture)
 
 
 def _read_rectangles(path: Path) -> tuple[Rectangle, ...]:

@@ -190,4 +190,4 @@ def test_what_is_given_but_cannot_count_is_noted():
         )
     notes = " ".join(pacore.run("toy.toml").notes)
     assert "No step uses the dark files" in notes
-    assert "a rectangle of 'far' holds no pixel" in notes
+    assert "'far' holds no pixel" in notes

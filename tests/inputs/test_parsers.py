@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 import pacore
 from pacore import Grid, InputError
+from pacore.data.regions import Canvas
 from pacore.pipeline import documents
 from pacore.pipeline.spec import Pipeline
-from pacore.reading.blocks import Block
 from pacore.reading.keys import metadata_from
 from pacore.reading.manifest import read_manifest
 from pacore.reading.truth import read_truth
@@ -53,7 +53,7 @@ def mangled(draw, text, pieces):
 
 
 def drawn(path):
-    return read_truth(path).draw(Block(), (4, 5), Grid.regular((4, 5), 1))
+    return read_truth(path).labels(Canvas(whole=(4, 5), grid=Grid.regular((4, 5), 1)))
 
 
 TABLES = {

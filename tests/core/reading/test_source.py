@@ -6,7 +6,7 @@ import pytest
 
 import pacore
 from pacore import InputError
-from pacore.reading.blocks import Block
+from pacore.data.regions import Canvas
 from pacore.reading.truth import read_truth
 
 pytestmark = pytest.mark.usefixtures("workdir")
@@ -70,9 +70,9 @@ def test_a_label_image_keeps_its_numbers_as_names():
     picture.save("truth.png")
     truth = read_truth(Path("truth.png"))
     assert truth.classes == ("1", "10", "14")
-    assert truth.draw(Block(), (2, 3), None).tolist() == [[0, 3, 1], [2, 2, 0]]
+    assert truth.labels(Canvas(whole=(2, 3))).tolist() == [[0, 3, 1], [2, 2, 0]]
     with pytest.raises(InputError, match=r"truth\.png.*\(2, 3\).*\(3, 2\)"):
-        truth.draw(Block(), (3, 2), None)
+        truth.labels(Canvas(whole=(3, 2)))
 
 
 def test_a_photograph_is_no_label_image():
@@ -84,7 +84,7 @@ def test_a_photograph_is_no_label_image():
 def test_rectangles_are_drawn_in_millimetres():
     Path("truth.csv").write_text("label;x0_mm;x1_mm;z0_mm;z1_mm\nfat;1;0,5;0;0\n")
     grid = pacore.Grid.regular((2, 4), 0.5)
-    assert read_truth(Path("truth.csv")).draw(Block(), (2, 4), grid).tolist() == [
+    assert read_truth(Path("truth.csv")).labels(Canvas(whole=(2, 4), grid=grid)).tolist() == [
         [0, 1, 1, 0],
         [0] * 4,
     ]

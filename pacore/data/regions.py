@@ -1,0 +1,220 @@
+"""Named parts of a scan, as people mark them: outlines, or a label image."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from pacore.base import checks
+from pacore.base.checks import Array
+from pacore.base.errors import InputError
+from pacore.data.frames import Frames
+from pacore.data.grid import Grid
+
+_ALL = slice(None)
+#: A rectangle holds the pixel centres that lie on its edge. The margin is rounded off elsewhere.
+_MARGIN_MM, _DECIMALS = np.array([-1e-9, 1e-9]), 8
+
+
+@attrs.frozen(kw_only=True)
+class Rectangle:
+    """A region that holds one class."""
+
+    label: str
+    x0_mm: float
+    x1_mm: float
+    z0_mm: float
+    z1_mm: float
+
+
+def _rings(given: Iterable[Any]) -> tuple[Array, ...]:
+    rings = tuple(checks.floats(ring) for ring in given)
+    whole = (r.shape[1:] == (2,) and len(r) > 2 and np.isfinite(r).all() for r in rings)
+    if not (rings and all(whole)):
+        raise InputError("An outline needs three or more corners, each a finite x and z.")
+    return rings
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Outline:
+    """A polygon. Those with the same label make one region."""
+
+    label: str
+    #: `[corner, (x, z)]` for its edge, and for each hole.
+    rings: tuple[Array, ...] = attrs.field(converter=_rings)
+    #: Otherwise the corners count pixels, with the centre of the first at (0, 0).
+    in_mm: bool = True
+    #: The one slice that it lies in, counted from 0; in a scan with no slices, the one frame.
+    plane: int | None = None
+    #: In place of that: it lies in the slice at this position.
+    y_mm: float | None = None
+
+    @classmethod
+    def of(cls, box: Rectangle) -> Self:
+        x_mm, z_mm = np.sort([(box.x0_mm, box.x1_mm), (box.z0_mm, box.z1_mm)]) + _MARGIN_MM
+        corners = [(x_mm[x], z_mm[z]) for x, z in ((0, 0), (1, 0), (1, 1), (0, 1))]
+        return cls(label=box.label, rings=[corners])
+
+    @property
+    def _ends(self) -> Array:
+        return np.sort(np.concatenate(self.rings), axis=0)[[0, -1]]
+
+    @property
+    def bounds(self) -> Rectangle:
+        (x0, z0), (x1, z1) = self._ends.round(_DECIMALS).tolist()
+        return Rectangle(label=self.label, x0_mm=x0, x1_mm=x1, z0_mm=z0, z1_mm=z1)
+
+    def lies_in(self, canvas: "Canvas") -> bool:
+        if self.y_mm is not None and canvas.frames.y_mm is not None:
+            places_mm = canvas.frames.y_mm
+            spacing_mm = np.ptp(places_mm) / max(1, canvas.frames.slices.max()) or np.inf
+            nearest = np.abs(places_mm - self.y_mm).argmin()
+            near = abs(places_mm[nearest] - self.y_mm) <= spacing_mm / 2
+            return bool(near and canvas.frames.slices[nearest] in canvas.planes)
+        return self.plane is None or self.plane in canvas.planes
+
+    def fill(self, picture: Array, value: int, x: Array, z: Array) -> None:
+        """Set the pixels inside, given where their columns and rows lie."""
+        ends_x, ends_z = self._ends.T
+        columns, rows = slice(*np.searchsorted(x, ends_x)), slice(*np.searchsorted(z, ends_z))
+        x, z = x[columns], z[rows]
+        # A pixel is inside where an odd number of edges cross its row to the left of it.
+        crossings = np.zeros((len(z), len(x) + 1), np.uint8)
+        for ring in self.rings:
+            (x0, z0), (x1, z1) = ring.T, np.roll(ring, 1, axis=0).T
+            edge, row = np.nonzero((z0[:, None] <= z) != (z1[:, None] <= z))
+            places = x0[edge] + (z[row] - z0[edge]) * (x1 - x0)[edge] / (z1 - z0)[edge]
+            np.add.at(crossings, (row, np.searchsorted(x, places)), 1)
+        picture[rows, columns][crossings.cumsum(axis=1, dtype=np.uint8)[:, :-1] % 2 == 1] = value
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Canvas:
+    """The pixels of one frame of an image, or of a strip of it, on which regions are laid."""
+
+    #: The rows and columns of the whole image, and those of them that are wanted.
+    whole: tuple[int, int]
+    z: slice = _ALL
+    x: slice = _ALL
+    #: Of the wanted pixels.
+    grid: Grid | None = None
+    #: The scan's usual pixels, on which people mark it. Their marks then fit its other grids too.
+    usual: Grid | None = None
+    #: The scan's frames, and which of its planes this frame shows: slices, or else frames.
+    frames: Frames = attrs.field(factory=lambda: Frames(count=1))
+    planes: tuple[int, ...] = (0,)
+
+    @property
+    def indices(self) -> tuple[Array, Array]:
+        return np.arange(self.whole[0])[self.z], np.arange(self.whole[1])[self.x]
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Regions:
+    """What a `truth`, `mask` or `regions` file holds. Outlines may overlap."""
+
+    outlines: tuple[Outline, ...] = attrs.field(default=(), converter=tuple[Outline, ...])
+    #: In place of outlines, `[z, x]` or `[plane, z, x]`: 0 for unmarked, k for the k-th class.
+    picture: Array | None = attrs.field(default=None, converter=checks.optional_array)
+    #: The names of the regions. By default they are the outlines' labels.
+    classes: tuple[str, ...] = attrs.field(
+        converter=checks.texts,
+        default=attrs.Factory(lambda self: {o.label: 0 for o in self.outlines}, takes_self=True),
+    )
+    #: The rows and columns that outlines in pixels were drawn on, if their file says.
+    shape: tuple[int, int] | None = None
+    #: Where they come from, for messages.
+    name: str = "the regions"
+
+    @property
+    def has_planes(self) -> bool:
+        """Whether they differ from slice to slice, or from frame to frame."""
+        placed = any(each.plane is not None or each.y_mm is not None for each in self.outlines)
+        return placed or (self.picture is not None and self.picture.ndim == 3)
+
+    @property
+    def rectangles(self) -> tuple[Rectangle, ...]:
+        """The bounds of each outline that is in millimetres."""
+        return tuple(each.bounds for each in self.outlines if each.in_mm)
+
+    def labels(self, canvas: Canvas) -> Array:
+        """`[z, x]`: 0 for unmarked, k for the k-th class. A later outline covers an earlier."""
+        if self.picture is None:
+            return self._filled(self.outlines, canvas)
+        picture = self.picture
+        if picture.ndim == 3:
+            count = canvas.frames.planes.max() + 1
+            if len(picture) != count:
+                raise InputError(
+                    f"{self.name}: the label image has {len(picture)} planes, but the scan has "
+                    f"{count}. Save one plane for all, or one for each slice or frame."
+                )
+            picture = picture[list(canvas.planes)].max(axis=0)
+        usual = self._other_grid(picture.shape, canvas)
+        if usual is None or canvas.grid is None:
+            return picture[canvas.z, canvas.x]
+        padded = np.pad(picture, (0, 1))  # Index -1, for what lies outside.
+        return np.asarray(padded[np.ix_(*usual.nearest(canvas.grid))])
+
+    def masks(self, canvas: Canvas) -> Iterator[tuple[str, Array]]:
+        """Each region's name with its pixels, `[z, x]`."""
+        labels = None if self.picture is None else self.labels(canvas)
+        for number, name in enumerate(self.classes, 1):
+            own = [each for each in self.outlines if each.label == name]
+            yield name, (self._filled(own, canvas) if labels is None else labels) == number
+
+    def may_share_pixels(self, other: "Regions") -> bool:
+        """False only where the two are known to lie apart."""
+        if self.picture is not None and other.picture is not None:
+            alike = self.picture.shape == other.picture.shape
+            return not alike or bool(np.logical_and(self.picture, other.picture).any())
+        outlines = (*self.outlines, *other.outlines)
+        if not (self.outlines and other.outlines) or len({o.in_mm for o in outlines}) > 1:
+            return True
+        # Points between all the corners' coordinates, so that outlines which only touch are apart.
+        corners = np.concatenate([ring for each in outlines for ring in each.rings])
+        x, z = (_between(corners[:, axis]) for axis in (0, 1))
+        pictures = np.zeros((2, len(z), len(x)), bool)
+        for picture, regions in zip(pictures, (self, other), strict=True):
+            for outline in regions.outlines:
+                outline.fill(picture, True, x, z)
+        return bool(pictures.all(axis=0).any())
+
+    def _filled(self, outlines: Iterable[Outline], canvas: Canvas) -> Array:
+        rows, columns = canvas.indices
+        picture = np.zeros((len(rows), len(columns)), np.min_scalar_type(len(self.classes)))
+        numbers = {name: number for number, name in enumerate(self.classes, 1)}
+        for outline in (each for each in outlines if each.lies_in(canvas)):
+            outline.fill(picture, numbers[outline.label], *self._places(outline, canvas))
+        return picture
+
+    def _places(self, outline: Outline, canvas: Canvas) -> tuple[Array, Array]:
+        """Where the canvas's columns and rows lie, in the outline's unit."""
+        grid, usual = canvas.grid, canvas.usual
+        if outline.in_mm:
+            if grid is None:
+                raise InputError(f"{self.name}: its regions are in mm, so set pixel_mm in [data].")
+            return grid.x_mm, grid.z_mm
+        usual = self._other_grid(self.shape or (usual.shape if usual else canvas.whole), canvas)
+        if usual is None or grid is None:
+            return canvas.indices[::-1]
+        dz_mm, dx_mm = np.nan_to_num(usual.pixel_mm, nan=1)
+        return (grid.x_mm - usual.x_mm[0]) / dx_mm, (grid.z_mm - usual.z_mm[0]) / dz_mm
+
+    def _other_grid(self, shape: tuple[int, ...], canvas: Canvas) -> Grid | None:
+        """The grid that marks of this shape were made on, unless it is the canvas's own."""
+        if shape == canvas.whole:
+            return None
+        if canvas.grid is None or canvas.usual is None or shape != canvas.usual.shape:
+            raise InputError(
+                f"{self.name}: the label image has the shape {shape} (z, x), but the image has "
+                f"{canvas.whole}. Save the labels on the image's own pixels."
+            )
+        return canvas.usual
+
+
+def _between(coordinates: Array, most: int = 2000) -> Array:
+    distinct = np.unique(coordinates.round(_DECIMALS))
+    distinct = distinct[:: 1 + len(distinct) // most]
+    return np.asarray((distinct[1:] + distinct[:-1]) / 2)

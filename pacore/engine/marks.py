@@ -1,0 +1,73 @@
+"""Lays a case's marks on the frames and pixels of an output."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from pacore.base.checks import Array
+from pacore.base.notes import note
+from pacore.data.channels import ChannelData
+from pacore.data.grid import Grid
+from pacore.data.regions import Canvas, Regions
+from pacore.engine.plan import Plan
+from pacore.pipeline.wiring import SCAN
+from pacore.reading.blocks import Block
+
+
+def pixels_of(output: Any) -> tuple[tuple[int, int], Grid | None] | None:
+    """The shape (z, x) and the grid of an image, a mask or a table of pixels."""
+    if (rows := getattr(output, "rows", None)) is not None:
+        return None if rows.shape is None else (rows.shape, rows.grid)
+    return ((output.sizes["z"], output.sizes["x"]), output.grid) if "z" in output.sizes else None
+
+
+def scan_pixels(plan: Plan, block: Block) -> tuple[tuple[int, int], Grid | None]:
+    """Those of the scan, or of the images that are made of it."""
+    grid = plan.grid if plan.scan.type is ChannelData else plan.drawn_grid
+    depth, width = grid.shape if grid else plan.scan.shape[2:]
+    shape = len(range(depth)[block.z]), len(range(width)[block.x])
+    return shape, grid and grid.take(block.z, block.x)
+
+
+def canvases(
+    plan: Plan, block: Block, slot: str, shape: tuple[int, int], grid: Grid | None, marks: Regions
+) -> Iterator[Canvas]:
+    """One for each frame of a block of the output `slot`, or one for all if the marks are."""
+    whole = (plan.scan.shape[2], plan.scan.shape[3]) if plan.blocks.in_strips else shape
+    where: dict[str, Any] = {"whole": whole, "z": block.z, "x": block.x, "grid": grid}
+    if not marks.has_planes:
+        yield Canvas(**where, usual=plan.drawn_grid)
+        return
+    scan, descent = plan.blocks.descent(SCAN), plan.blocks.descent(slot)
+    own, frames = np.arange(descent.frames.count)[descent.span(block)], scan.frames
+    for frame in own.tolist():
+        if frames.y_mm is None and descent.frames.y_mm is not None:  # A beamformer's own slices.
+            shown, planes = descent.frames, descent.frames.planes[[frame]]
+        else:
+            shown, planes = frames, frames.planes[descent.into == frame]
+        yield Canvas(**where, usual=plan.drawn_grid, frames=shown, planes=tuple(planes.tolist()))
+
+
+def draw(
+    plan: Plan, name: str, block: Block, slot: str, shape: tuple[int, int], grid: Grid | None
+) -> tuple[Array, tuple[str, ...]]:
+    """A label file as `[frame, z, x]`, with one frame if that serves all, and its classes."""
+    marks = plan.opened.files.marks(plan.case, name)
+    assert marks is not None
+    pictures = [marks.labels(each) for each in canvases(plan, block, slot, shape, grid, marks)]
+    if marks.outlines and not (marks.has_planes or plan.blocks.in_strips):
+        counts = np.bincount(pictures[0].reshape(-1), minlength=len(marks.classes) + 1)
+        for missing in np.flatnonzero(counts[1:] == 0):
+            note(outside(marks, marks.classes[missing], shape, grid))
+    return pictures[0][None] if len(pictures) == 1 else np.stack(pictures), marks.classes
+
+
+def outside(marks: Regions, region: str, shape: tuple[int, int], grid: Grid | None) -> str:
+    """The message for a region that has no pixel in an image."""
+    field = "has {} rows and {} columns".format(*shape)
+    if grid:
+        field = "spans x = {:g} to {:g} and z = {:g} to {:g} mm".format(
+            *grid.x_mm[[0, -1]], *grid.z_mm[[0, -1]]
+        )
+    return f"{marks.name}: {region!r} holds no pixel. The image {field}; check it, or [grid]."
