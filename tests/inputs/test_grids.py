@@ -14,7 +14,8 @@ each_beamformer = pytest.mark.parametrize("name", BEAMFORMERS)
 ROW, COLUMN, ALL = slice(16, 17), slice(5, 6), slice(None)
 
 
-@each_beamformer
+# A pixel of a reconstruction is a mean over its own width, which one row or column does not give.
+@pytest.mark.parametrize("name", sorted(set(BEAMFORMERS) - {"fbp", "model-based"}))
 @pytest.mark.parametrize(("z", "x"), [(ROW, ALL), (ALL, COLUMN), (ROW, COLUMN)])
 def test_one_row_or_column_is_that_part_of_the_image(name, z, x):
     whole = create(name)(point(), GRID).values

@@ -231,3 +231,22 @@ def transpose(_: Any, source: Any, start: Any, target: Any, place: Any, counts: 
 
     pair = types.UniTuple(types.intp, 2)
     return types.none(source, pair, target, pair, pair), generate
+
+
+@_intrinsic
+def add_pairs(
+    _: Any, pairs: Any, start: Any, offsets: Any, index: Any, first: Any, second: Any
+) -> Any:
+    """Add each lane's two values to the pair that lies `offsets[index]` on from `pairs[start]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        int32, pair = ir.IntType(32), ir.VectorType(ir.FloatType(), 2)
+        base = _address(context, builder, signature.args, values, pair)
+        where = _address(context, builder, signature.args[2:], values[2:], int32)
+        for lane in range(WIDTH):
+            address = builder.gep(base, [builder.load(builder.gep(where, [int32(lane)]))])
+            picks = ir.VectorType(int32, 2)([lane, WIDTH + lane])
+            both = builder.shuffle_vector(values[4], values[5], picks)
+            builder.store(builder.fadd(builder.load(address, align=4), both), address, align=4)
+
+    return types.none(pairs, start, offsets, index, first, second), generate

@@ -1,0 +1,1 @@
+"""The forward model of photoacoustic tomography, and what inverts it."""
