@@ -20,7 +20,7 @@ class PatatoDas(Beamformer):
         if not all(np.allclose(a, np.linspace(a[0], a[-1], len(a))) for a in axes_mm):
             raise InputError("PATATO needs evenly spaced pixels. Use `das` for this grid.")
         # PATATO's records start at time 0, and it repeats the last sample beyond their end.
-        late = round(data.start_time_s * data.sampling_rate_hz)
+        late = round(data.start_times_s[0] * data.sampling_rate_hz)
         values = np.pad(data.values[..., max(0, -late) :], [(0, 0)] * 3 + [(max(0, late), 1)])
         pixels, field_m = [len(a) for a in axes_mm], [1e-3 * float(np.ptp(a)) for a in axes_mm]
         # Its field of view is centred on the origin.

@@ -32,7 +32,7 @@ class PymustDas(Beamformer):
         require_memory(100 * elements * np.prod(grid.shape), "PyMUST's matrix")
         return _matrix(
             (samples, elements),
-            (data.sampling_rate_hz, data.sound_speed_m_s, data.start_time_s, 1e-3 * pitch_mm),
+            (data.sampling_rate_hz, data.sound_speed_m_s, data.start_times_s[0], 1e-3 * pitch_mm),
             (1e-3 * (grid.x_mm - centre_mm[0])).tobytes(),
             (1e-3 * (grid.z_mm - centre_mm[2])).tobytes(),
         )

@@ -108,7 +108,7 @@ class _Delayed:
             N_waves=1,
             N_frames=1,
             sampling_frequency=data.sampling_rate_hz,
-            initial_time=data.start_time_s,
+            initial_time=data.start_times_s[0],
             modulation_frequency=0,
             sound_speed=data.sound_speed_m_s,
             sequence=[wave],
