@@ -286,6 +286,19 @@ class Labels(_Table):
         ):
             raise InputError(f"Labels.values must be integers from 0 (none) to {count}.")
 
+    @property
+    def probabilities(self) -> Array | None:
+        """`[row, class]`: the scores, if those of each answered row lie in [0, 1] and add up to 1.
+
+        An unanswered row holds NaN.
+        """
+        if self.scores is None:
+            return None
+        known = np.where(np.isneginf(self.scores), 0, self.scores)  # A class never learned.
+        known = np.where(self.values[:, None] > 0, known, np.nan)
+        valid = (np.abs(known.sum(axis=1) - 1) < 1e-3) | (self.values == 0)
+        return known if valid.all() and not (known < 0).any() else None
+
     def number(self, name: str) -> int:
         """The value that stands for this class."""
         number = _number(name, self.classes)

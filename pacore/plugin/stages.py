@@ -196,6 +196,8 @@ class Metric(Plugin):
 
     group = "pacore.metrics"
     higher_is_better: ClassVar[bool]
+    #: The score adds up over the rows, as a number of errors does, where most are means.
+    is_count: ClassVar[bool] = False
 
     __call__: Callable[..., float]
 

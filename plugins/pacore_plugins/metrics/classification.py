@@ -25,6 +25,19 @@ class Accuracy(Metric):
 
 
 @attrs.frozen(kw_only=True)
+class BalancedAccuracy(Metric):
+    """The mean over the true classes of the share that is right, so a rare class counts in full.
+
+    Guessing scores 1 / classes. An unanswered row is wrong.
+    """
+
+    higher_is_better = True
+
+    def __call__(self, predicted: Labels, truth: Labels) -> float:
+        return one_against_rest(Sensitivity.score, predicted, truth, None)
+
+
+@attrs.frozen(kw_only=True)
 class _OneAgainstRest(Metric):
     higher_is_better = True
     #: The class that counts as positive. Without it, the score is the mean over all classes.

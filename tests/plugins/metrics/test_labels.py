@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as oracle
 
-from pacore import InputError, Labels, Mask, Rows, create
+from pacore import Grid, InputError, Labels, Mask, Rows, create
 
 CLASSES = ("dye", "blood", "fat")
-BY_CLASS = ("sensitivity", "specificity", "ppv", "npv", "f-value", "auc", "dice")
+BY_CLASS = ("sensitivity", "specificity", "ppv", "npv", "f-value", "auc", "dice", "iou")
 
 
 def labels(values, classes=CLASSES, scores=None):
@@ -35,6 +35,7 @@ def expected(name, predicted, truth, number):
         "f-value": (oracle.balanced_accuracy_score(true, said) + np.mean(true == said)) / 2,
         "auc": oracle.roc_auc_score(true, predicted.scores[:, number - 1]),
         "dice": oracle.f1_score(true, said),
+        "iou": oracle.jaccard_score(true, said),
     }[name]
 
 
@@ -42,6 +43,27 @@ def test_accuracy_matches_scikit_learn():
     predicted, truth = guesses()
     wanted = oracle.accuracy_score(truth.values, predicted.values)
     assert create("accuracy")(predicted, truth) == pytest.approx(wanted)
+
+
+def test_balanced_accuracy_matches_scikit_learn():
+    predicted, truth = guesses()
+    wanted = oracle.balanced_accuracy_score(truth.values, predicted.values)
+    assert create("balanced-accuracy")(predicted, truth) == pytest.approx(wanted)
+
+
+def test_brier_matches_scikit_learn():
+    predicted, truth = guesses()
+    chances = np.exp(predicted.scores) / np.exp(predicted.scores).sum(axis=1, keepdims=True)
+    predicted = attrs.evolve(predicted, scores=chances)
+    whole = oracle.brier_score_loss(truth.values, chances, scale_by_half=True)
+    one = oracle.brier_score_loss(truth.values == 2, chances[:, 1])
+    assert create("brier")(predicted, truth) == pytest.approx(whole)
+    assert create("brier", positive="blood")(predicted, truth) == pytest.approx(one)
+
+
+def test_brier_takes_other_scores_as_sure_and_no_answer_as_wrong():
+    margins = [[3, -3, 0], [3, -3, 0], [0, 0, 0], [-1, 1, 0]]
+    assert create("brier")(labels([1, 1, 0, 2], scores=margins), labels([1, 2, 1, 2])) == 0.5
 
 
 @pytest.mark.parametrize("name", BY_CLASS)
@@ -133,3 +155,23 @@ def test_dice_of_a_mask(classes, positive, wanted):
     rows = Rows(frames=1, shape=(1, 7))
     truth = Labels(values=[1, 1, 1, 2, 2, 0, 0], classes=classes, rows=rows)
     assert create("dice", positive=positive)(mask, truth) == pytest.approx(wanted)
+    iou = create("iou", positive=positive)(mask, truth)
+    assert iou == pytest.approx(wanted / (2 - wanted))
+
+
+def test_hausdorff_is_the_widest_gap_between_the_outlines():
+    grid = Grid(x_mm=np.arange(50) * 0.2, z_mm=np.arange(40) * 0.1)
+    true = np.zeros((40, 50), bool)
+    true[10:30, 10:30] = True
+    truth = Labels(values=true.ravel() * 1, classes=["lesion"], rows=Rows(frames=1, shape=(40, 50)))
+
+    def distance(found, grid=None, **parameters):
+        return create("hausdorff", **parameters)(Mask(values=[found], grid=grid), truth)
+
+    assert distance(np.roll(true, 5, axis=1)) == 5
+    assert distance(np.roll(true, 5, axis=1), grid) == pytest.approx(1)
+    assert distance(np.roll(true, 5, axis=0), grid) == pytest.approx(0.5)
+    speck = true.copy()
+    speck[35, 37] = True
+    assert (distance(speck), distance(speck, percentile=95)) == (10, 0)
+    assert distance(true & False) == np.hypot(39, 49)

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pacore import Case, MethodResult, Result, Section, create, plots
-from pacore_plugins.metrics.dice import overlap
+from pacore_plugins.metrics.overlap import overlap
 
 _LAGS = (10, 15, 20, 25, 30)
 _MASK_CASES = 3
