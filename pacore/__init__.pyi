@@ -70,7 +70,9 @@ from .plugin.stages import require_fitted as require_fitted
 from .plugin.training import Example as Example
 from .plugin.training import TrainingSet as TrainingSet
 from .plugin.training import gather as gather
-from .reading.open_scan import read as read
+from .reading.lazy import LazyData as LazyData
+from .reading.lazy import read as read
+from .reading.lazy import read_lazily as read_lazily
 from .reading.table import Table as Table
 from .reading.table import read_table as read_table
 from .reading.table import read_text as read_text

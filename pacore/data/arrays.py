@@ -18,7 +18,7 @@ def axes_of(data: Data, field: str = "values") -> tuple[str, ...]:
     """The axes of an array once labels and estimates are laid out as maps."""
     if not isinstance(data, Labels | Estimates):
         return data.axes
-    inner = ("class",) if field == "scores" else data.axes[1:]
+    inner = {"scores": ("class",), "inside": ()}.get(field, data.axes[1:])
     return "frame", *inner, *(("z", "x") if data.rows.shape else ())
 
 
@@ -51,7 +51,7 @@ def coordinates(data: Any) -> dict[str, Any]:
     known = {"z": grid.z_mm, "x": grid.x_mm} if grid else {}
     if wavelengths_nm is not None:
         known["wavelength"] = wavelengths_nm
-    if isinstance(data, ChannelData):
+    if isinstance(data, ChannelData) and np.ndim(data.start_time_s) == 0:
         known["time"] = data.start_time_s + np.arange(data.sizes["time"]) / data.sampling_rate_hz
     if isinstance(data, Features | Estimates):
         known[data.axes[1]] = list(data.names)
@@ -91,8 +91,46 @@ def to_xarray(data: Data) -> Any:
         along |= {name: (axes, as_map(data.rows, *columns[name])) for name in ends}
     array = xarray.DataArray(values, along, axes, type(data).__name__.lower(), scalars(data))
     if isinstance(data, ChannelData):
+        if np.ndim(data.start_time_s):
+            array.coords["start_time_s"] = "wavelength", data.start_times_s, {"units": "s"}
         for name, column in zip("xyz", data.element_positions_mm.T, strict=True):
             array.coords[f"element_{name}"] = "element", column, {"units": "mm"}
     for name in UNITS.keys() & {*known, *when} & along.keys():
         array.coords[name].attrs["units"] = UNITS[name]
     return array
+
+
+def to_pandas(data: Data) -> Any:
+    import pandas
+
+    known = coordinates(data)
+    if isinstance(data, Features | Labels | Estimates):
+        index = dict(zip(("frame", "z", "x"), places(data.rows), strict=False))
+        columns = _named_columns(data)
+    else:
+        across = "element" if isinstance(data, ChannelData) else "wavelength"
+        sizes = {axis: size for axis, size in data.sizes.items() if axis != across}
+        flat = np.indices(tuple(sizes.values())).reshape(len(sizes), -1)
+        index, columns = dict(zip(sizes, flat, strict=True)), {"mask": data.values.reshape(-1)}
+        if across in data.axes:
+            values = np.moveaxis(data.values, data.axes.index(across), 0)
+            headings = known.get(across, range(len(values)))
+            columns = {name: each.reshape(-1) for name, each in zip(headings, values, strict=True)}
+    placed = {axis: known[axis][at] if axis in known else at for axis, at in index.items()}
+    return pandas.DataFrame(columns, pandas.MultiIndex.from_frame(pandas.DataFrame(placed)))
+
+
+def _named_columns(table: Features | Labels | Estimates) -> dict[str, Any]:
+    import pandas
+
+    if isinstance(table, Labels):
+        labels = pandas.Categorical.from_codes(table.values.astype(int) - 1, table.classes)
+        scores = () if table.scores is None else table.scores.T
+        named = zip(table.classes, scores, strict=False)
+        return {"label": labels} | {f"score {name}": each for name, each in named}
+    return {
+        f"{name}{suffix}": values[:, place]
+        for field, suffix in (("values", ""), ("low", " low"), ("high", " high"))
+        if (values := getattr(table, field, None)) is not None
+        for place, name in enumerate(table.names)
+    }

@@ -70,6 +70,12 @@ class Data(Shown):
 
         return to_xarray(self)
 
+    def to_pandas(self) -> Any:
+        """A `pandas.DataFrame` with a row for each pixel, sample or row, indexed by its place."""
+        from pacore.data.arrays import to_pandas
+
+        return to_pandas(self)
+
     def plot(
         self,
         frame: int | None = None,

@@ -128,7 +128,7 @@ def shaped(figure: Figure, beside_in: float) -> Figure:
 def _traces(scan: ChannelData, title: str) -> Figure:
     figure, (panel,) = plots.figure(title, size_in=(5.5, 5))
     traces = scan.values[0, 0].real.T.astype(float)
-    times_us = 1e6 * (scan.start_time_s + np.array([0, len(traces)]) / scan.sampling_rate_hz)
+    times_us = 1e6 * (scan.start_times_s[0] + np.array([0, len(traces)]) / scan.sampling_rate_hz)
     extent = (0.5, traces.shape[1] + 0.5, times_us[1], times_us[0])
     low, high = plots.ends(traces, 0.1)
     drawn = panel.imshow(traces, "gray", aspect="auto", extent=extent, vmin=low, vmax=high)

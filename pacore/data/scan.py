@@ -1,5 +1,6 @@
 """What a reader finds in a file, before it becomes typed data."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, Protocol, Self, TypeAlias
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from pacore.base.checks import Array, between
 from pacore.base.errors import InputError
+from pacore.data.axes import Data
 from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Kind
@@ -154,6 +156,8 @@ class Scan(Shown):
     class_names: dict[int, str] = attrs.field(factory=dict)
     #: For a table, whose rows are frames and whose columns are bands: the columns' names.
     feature_names: tuple[str, ...] | None = None
+    #: For a saved mask or table: gives these frames as that type, for `pacore.read`.
+    typed: Callable[[slice], Data] | None = None
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.values[(slice(None),) * len(self.values.shape)], dtype, copy=copy)

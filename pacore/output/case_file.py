@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import attrs
 import h5py
@@ -12,7 +12,10 @@ import numpy as np
 
 from pacore.base.checks import Array
 from pacore.base.errors import InputError, writing
+from pacore.data import arrays
+from pacore.data.axes import Data, fields_along
 from pacore.data.channels import ChannelData
+from pacore.data.frames import Frames
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Estimates, Features, Labels
 from pacore.engine.outputs import Outputs
@@ -21,7 +24,9 @@ from pacore.evaluation.applying import Save
 from pacore.output.folder import ResultFolder
 from pacore.reading.blocks import Block
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_SCALE_NAMES = {"wavelength": "wavelengths_nm", "z": "z_mm", "x": "x_mm", "time": "time_s"}
+Axes: TypeAlias = tuple[str, ...]
 
 
 @attrs.frozen
@@ -30,6 +35,8 @@ class CaseFile:
     _plan: Plan
     #: The folder that a message names.
     _out: Path
+    #: For each step, an outline of each block.
+    _outlines: dict[str, list[Data]] = attrs.field(factory=dict, init=False)
 
     @classmethod
     @contextmanager
@@ -42,8 +49,10 @@ class CaseFile:
             file = h5py.File(path, "w", rdcc_nbytes=0)
             file.attrs["format_version"] = FORMAT_VERSION
         try:
-            yield cls(file, plan, out).write
+            written = cls(file, plan, out)
+            yield written.write
             with writing(out):
+                written._finish()
                 file.close()
         except BaseException:
             with suppress(Exception):
@@ -57,93 +66,119 @@ class CaseFile:
         with writing(self._out):
             self._write(step, output, outputs.block)
 
-    def _write(self, step: str, output: Any, block: Block) -> None:
-        is_new = step not in self._file
+    def _write(self, step: str, output: Data, block: Block) -> None:
         group = self._file.require_group(step)
-        if isinstance(output, Features):
-            self._append_features(group, output, block)
-        else:
-            for name, values in _by_frame(output).items():
-                self._place(group, name, values, block)
-        if is_new:
+        if step not in self._outlines:
             self._describe(group, output)
         elif isinstance(output, Labels) and tuple(group.attrs["classes"]) != output.classes:
             raise InputError(f"step {step!r} must give the same classes for every frame.")
+        outlines = self._outlines.setdefault(step, [])
+        if not block.z.start:
+            outlines.append(_outline(output))
+        if isinstance(output, Features):
+            first = sum(each.sizes["frame"] for each in outlines[:-1])
+            where = np.column_stack(arrays.places(output.rows))
+            group.attrs["frames"] = first + output.rows.frames
+            where += [first, block.z.start or 0, 0][: where.shape[1]]
+            _append(group, "values", output.values, output.axes)
+            _append(group, "where", where.astype(np.int32), ("row", "place"))
+        else:
+            for name, values in _by_frame(output).items():
+                self._place(group, name, values, arrays.axes_of(output, name), block)
 
-    def _place(self, group: Any, name: str, values: Array, block: Block) -> None:
+    def _place(self, group: Any, name: str, values: Array, axes: Axes, block: Block) -> None:
         frames, _, depth, _ = self._plan.scan.shape
         if self._plan.blocks.in_strips:
             if name not in group:
                 shape = (frames, *values.shape[1:-2], depth, values.shape[-1])
-                group.create_dataset(name, shape, values.dtype)
+                _create(group, name, axes, shape=shape, dtype=values.dtype)
             group[name][block.frames, ..., block.z, block.x] = values
         elif len(range(frames)[block.frames]) == frames:
-            group.create_dataset(name, data=values)
+            _create(group, name, axes, data=values)
         else:  # A step may give any number of frames for a block.
-            _append(group, name, values)
+            _append(group, name, values, axes)
 
-    def _append_features(self, group: Any, features: Features, block: Block) -> None:
-        """`where` holds each row's frame, with its z and x if it is a pixel."""
-        rows = features.rows
-        flat = np.arange(len(rows)) if rows.pixels is None else rows.pixels
-        where = np.column_stack(np.unravel_index(flat, (rows.frames, *(rows.shape or ()))))
-        first = int(group.attrs.get("frames", 0))
-        if not (block.z.start or 0):
-            group.attrs["frames"] = first + rows.frames
-        else:
-            first -= rows.frames
-        where += [first, block.z.start or 0, 0][: where.shape[1]]
-        for name, values in (("values", features.values), ("where", where.astype(np.int32))):
-            _append(group, name, values)
+    def _describe(self, group: Any, output: Data) -> None:
+        """What is the same for every block."""
+        known, in_strips = arrays.coordinates(output), self._plan.blocks.in_strips
+        if "z" in known and in_strips:
+            known |= {"z": self._plan.grid.z_mm, "x": self._plan.grid.x_mm}
+        for axis, positions in known.items():
+            scale = group.create_dataset(_scale_name(axis), data=_storable(positions))
+            scale.attrs.update({"units": arrays.UNITS[axis]} if axis in arrays.UNITS else {})
+        if isinstance(output, Features) and output.rows.shape:
+            group.attrs["pixels"] = self._plan.scan.shape[2:] if in_strips else output.rows.shape
+        group.attrs.update({key: _storable(each) for key, each in arrays.scalars(output).items()})
 
-    def _describe(self, group: Any, output: Any) -> None:
-        values = group["values"]
-        for name in (
-            "classes",
-            "names",
-            "kind",
-            "sampling_rate_hz",
-            "sound_speed_m_s",
-            "start_time_s",
-        ):
-            if (known := getattr(output, name, None)) is not None:
-                text = np.array(known, h5py.string_dtype()) if isinstance(known, tuple) else known
-                group.attrs[name] = values.attrs[name] = text
-        if isinstance(output, ChannelData):
-            group["element_positions_mm"] = output.element_positions_mm
-        scales = {"wavelengths_nm": (1, getattr(output, "wavelengths_nm", None))}
-        grid = getattr(getattr(output, "rows", output), "grid", None)
-        if grid is not None and values.ndim > 2:
-            grid = self._plan.grid if self._plan.blocks.in_strips else grid
-            scales |= {"z_mm": (values.ndim - 2, grid.z_mm), "x_mm": (values.ndim - 1, grid.x_mm)}
-        for name, (axis, centres) in scales.items():
-            if centres is not None:
-                group[name] = centres
+    def _finish(self) -> None:
+        """Add what is known of each frame, and give every axis a scale, as netCDF wants."""
+        for step, outlines in self._outlines.items():
+            group, whole = self._file[step], outlines[0].join(outlines, "frame")
+            for name, values in attrs.asdict(whole, recurse=False).items():
+                if isinstance(values, np.ndarray) and name not in group:
+                    group.attrs.pop(name, None)  # It was one number in the first block only.
+                    named = fields_along(type(whole)).get(name, ())
+                    others = (f"{name}_{place}" for place in range(len(named), values.ndim))
+                    _create(group, name, (*named, *others), data=values)
+            when = " ".join(Frames.of(whole).coordinates)
+            group["values"].attrs.update({**group.attrs, **({"coordinates": when} if when else {})})
+            for dataset in list(group.values()):
+                for dimension in dataset.dims:
+                    if dimension.label:
+                        dimension.attach_scale(_scale(group, dimension.label, dataset))
+            for name in group.keys() & {*_SCALE_NAMES.values()}:
                 group[name].make_scale(name)
-                values.dims[axis].attach_scale(group[name])
 
 
-def _append(group: Any, name: str, values: Array) -> None:
+def _scale_name(axis: str) -> str:
+    return _SCALE_NAMES.get(axis, axis)
+
+
+def _scale(group: Any, axis: str, dataset: Any) -> Any:
+    """The positions along an axis of the dataset, or else their numbers."""
+    is_spectrum = axis == "feature" and "wavelengths_nm" in group
+    name = _scale_name("wavelength" if is_spectrum else axis)
+    if name not in group and (name := axis) not in group:
+        group[name] = np.arange(dataset.shape[[each.label for each in dataset.dims].index(axis)])
+    group[name].make_scale(name)
+    return group[name]
+
+
+def _storable(value: Any) -> Any:
+    return np.array(value, h5py.string_dtype()) if isinstance(value, tuple | list) else value
+
+
+def _create(group: Any, name: str, axes: Axes, **options: Any) -> None:
+    for dimension, axis in zip(group.create_dataset(name, **options).dims, axes, strict=True):
+        dimension.label = axis
+
+
+def _append(group: Any, name: str, values: Array, axes: Axes) -> None:
     rest = values.shape[1:]
     if name not in group:
         chunks = (max(1, 4096 // max(1, math.prod(rest))), *rest)
-        group.create_dataset(name, (0, *rest), values.dtype, maxshape=(None, *rest), chunks=chunks)
+        growing = {"shape": (0, *rest), "maxshape": (None, *rest), "chunks": chunks}
+        _create(group, name, axes, dtype=values.dtype, **growing)
     start = len(group[name])
     group[name].resize(start + len(values), axis=0)
     group[name][start:] = values
 
 
-def _by_frame(output: ChannelData | Image | Mask | Labels | Estimates) -> dict[str, Array]:
+def _by_frame(output: Data) -> dict[str, Array]:
     """The arrays to store, each with frames first and any pixels last."""
-    if isinstance(output, ChannelData | Image | Mask):
+    if not isinstance(output, Labels | Estimates):
         return {"values": output.values}
-    columns = {name: getattr(output, name, None) for name in ("values", "scores", "low", "high")}
-    laid_out = {}
-    for name, values in columns.items():
-        if values is not None and values.ndim == 1:
-            narrow = np.min_scalar_type(len(getattr(output, "classes", ())))
-            laid_out[name] = output.rows.scatter(values.astype(narrow), 0)
-        elif values is not None:
-            as_floats = values.astype(np.result_type(values, np.float32), copy=False)
-            laid_out[name] = np.moveaxis(output.rows.scatter(as_floats, np.nan), -1, 1)
-    return laid_out
+    columns = arrays.columns_of(output)
+    if output.rows.shape:
+        columns["inside"] = np.ones(len(output.rows), np.uint8), 0
+    return {name: arrays.as_map(output.rows, *column) for name, column in columns.items()}
+
+
+def _outline(output: Data) -> Data:
+    """What the output says of its frames, with next to none of its values."""
+    if isinstance(output, Image):
+        return output.take(z=[0], x=[0])
+    if isinstance(output, ChannelData):
+        return attrs.evolve(output, values=output.values[..., :2].copy())
+    frames = Frames.of(output)
+    return Mask(values=np.ones((frames.count, 1, 1)), **frames.coordinates)

@@ -9,7 +9,6 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from pacore.base.arguments import checked
 from pacore.base.checks import Array, floats, optional_floats, require_memory
 from pacore.base.errors import InputError, located
 from pacore.base.notes import note
@@ -23,10 +22,8 @@ from pacore.data.rows import Features
 from pacore.data.scan import RIVALS, Metadata, Scan
 from pacore.reading import axes, blocks
 from pacore.reading.blocks import Block
-from pacore.reading.keys import metadata_from
 from pacore.reading.opening import open_scan, reading
 
-_MAP_ABOVE_BYTES = 64_000_000
 #: Up to so many scattered bands are read one by one.
 _FEW_BANDS = 4
 _CHANNEL_KEYS = {
@@ -276,17 +273,3 @@ def _layout(
         return tuple("wavelength" if size > 1 else None for size in shape)
     channels = bool(metadata.stated().keys() & _CHANNEL_KEYS)
     return axes.inferred_layout(shape, sizes, channels=channels)
-
-
-@checked
-def read(path: str | Path, **keys: Any) -> Any:
-    """A file's `ChannelData` or `Image`. The keywords are the keys of `[data]`.
-
-    A large array is memory-mapped where its format allows.
-    """
-    with located(path):
-        given = metadata_from(keys)
-    source = OpenScan.open(Path(path), given)
-    source.check()
-    mapped = source.header.values.nbytes > _MAP_ABOVE_BYTES
-    return source.read(Block(), source.selected_bands(given), mapped=mapped)

@@ -144,3 +144,28 @@ def test_a_bug_in_a_plugin_is_not_blamed_on_its_arguments():
 
     with pytest.raises(AttributeError, match="no_such_thing"):
         Derived()(IMAGE)
+
+
+def test_pandas_finds_a_value_by_its_place():
+    assert IMAGE.to_pandas().loc[(1, 7, -1), 850] == VALUES[1, 1, 2, 0]
+    assert MASK.to_pandas().query("mask").index.tolist() == [(1, 5, 0), (1, 7, -1)]
+    assert CHANNELS.to_pandas().loc[(1, 0, 25e-9), 2] == VALUES[1, 0, 2, 1]
+    assert DATA["estimates"].to_pandas().loc[(1, 7, -1)].to_dict() == {"so2": 0.9, "hb": 8}
+    assert DATA["labels"].to_pandas()["label"].tolist() == ["fat", HOSTILE]
+    assert DATA["by frame"].to_pandas().index.names == ["frame"]
+
+
+def test_a_part_is_read_without_the_rest(tmp_path):
+    cube = np.lib.format.open_memmap(tmp_path / "a.npy", "w+", np.float32, (3, 50, 1000, 1000))
+    cube[2, 10, 500] = 7
+    keys = {"axes": Image.axes, "wavelengths_nm": np.arange(500, 550), "range_nm": (510, 520)}
+    pacore.read_lazily(tmp_path / "a.npy", **keys)  # Imports the readers.
+    tracemalloc.start()
+    lazy = pacore.read_lazily(tmp_path / "a.npy", **keys)
+    part = lazy.take(frame=2, wavelength=0, z=slice(500, 502))
+    assert tracemalloc.get_traced_memory()[1] < cube.nbytes / 100
+    tracemalloc.stop()
+    assert (lazy.header.sizes["wavelength"], part.wavelengths_nm.tolist()) == (11, [510])
+    assert part.values[0, 0, :, 0].tolist() == [7, 0]
+    with pytest.raises(InputError, match="frame is 3, expected 0 to 2"):
+        lazy.take(frame=3)
