@@ -64,7 +64,7 @@ class ChannelData(Data):
     sound_speed_m_s: float = attrs.field(
         default=DEFAULT_SOUND_SPEED_M_S, converter=float, validator=between(300, 7000, "m/s")
     )
-    #: The time of the first sample, after the laser pulse or the transmit. Transmits may have one each.
+    #: The time of the first sample, after the laser pulse or the transmit: one, or `[transmit]`.
     start_time_s: float | Array = attrs.field(
         default=0, converter=_one_or_each, validator=_on_the_clock, metadata=along("wavelength")
     )

@@ -32,6 +32,11 @@ def into_plane(positions_mm: Array, normal: int | None = None) -> Array:
     second if there is a choice. A straight array then lies along x. A matrix array, whose elements
     fill a plane, faces along z instead.
     """
+    if not (len(positions_mm) and (np.abs(positions_mm) < 1e12).all()):
+        raise InputError(
+            "the elements' positions are missing, or are no lengths. Set element_positions_mm in "
+            "[data] to a table with a row for each."
+        )
     extent_mm = np.ptp(positions_mm, axis=0)
     flat = extent_mm <= 1e-3 * extent_mm.max()
     if flat.sum() == 1 and _fills_plane(positions_mm[:, ~flat]):
@@ -53,7 +58,7 @@ def _fills_plane(points_mm: Array) -> bool:
     offsets_mm = points_mm - points_mm.mean(axis=0)
     from_middle_mm = np.linalg.norm(offsets_mm, axis=1)
     from_nearest_mm = np.linalg.norm(points_mm - points_mm[from_middle_mm.argmin()], axis=1)
-    pitch_mm = from_nearest_mm[from_nearest_mm > 0].min()
+    pitch_mm = from_nearest_mm[from_nearest_mm > 0].min(initial=np.inf)
     if from_middle_mm.min() > max(pitch_mm, 0.1 * from_middle_mm.max()):
         return False
     centre_mm, radius_mm = _sphere(points_mm)

@@ -27,7 +27,7 @@ class GridSettings:
     )
     #: Where neither is given, a linear array's grid has so many columns from element to element,
     columns_per_pitch: int = attrs.field(default=1, validator=between(1, 64))
-    #: and a row for every so many samples.
+    #: and a row for every so many samples. IQ and band-pass data count as four samples a cycle.
     samples_per_row: float = attrs.field(default=1, validator=between(0.01, 1000))
     #: In place of the ends: the rectangles of each case's truth, with this margin.
     around_truth_mm: float | None = attrs.field(default=None, validator=between(0, 1e4))
@@ -74,10 +74,13 @@ class GridSettings:
         if as_it_is or array_shape(data.element_positions_mm) != "linear":
             return grid
         rows, columns = grid.shape
+        centre_hz = data.demodulation_frequency_hz or data.center_frequency_hz or 0
+        is_sparse = data.values.dtype.kind == "c" or 2 * centre_hz >= data.sampling_rate_hz
+        finer = max(1, is_sparse * 4 * centre_hz / data.sampling_rate_hz)
         return attrs.evolve(
             grid,
             x_mm=_resampled(grid.x_mm, (columns - 1) * self.columns_per_pitch + 1),
-            z_mm=_resampled(grid.z_mm, math.ceil((rows - 1) / self.samples_per_row) + 1),
+            z_mm=_resampled(grid.z_mm, math.ceil((rows - 1) * finer / self.samples_per_row) + 1),
         )
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pacore import Grid, InputError, create, linear_array, ring_array
+from pacore import Grid, InputError, create, into_plane, linear_array, ring_array
 from pacore_plugins.common.acoustics.arrays import in_order
 from tests.plugins.beamformers import oracle
 
@@ -70,3 +70,15 @@ def test_an_array_over_a_surface_is_focused_in_three_dimensions_or_refused(posit
     for name, keys in [*NEED_A_ROW, ("fk", {})] + [("backprojection", {})] * (not flat):
         with pytest.raises(InputError, match=r"one line or curve|straight array"):
             create(name, **keys)(data, GRID)
+
+
+@pytest.mark.parametrize(
+    "positions_mm", [np.zeros((0, 3)), [[0, 0, np.nan], [1, 0, 0]], [[1e200, 0, 1]]]
+)
+def test_positions_that_are_no_lengths_are_refused(positions_mm):
+    with pytest.raises(InputError, match="element_positions_mm"):
+        into_plane(np.array(positions_mm))
+
+
+def test_positions_that_nearly_coincide_are_passed_on():
+    assert into_plane(np.array([[0, 0, 0], [1e-200, 0, 1e-200]])).shape == (2, 3)

@@ -1,0 +1,22 @@
+"""The grid of the recipes that make pictures."""
+
+import attrs
+import numpy as np
+import pytest
+
+import pacore
+from tests.plugins.beamformers import oracle
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*clipped")
+
+
+@pytest.mark.parametrize("recipe", ["image"])
+def test_a_point_between_columns_or_rows_is_under_2_db_dimmer(recipe):
+    blank = oracle.noise(pacore.linear_array(128, 0.3), 700, shots=2, wavelengths_nm=[750, 850])
+    offsets = [(0, 0), (0.5, 0), (0.125, 1), (0.375, 0.5)]
+    points = [[(0.15 + 0.3 * x, 12 + oracle.SAMPLE_MM * z, 1)] for x, z in offsets]
+    values = np.concatenate([oracle.with_points(blank, each).values for each in points])
+    image = pacore.load(recipe)(attrs.evolve(blank, values=values))["envelope"]
+    peaks = image.values[:, 0].max(axis=(1, 2))
+    assert 20 * np.log10(peaks.max() / peaks.min()) < 2
+    assert pacore.default_grid(blank).shape == (700, 128)
