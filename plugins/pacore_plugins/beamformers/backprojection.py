@@ -7,12 +7,13 @@ import numpy as np
 
 from pacore import Array, Beamformer, ChannelData, Grid, Image, array_shape, kernel
 from pacore_plugins.common.acoustics.arrays import require_row
-from pacore_plugins.common.acoustics.delays import Delays, parts_of
+from pacore_plugins.common.acoustics.delays import Delays
 from pacore_plugins.common.acoustics.images import blank_images, each_image, rf_image
 from pacore_plugins.common.acoustics.losses import mended
 from pacore_plugins.common.acoustics.sampling import Sampling
+from pacore_plugins.common.acoustics.signals import Fill, Signals
 from pacore_plugins.common.acoustics.summing import noise_peak
-from pacore_plugins.common.acoustics.tiles import Scratch, Span, paint
+from pacore_plugins.common.acoustics.tiles import Scratch, Span
 from pacore_plugins.common.lanes import absolute, if_less, load, splat, sqrt, store
 
 
@@ -34,25 +35,27 @@ class Backprojection(Beamformer):
         images = blank_images(data, grid, is_complex=sampling.gives_complex)
         delays = Delays(data, grid.x_mm, grid.z_mm, sampling=sampling, by_element=True)
 
-        def form(records: list[Array], span: Span, scratch: Scratch) -> Array:
+        def form(fill: Fill, span: Span, scratch: Scratch) -> Array:
             column, rows = span
             tile = scratch("tile", rows.stop - rows.start, delays.slots)
-            delays.fill(tile, records, column, rows.start)
-            result = scratch("result", rows.stop - rows.start)
-            _by_solid_angle(tile, delays.elements, delays.x[column:], delays.z[rows], result)
-            return result
+            results = scratch("result", 1 + sampling.gives_complex, rows.stop - rows.start)
+            for part, result in enumerate(results):
+                fill(tile, column, rows.start, part)
+                _by_solid_angle(tile, delays.elements, delays.x[column:], delays.z[rows], result)
+            return results.transpose(1, 2, 0)
 
+        firsts = (data.start_times_s - data.fire_times_s) * sampling.rate_hz * sampling.factor
         for shots, image in each_image(data, images):
-            terms = (_projected(sampling.unfolded(shot), sampling) for shot in shots)
-            for part, records in zip(parts_of(image), delays.lay_out(terms), strict=True):
-                paint(part, delays.spans(delays.tile_rows()), partial(form, records))
+            signals = Signals(shots, sampling, delays, partial(_projected, firsts))
+            floats = image[..., None].view(np.float32)
+            signals.paint(floats, delays, delays.spans(delays.tile_rows()), form)
+            np.ldexp(floats, -signals.exponent, out=floats)
         # The solid angle leaves little beyond this aperture.
         return rf_image(data, images, grid, noise_peak(data, grid, f_number=0.5))
 
 
-def _projected(pressure: Array, sampling: Sampling) -> Array:
-    first = sampling.start_time_s * sampling.rate_hz * sampling.factor
-    times = (first + np.arange(pressure.shape[1])).astype(np.float32)
+def _projected(first_samples: Array, pressure: Array, shot: int) -> Array:
+    times = (first_samples[shot] + np.arange(pressure.shape[1])).astype(np.float32)
     return np.asarray(2 * (pressure - times * np.gradient(pressure, axis=1)))
 
 

@@ -19,6 +19,7 @@ from pacore_plugins.common.acoustics.images import blank_images, each_image, rf_
 from pacore_plugins.common.acoustics.losses import mended
 from pacore_plugins.common.acoustics.sampling import Sampling
 from pacore_plugins.common.acoustics.summing import noise_peak
+from pacore_plugins.common.acoustics.waves import Wave, waves_of
 
 #: Padding in time, which makes spectra smooth enough to interpolate.
 _OVERSAMPLING = 4
@@ -41,13 +42,14 @@ class Fk(Beamformer):
         order = np.argsort(data.element_positions_mm[:, 0])
         images = blank_images(data, grid, is_complex=sampling.gives_complex)
         migration = _Migration(data, data.element_positions_mm[order], grid, sampling)
-        angles = (
-            [None] if data.transmit_angles_deg is None else np.radians(data.transmit_angles_deg)
-        )
+        waves = waves_of(data)
+        if not all(wave.is_plane for wave in waves):
+            raise InputError("it needs plane waves from the whole array. Use das.")
         for shots, image in each_image(data, images):
             spectrum = np.zeros((migration.kx.size, migration.kz.size), np.complex64)
-            for shot, angle in zip(shots, angles, strict=True):
-                migration.add_to(spectrum, sampling.unfolded(shot[order]).real, angle)
+            for number, (shot, wave) in enumerate(zip(shots, waves, strict=True)):
+                traces = sampling.unfolded(shot[order], number).real
+                migration.add_to(spectrum, traces, wave, migration.starts_mm[number])
             migration.sum_into(image, spectrum)
         return rf_image(data, images, grid, noise_peak(data, grid))
 
@@ -75,11 +77,12 @@ class _Migration:
         speed_mm_s = 1e3 * data.sound_speed_m_s
         self.elements_mm = positions_mm[:, 0] - self.origin_mm[0]
         self.step_mm = speed_mm_s / (sampling.rate_hz * sampling.factor)
-        self.start_mm = speed_mm_s * data.start_time_s
+        self.starts_mm = speed_mm_s * data.start_times_s
         self.x_mm, self.z_mm = grid.x_mm - self.origin_mm[0], grid.z_mm - self.origin_mm[2]
 
         # Sums of waves repeat: the periods must hold all that the record can have heard.
-        end_s = data.start_time_s + (data.values.shape[-1] - 1) / sampling.rate_hz
+        start_s = np.max(data.start_times_s - data.fire_times_s)
+        end_s = start_s + (data.values.shape[-1] - 1) / sampling.rate_hz
         reach_mm, width_mm = max(end_s * data.depth_speed_mm_s, self.step_mm), self.elements_mm[-1]
         self.columns = np.abs(self.x_mm - width_mm / 2) <= width_mm / 2 + reach_mm
         self.rows = np.flatnonzero((self.z_mm >= 0) & (self.z_mm <= reach_mm + 1e-6))
@@ -91,7 +94,7 @@ class _Migration:
         require_memory(8.0 * rows * self.kx.size, "The image's spectrum")
         self.kz = self.kz_step * (np.arange(rows) + 0.5)
 
-    def add_to(self, spectrum: Array, traces: Array, angle: float | None) -> None:
+    def add_to(self, spectrum: Array, traces: Array, wave: Wave, start_mm: float) -> None:
         """Add one laser pulse or plane wave to the image's spectrum `[kx, kz]`."""
         from scipy import fft
 
@@ -101,11 +104,13 @@ class _Migration:
         fading = np.sinc((np.arange(samples) - middle) / length).astype(np.float32) ** 2
         by_time = fft.rfft(traces / fading, length, workers=thread_count())
         k_step = 2 * np.pi / (length * self.step_mm)
-        sine, cosine = (0, 0) if angle is None else (math.sin(angle), math.cos(angle))
+        sine, _, cosine = wave.axis
+        angle = math.atan2(sine, cosine) if cosine else None
         shifts_mm = middle * self.step_mm + sine * self.elements_mm
         for line, shift_mm in zip(by_time, shifts_mm, strict=True):
             line *= _turned(shift_mm * k_step * np.arange(line.size))
-        middle_mm = self.start_mm + middle * self.step_mm - self.origin_mm @ [sine, 0, cosine]
+        passing_mm = wave.path_mm + (self.origin_mm - wave.source_mm) @ wave.axis
+        middle_mm = start_mm + middle * self.step_mm - passing_mm
         # Twice for the negative frequencies, and twice for the sound that went the other way.
         scale = 4 * self.kz_step * self.step_mm / (2 * np.pi * self.kx.size)
         for first in range(0, self.kx.size, _BLOCK):

@@ -8,12 +8,13 @@ import numpy as np
 
 from pacore import Array, Beamformer, ChannelData, Grid, Image, between, in_parallel, require_memory
 from pacore_plugins.common.acoustics.arrays import in_order
-from pacore_plugins.common.acoustics.coherence import Coherence, coherent_signal, sample_depth_mm
+from pacore_plugins.common.acoustics.coherence import Coherence, coherent_signals, sample_depth_mm
 from pacore_plugins.common.acoustics.images import blank_images, coherence_image, each_image
 from pacore_plugins.common.acoustics.lag_weights import best_weights
 from pacore_plugins.common.acoustics.losses import mended
 from pacore_plugins.common.acoustics.sampling import Sampling
-from pacore_plugins.common.acoustics.tiles import Measure, Scratch, Span, paint
+from pacore_plugins.common.acoustics.signals import Fill, Signals
+from pacore_plugins.common.acoustics.tiles import Scratch, Span, paint
 from pacore_plugins.common.lanes import WIDTH
 
 _BAND_BYTES = 50_000_000
@@ -81,25 +82,30 @@ class LwSlsc(Beamformer):
             for pair in ((across.native_mm, grid.x_mm), (down.native_mm, grid.z_mm))
         )
 
-        def form(lags_in: Measure, weights: Array, span: Span, scratch: Scratch) -> Array:
+        def weighted(weights: Array, lags: Array, span: Span) -> Array:
             column, rows = span
             local = down.blend(weights[:, column : column + WIDTH], grid.z_mm[rows], 0)
-            lags = lags_in(span, scratch)[:, : local.shape[1]]
-            return np.asarray(np.einsum("zxm,zxm->zx", local, lags))
+            return np.asarray(np.einsum("zxm,zxm->zx", local, lags[:, : local.shape[1]]))
+
+        def looked_up(weights: Array, lags: Array, span: Span, _scratch: Scratch) -> Array:
+            return weighted(weights, lags[span[1], span[0] : span[0] + WIDTH], span)
+
+        def measured(weights: Array, fill: Fill, span: Span, scratch: Scratch) -> Array:
+            return weighted(weights, wanted.measure(fill, span, scratch, by_lag=True), span)
 
         for shots, image in each_image(data, images):
-            signals = coherent_signal(sampling, shots)
-            weights, lags = self._weights(native, native.delays.lay_out(signals)[0], down, across)
-            lags_in: Measure = partial(_looked_up, lags)
-            if not is_native or len(lags) < len(image):
-                lags_in = partial(wanted.measure, wanted.delays.lay_out(signals)[0], by_lag=True)
-            paint(
-                image, wanted.spans(), partial(form, lags_in, across.blend(weights, grid.x_mm, 1))
-            )
+            signals = coherent_signals(shots, sampling, native.delays)
+            weights, lags = self._weights(native, signals, down, across)
+            weights = across.blend(weights, grid.x_mm, 1)
+            if is_native and len(lags) == len(image):
+                paint(image, wanted.spans(), partial(looked_up, weights, lags))
+            else:
+                signals = coherent_signals(shots, sampling, wanted.delays)
+                signals.paint(image, wanted.delays, wanted.spans(), partial(measured, weights))
         return coherence_image(data, images, grid, np.ones(self.max_lag))
 
     def _weights(
-        self, native: Coherence, records: list[Array], down: Patches, across: Patches
+        self, native: Coherence, signals: Signals, down: Patches, across: Patches
     ) -> tuple[Array, Array]:
         """`[patch down, patch across, lag]`, and the coherence by lag in the last band of rows."""
         shape = (down.starts.size, across.starts.size, self.max_lag)
@@ -110,8 +116,8 @@ class LwSlsc(Beamformer):
             starts = down.starts[first : first + band]
             rows = range(starts[0], starts[-1] + down.size)
             lags = np.empty((len(rows), native.shape[1], self.max_lag), np.float32)
-            measure = partial(native.measure, records, by_lag=True)
-            paint(lags, native.spans(rows), measure, top=rows.start)
+            measure = partial(native.measure, by_lag=True)
+            signals.paint(lags, native.delays, native.spans(rows), measure, top=rows.start)
             strips = [lags[start : start + down.size] for start in starts - rows.start]
             in_parallel(partial(self._solve, strips, across, weights[first:]), len(strips))
         return weights, lags
@@ -128,8 +134,3 @@ class LwSlsc(Beamformer):
                 slopes = np.diff(patches, axis=axis).reshape(len(patches), -1, self.max_lag)
                 forms = forms + slopes.mT @ slopes
             weights[index] = best_weights(forms)
-
-
-def _looked_up(lags: Array, span: Span, _scratch: Scratch) -> Array:
-    column, rows = span
-    return lags[rows, column : column + WIDTH]

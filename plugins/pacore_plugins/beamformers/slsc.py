@@ -8,12 +8,12 @@ import numpy as np
 
 from pacore import Array, Beamformer, ChannelData, Grid, Image, between, device
 from pacore_plugins.common.acoustics.arrays import in_order
-from pacore_plugins.common.acoustics.coherence import Coherence, coherent_signal
-from pacore_plugins.common.acoustics.delays import drained
+from pacore_plugins.common.acoustics.coherence import Coherence, coherent_signals
 from pacore_plugins.common.acoustics.images import blank_images, coherence_image, each_image
 from pacore_plugins.common.acoustics.losses import mended
 from pacore_plugins.common.acoustics.sampling import Sampling
-from pacore_plugins.common.acoustics.tiles import Span, paint
+from pacore_plugins.common.acoustics.signals import Signals
+from pacore_plugins.common.acoustics.tiles import Span
 from pacore_plugins.common.lanes import WIDTH
 
 
@@ -47,7 +47,7 @@ class Slsc(Beamformer):
         on_gpu = device() == "cuda"
         exact = coherence(grid, by_element=on_gpu)
         gap = exact.kernels.length // exact.kernels.step
-        form: Callable[[list[Array], Array], None] = partial(_every_row, exact)
+        form: Callable[[Signals, Array], None] = partial(_every_row, exact)
         if on_gpu:
             from pacore_plugins.common.acoustics.gpu import Correlator
 
@@ -58,21 +58,21 @@ class Slsc(Beamformer):
             rough = coherence(attrs.evolve(grid, z_mm=grid.z_mm[::gap]), thinning=thinning)
             form = partial(_coarse_to_fine, rough, exact, gap, self.refine_above)
         for shots, image in each_image(data, images):
-            form(exact.delays.lay_out(drained(coherent_signal(sampling, shots)))[0], image)
+            form(coherent_signals(shots, sampling, exact.delays), image)
         return coherence_image(data, images, grid, weights)
 
 
-def _every_row(exact: Coherence, records: list[Array], image: Array) -> None:
-    paint(image, exact.spans(), partial(exact.measure, records))
+def _every_row(exact: Coherence, signals: Signals, image: Array) -> None:
+    signals.paint(image, exact.delays, exact.spans(), exact.measure)
 
 
 def _coarse_to_fine(
-    rough: Coherence, exact: Coherence, gap: int, level: float, records: list[Array], image: Array
+    rough: Coherence, exact: Coherence, gap: int, level: float, signals: Signals, image: Array
 ) -> None:
     coarse = np.empty(rough.shape, np.float32)
-    _every_row(rough, records, coarse)
+    _every_row(rough, signals, coarse)
     coarse.take((np.arange(len(image)) + gap // 2) // gap, axis=0, out=image, mode="clip")
-    paint(image, _spans_around(coarse > level, gap, exact), partial(exact.measure, records))
+    signals.paint(image, exact.delays, _spans_around(coarse > level, gap, exact), exact.measure)
 
 
 def _spans_around(high: Array, gap: int, coherence: Coherence) -> list[Span]:

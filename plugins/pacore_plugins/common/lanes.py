@@ -129,6 +129,12 @@ def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     return _elementwise(emit, left, right, then, otherwise)
 
 
+# With these, a kernel's formula serves both lanes and a GPU's single numbers.
+extending.overload(math.sqrt)(lambda a: (lambda a: sqrt(a)) if a == _LANES else None)
+extending.overload(min)(lambda a, b: (lambda a, b: if_less(a, b, a, b)) if a == _LANES else None)
+extending.overload(max)(lambda a, b: (lambda a, b: if_less(b, a, a, b)) if a == _LANES else None)
+
+
 @_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """The values from `array[index]` on, as they lie in memory. Nothing checks the bounds."""

@@ -23,6 +23,6 @@ class Analytic(Preprocessor):
         sampling = Sampling.of(data)
         return attrs.evolve(
             data,
-            values=each_shot(data, sampling.analytic, np.complex64),
+            values=each_shot(data, lambda record, _: sampling.analytic(record), np.complex64),
             demodulation_frequency_hz=sampling.carrier_hz,
         )

@@ -113,8 +113,12 @@ class Bandpass(Preprocessor):
         usual_hz = 1e5 if straight else 2.5e4
         gain = partial(self._gain, low_hz or min(usual_hz, sampling.rate_hz / 400))
 
-        def muted(traces: Array) -> Array:
-            began_s, end = _burst(traces, sampling) if self.mute_spike else (0, 0)
+        starts_s = data.start_times_s - data.fire_times_s
+
+        def muted(traces: Array, shot: int) -> Array:
+            began_s, end = (
+                _burst(traces, starts_s[shot], sampling.rate_hz) if self.mute_spike else (0, 0)
+            )
             # Without a laser, only the transmit itself makes a burst.
             if not end or (data.is_pulse_echo and began_s > _AT_ONCE_S):
                 return traces
@@ -130,12 +134,16 @@ class Bandpass(Preprocessor):
 
         if sampling.carrier_hz or (sampling.zone and not sampling.is_real):
             values = each_shot(
-                data, lambda shot: _filter_iq(gain, sampling, muted(as_floats(shot))), np.complex64
+                data,
+                lambda raw, shot: _filter_iq(gain, sampling, muted(as_floats(raw), shot)),
+                np.complex64,
             )
             return attrs.evolve(data, values=values, demodulation_frequency_hz=sampling.carrier_hz)
         dtype = np.complex64 if data.values.dtype.kind == "c" else np.float32
         values = each_shot(
-            data, lambda shot: _filter_rf(gain, sampling, muted(centred(as_floats(shot)))), dtype
+            data,
+            lambda raw, shot: _filter_rf(gain, sampling, muted(centred(as_floats(raw)), shot)),
+            dtype,
         )
         return attrs.evolve(data, values=values)
 
@@ -173,14 +181,14 @@ def _filter_iq(gain: Callable[[Array], Array], sampling: Sampling, traces: Array
     return np.asarray(fft.ifft(spectrum, workers=thread_count())[:, : traces.shape[-1]])
 
 
-def _burst(traces: Array, sampling: Sampling) -> tuple[float, int]:
+def _burst(traces: Array, start_s: float, rate_hz: float) -> tuple[float, int]:
     """When a burst on most elements at once begins, and the sample where it ends; 0 for none.
 
     Sound from so shallow a source would reach few elements at a time, and tissue does not fall
     silent after it. Steps between samples are compared, since they know no offset or drift.
     """
-    fired = max(0, round(-sampling.start_time_s * sampling.rate_hz))
-    early = round((BURST_S - max(0, sampling.start_time_s)) * sampling.rate_hz)
+    fired = max(0, round(-start_s * rate_hz))
+    early = round((BURST_S - max(0, start_s)) * rate_hz)
     head = min(early, _LONGEST_BURST, (traces.shape[1] - fired) // 4)
     if head < 4:
         return 0, 0
@@ -191,4 +199,4 @@ def _burst(traces: Array, sampling: Sampling) -> tuple[float, int]:
     loud = np.flatnonzero(common[:head] > np.maximum(5 * usual, strongest / 5))
     if not loud.size:
         return 0, 0
-    return sampling.start_time_s + (fired + loud[0]) / sampling.rate_hz, fired + loud[-1] + 4
+    return start_s + (fired + loud[0]) / rate_hz, fired + loud[-1] + 4

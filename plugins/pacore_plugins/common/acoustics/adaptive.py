@@ -1,17 +1,17 @@
 """What the beamformers that need each element's delayed signal at once have in common."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from pacore import Array, ChannelData, Grid, Image
-from pacore_plugins.common.acoustics.delays import Delays, drained
+from pacore_plugins.common.acoustics.delays import Delays
 from pacore_plugins.common.acoustics.images import blank_images, each_image, rf_image
 from pacore_plugins.common.acoustics.losses import mended
-from pacore_plugins.common.acoustics.sampling import Sampling, rescale
+from pacore_plugins.common.acoustics.sampling import Sampling
+from pacore_plugins.common.acoustics.signals import Fill, Signals
 from pacore_plugins.common.acoustics.summing import noise_peak
-from pacore_plugins.common.acoustics.tiles import Scratch, Span, paint
+from pacore_plugins.common.acoustics.tiles import Scratch, Span
 
 
 def combined(
@@ -34,20 +34,18 @@ def combined(
     images = blank_images(data, grid, is_complex=sampling.gives_complex)
     delays = Delays(data, grid.x_mm, grid.z_mm, sampling=sampling, by_element=by_element)
 
-    def form(records: list[list[Array]], span: Span, scratch: Scratch) -> Array:
+    def form(fill: Fill, span: Span, scratch: Scratch) -> Array:
         column, rows = span
-        tiles = scratch("tile", len(records), rows.stop - rows.start, delays.slots)
-        for tile, transmits in zip(tiles, records, strict=True):
-            delays.fill(tile, transmits, column, rows.start)
-        result = scratch("result", len(records), rows.stop - rows.start)
+        tiles = scratch("tile", parts, rows.stop - rows.start, delays.slots)
+        for part, tile in enumerate(tiles):
+            fill(tile, column, rows.start, part)
+        result = scratch("result", parts, rows.stop - rows.start)
         combine(tiles, result)
         return result.transpose(1, 2, 0)
 
+    parts = 1 + sampling.gives_complex
     for shots, image in each_image(data, images):
-        signals = [sampling.unfolded(shot) for shot in shots]
-        exponent = rescale(signals)
-        records = delays.lay_out(drained(signals))
-        floats = image[..., None].view(np.float32)
-        paint(floats, delays.spans(delays.tile_rows(len(records))), partial(form, records))
-        np.ldexp(floats, -exponent, out=floats)
+        signals, floats = Signals(shots, sampling, delays), image[..., None].view(np.float32)
+        signals.paint(floats, delays, delays.spans(delays.tile_rows(parts)), form)
+        np.ldexp(floats, -signals.exponent, out=floats)
     return rf_image(data, images, grid, noise_peak(data, grid))

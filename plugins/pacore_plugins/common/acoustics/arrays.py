@@ -1,6 +1,5 @@
 """Which elements are neighbours, going by their positions and never by the file's order."""
 
-import attrs
 import numpy as np
 
 from pacore import Array, ChannelData, InputError, array_shape
@@ -26,12 +25,7 @@ def in_order(data: ChannelData, purpose: str) -> ChannelData:
     steps = np.diff(order)
     if (steps == 1).all() or (steps == -1).all():
         return data
-    return attrs.evolve(
-        data,
-        values=data.values[:, :, order],
-        element_positions_mm=data.element_positions_mm[order],
-        lost=None if data.lost is None else data.lost[:, :, order],
-    )
+    return data.take(element=order)
 
 
 def _walk(positions_mm: Array) -> Array:

@@ -28,12 +28,13 @@ def channel_noise(data: ChannelData) -> tuple[Array, Array]:
     if data.lost is not None and not (lost := data.lost.any(axis=(0, 1))).all():
         whole = whole[~lost]
     every = max(1, len(whole) // _TRACES)
-    traces = data.values[:, :, whole[every // 2 :: every], -_BLOCKS * block :]
-    # Double precision holds the square of any single.
-    blocks = (
-        centred(as_floats(traces.real)).astype(float).reshape(frames, shots, -1, _BLOCKS, block)
-    )
-    variances = np.vecdot(blocks, blocks) / block
+    some = whole[every // 2 :: every]
+    variances = np.empty((frames, shots, len(some), _BLOCKS))
+    for shot in range(shots):
+        traces = centred(as_floats(data.values[:, shot, some, -_BLOCKS * block :].real))
+        # Double precision holds the square of any single.
+        blocks = traces.astype(float).reshape(frames, -1, _BLOCKS, block)
+        variances[:, shot] = np.vecdot(blocks, blocks) / block
     noise = np.maximum(_upper_middle(variances), _upper_middle(variances[..., -2:]))
     has_echo = variances.max(axis=(2, 3)) > _ECHO**2 * noise
     if data.is_pulse_echo:

@@ -10,7 +10,8 @@ import numpy as np
 from pacore import Array, ChannelData, Grid, InputError, require_memory
 from pacore_plugins.common.acoustics.coherence_kernel import AT_ONCE, correlate
 from pacore_plugins.common.acoustics.delays import Delays
-from pacore_plugins.common.acoustics.sampling import Sampling, centred, rescale
+from pacore_plugins.common.acoustics.sampling import Sampling, centred
+from pacore_plugins.common.acoustics.signals import Fill, Signals
 from pacore_plugins.common.acoustics.tiles import Scratch, Span
 from pacore_plugins.common.lanes import WIDTH
 
@@ -49,16 +50,18 @@ def sample_depth_mm(data: ChannelData, sampling: Sampling) -> float:
     return data.depth_speed_mm_s / max(data.sampling_rate_hz, least_hz)
 
 
-def coherent_signal(sampling: Sampling, shots: Array) -> list[Array]:
-    """The RF of each transmit, scaled so that its squares stay within single precision."""
-    signals = [np.ascontiguousarray(sampling.unfolded(shot).real) for shot in shots]
-    rescale(signals)
-    for traces in signals:
-        # An offset would look perfectly coherent. Means that signal or chance explain are left.
-        power = np.vecdot(traces, traces) / traces.shape[1]
-        offset = traces.mean(axis=1) ** 2 > np.clip(25 / traces.shape[1], 0.1, 0.6) * power
-        traces[offset] = centred(traces[offset])
-    return signals
+def coherent_signals(shots: Array, sampling: Sampling, delays: Delays) -> Signals:
+    """The RF of each transmit, without offsets, which would look perfectly coherent."""
+    return Signals(shots, sampling, delays, _without_offset)
+
+
+def _without_offset(signal: Array, _transmit: int) -> Array:
+    """Means that signal or chance explain are left."""
+    traces = np.ascontiguousarray(signal.real)
+    power = np.vecdot(traces, traces) / traces.shape[1]
+    offset = traces.mean(axis=1) ** 2 > np.clip(25 / traces.shape[1], 0.1, 0.6) * power
+    traces[offset] = centred(traces[offset])
+    return traces
 
 
 class Coherence:
@@ -104,9 +107,7 @@ class Coherence:
             for column in columns or range(0, self.shape[1], WIDTH)
         ]
 
-    def measure(
-        self, records: Sequence[Array], span: Span, scratch: Scratch, *, by_lag: bool = False
-    ) -> Array:
+    def measure(self, fill: Fill, span: Span, scratch: Scratch, *, by_lag: bool = False) -> Array:
         """The sum over lags `[row, lane]`, or else `[row, lane, lag]`."""
         column, rows = span
         kernels, slots = self.kernels, self.delays.slots + AT_ONCE
@@ -115,7 +116,7 @@ class Coherence:
         tile = scratch("tile", (count - 1) * step + kernels.length, slots)
         above, below = max(0, -top), kernels.z_mm.size - top
         tile[:above] = tile[below:] = 0
-        self.delays.fill(tile[above:below], records, column, top + above)
+        fill(tile[above:below], column, top + above)
 
         group = min(count, self.group)
         totals = scratch("totals", count, self.weights.size if by_lag else 1)

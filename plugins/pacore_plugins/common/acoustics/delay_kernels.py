@@ -4,6 +4,7 @@ Each kernel adds to `tile[row, slot, lane]`: one element to a slot, or all of th
 has a single slot. A trace ends in two zeros, which pixels outside the record read.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -25,18 +26,29 @@ from pacore_plugins.common.lanes import (
 #: Rounding must not push the first and last samples out of the record: a share of its length.
 SLACK = 4e-7
 #: Elements that are added to a sum while it is in a register.
-_AT_ONCE = 3
+_AT_ONCE, _ON_LATTICE = 3, 8
 
 
 # Single precision throughout, since the GPU's kernels compile the next three functions too.
-_ONE = np.float32(1)
+_ZERO, _ONE, _TWO, _BEAM_ENDS = map(np.float32, (0, 1, 2, 1.25))
 _COSINE = tuple(map(np.float32, (-1.23369922, 0.25365568, -0.02081884, 0.00086253)))
 
 
-@kernel(inline="always")
+@kernel()
 def departure(wave: Any, x: Any, z: Any) -> Any:
-    """The sample at which sound leaves a pixel."""
-    return wave[0] + wave[1] * x + wave[2] * z
+    """The sample at which sound leaves a pixel, and the pixel's weight. `Delays` lays `wave` out.
+
+    Within a focused beam, the sound is a sphere about the focus. Beside the focus it is taken to be
+    flat, which joins the two halves without a step. The weight is a half at the beam's edge, and
+    falls as the beam widens, so that overlapping beams add up evenly.
+    """
+    dx, dz = x - wave[1], z - wave[3]
+    square = dx * dx + dz * dz + wave[2] * wave[2]
+    along, distance = dx * wave[4] + dz * wave[6] - wave[2] * wave[5], math.sqrt(square)
+    path = max(min(along * wave[7], distance), wave[8] * distance)
+    narrow = _ONE / math.sqrt(_ONE + along * along * wave[9])
+    reach = math.sqrt(max(square - along * along, _ZERO)) * wave[10] * narrow
+    return wave[0] + path, max(min(_TWO * (_BEAM_ENDS - reach), _ONE), _ZERO) * math.sqrt(narrow)
 
 
 @kernel(inline="always")
@@ -59,21 +71,32 @@ def _in_record(position: Any, samples: int) -> Any:
 
 
 @kernel()
+def _departures(wave: Array, x: Array, z: Array) -> tuple[Array, Array]:
+    """`departure` as two arrays `[row, lane]`."""
+    leaving, weights = np.empty((z.size, WIDTH), np.float32), np.empty((z.size, WIDTH), np.float32)
+    for row in range(z.size):
+        sample, weight = departure(wave, load(x, (0,)), splat(z[row]))
+        store(leaving, (row, 0), sample)
+        store(weights, (row, 0), weight)
+    return leaving, weights
+
+
+@kernel()
 def _locate(
-    element: Array, wave: Array, x: Array, z: Array, samples: int, wholes: Array, parts: Array
+    element: Array, leaving: Array, x: Array, z: Array, samples: int, wholes: Array, parts: Array
 ) -> None:
     """The sample, whole and fraction, at which an element hears each pixel `[row, lane]`."""
-    columns, depth, start = load(x, (0,)), element[2], (wave[0], wave[1], wave[2])
+    columns, depth = load(x, (0,)), element[2]
     aside = (columns - element[0]) * (columns - element[0]) + element[1] * element[1]
     for row in range(z.size):
         dz = splat(z[row] - depth)
-        position = departure(start, columns, splat(z[row])) + sqrt(aside + dz * dz)
+        position = load(leaving, (row, 0)) + sqrt(aside + dz * dz)
         store(parts, (row, 0), split(wholes, (row, 0), _in_record(position, samples)))
 
 
 @kernel()
-def _window(element: Array, aperture: Array, x: Array, z: float) -> Any:
-    dx, dz, tx, tz = load(x, (0,)) - element[0], z - element[2], element[3], element[4]
+def window(tx: float, tz: float, aperture: Array, dx: Any, dz: Any) -> Any:
+    """The weight of an element with this tangent, for pixels so far from it."""
     reach = absolute(dx * tx + dz * tz) * aperture[0] / (absolute(dz * tx - dx * tz) + SLACK)
     return if_less(reach, 1, raised_cosine(reach, aperture[1]), 0)
 
@@ -91,15 +114,39 @@ def delay_anywhere(
     wholes = np.empty((z.size, WIDTH), np.int32)
     parts = np.empty((z.size, WIDTH), np.float32)
     windowed = aperture[0] > 0
+    leaving, weights = _departures(wave, x, z)
+    if not weights.any():
+        return
     for element in range(len(traces)):
         slot = min(element, tile.shape[1] - 1)
-        _locate(elements[element], wave, x, z, samples, wholes, parts)
+        own = elements[element]
+        _locate(own, leaving, x, z, samples, wholes, parts)
         for row in range(z.size):
             before, after = neighbours(traces, (element, 0), wholes, (row, 0))
-            value = interpolated(before, after, load(parts, (row, 0)))
+            value = interpolated(before, after, load(parts, (row, 0))) * load(weights, (row, 0))
             if windowed:
-                value *= _window(elements[element], aperture, x, z[row])
+                dx, dz = load(x, (0,)) - own[0], splat(z[row] - own[2])
+                value *= window(own[3], own[4], aperture, dx, dz)
             store(tile, (row, slot, 0), load(tile, (row, slot, 0)) + value)
+
+
+@kernel(inline="always")
+def _locate_rows(
+    element: Array,
+    wave: Array,
+    x: float,
+    z: Array,
+    rows: int,
+    samples: int,
+    wholes: Array,
+    parts: Array,
+) -> None:
+    """As `_locate`, for one column, with its rows in the lanes."""
+    aside = (x - element[0]) ** 2 + element[1] ** 2
+    for row in range(0, rows, WIDTH):
+        dz = load(z, (row,)) - element[2]
+        position = wave[0] + wave[6] * (load(z, (row,)) - wave[3]) + sqrt(aside + dz * dz)
+        store(parts, (row,), split(wholes, (row,), _in_record(position, samples)))
 
 
 @kernel()
@@ -108,22 +155,31 @@ def delay_on_lattice(
 ) -> None:
     """A straight array under columns that are a pitch apart, the first of them at `x`.
 
+    The wave is a laser pulse, or flat and not steered.
     One delay then serves all lanes, each with its own element, so nothing is gathered:
     lane k of slot s reads `by_time[:, s + k]`, and `elements[s]` is where lane 0's element lies.
     """
     samples, rows = len(by_time) - 2, len(tile)
-    wholes = np.empty(rows + WIDTH, np.int32)
-    parts = np.empty(rows + WIDTH, np.float32)
-    for element in range(len(elements)):
-        slot = min(element, tile.shape[1] - 1)
-        aside = (x - elements[element, 0]) ** 2 + elements[element, 1] ** 2
-        for row in range(0, rows, WIDTH):
-            dz = load(z, (row,)) - elements[element, 2]
-            position = departure(wave, x, load(z, (row,))) + sqrt(aside + dz * dz)
-            store(parts, (row,), split(wholes, (row,), _in_record(position, samples)))
+    wholes = np.empty((_ON_LATTICE, rows + WIDTH), np.int32)
+    parts = np.empty((_ON_LATTICE, rows + WIDTH), np.float32)
+    record, stride, done = by_time.ravel(), by_time.shape[1], 0
+    while tile.shape[1] == 1 and done + _ON_LATTICE <= len(elements):
+        for one in range(_ON_LATTICE):
+            _locate_rows(elements[done + one], wave, x, z, rows, samples, wholes[one], parts[one])
         for row in range(rows):
-            before = load(by_time, (wholes[row], element))
-            value = interpolated(before, load(by_time, (wholes[row] + 1, element)), parts[row])
+            total = load(tile, (row, 0, 0))
+            for one in range(_ON_LATTICE):
+                at = wholes[one, row] * stride + done + one
+                after = load(record, (at + stride,))
+                total += interpolated(load(record, (at,)), after, parts[one, row])
+            store(tile, (row, 0, 0), total)
+        done += _ON_LATTICE
+    for element in range(done, len(elements)):
+        slot = min(element, tile.shape[1] - 1)
+        _locate_rows(elements[element], wave, x, z, rows, samples, wholes[0], parts[0])
+        for row in range(rows):
+            at = wholes[0, row] * stride + element
+            value = interpolated(load(record, (at,)), load(record, (at + stride,)), parts[0, row])
             store(tile, (row, slot, 0), load(tile, (row, slot, 0)) + value)
 
 
@@ -138,12 +194,13 @@ def sum_many(stack: Array, elements: Array, wave: Array, x: Array, z: Array, ima
     parts = np.empty((_AT_ONCE, z.size, WIDTH), np.float32)
     memory = np.zeros((pixels + 1) * WIDTH, np.float32)
     sums = memory[-np.int64(memory.ctypes.data) // 4 % WIDTH :][: pixels * WIDTH]
+    leaving = _departures(wave, x, z)[0]
     records, stride = stack.ravel(), (samples + 2) * WIDTH
     places, shares = wholes.reshape(_AT_ONCE, pixels), parts.reshape(_AT_ONCE, pixels)
     for first in range(0, len(stack), _AT_ONCE):
         for one in range(_AT_ONCE):
             if first + one < len(stack):
-                _locate(elements[first + one], wave, x, z, samples, wholes[one], parts[one])
+                _locate(elements[first + one], leaving, x, z, samples, wholes[one], parts[one])
             else:  # There is no such element, so read the zeros after an earlier one's trace.
                 wholes[one], parts[one] = samples - one * (samples + 2), 0
         for pixel in range(pixels):

@@ -1,6 +1,9 @@
 """The delayed signals that feed every beamformer, a cache-sized tile at a time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import copy
+import math
+from collections.abc import Iterable, Sequence
+from typing import Self
 
 import numpy as np
 
@@ -13,6 +16,7 @@ from pacore_plugins.common.acoustics.delay_kernels import (
 )
 from pacore_plugins.common.acoustics.sampling import Sampling
 from pacore_plugins.common.acoustics.tiles import Span
+from pacore_plugins.common.acoustics.waves import Wave, waves_of
 from pacore_plugins.common.lanes import WIDTH
 
 _TILE_BYTES = 1_400_000
@@ -21,12 +25,6 @@ _TILE_BYTES = 1_400_000
 def parts_of(values: Array) -> tuple[Array, ...]:
     """Views of the real part, and of the imaginary one if there is one."""
     return (values.real, values.imag) if values.dtype.kind == "c" else (values,)
-
-
-def drained(signals: list[Array]) -> Iterator[Array]:
-    """Lets go of each signal as it is taken, so that many transmits are not held twice."""
-    while signals:
-        yield signals.pop(0)
 
 
 def _padded(centres: Array) -> Array:
@@ -58,17 +56,16 @@ class Delays:
         origin_mm = data.element_positions_mm[0] * [1, 0, 1]
         places = (data.element_positions_mm - origin_mm) * per_mm
         x, z = (x_mm - origin_mm[0]) * per_mm, (z_mm - origin_mm[2]) * per_mm
-        slopes = np.zeros((1, 2))
-        if data.transmit_angles_deg is not None:
-            angles = np.radians(data.transmit_angles_deg)
-            slopes = np.column_stack([np.sin(angles), np.cos(angles)])
-        starts = slopes @ origin_mm[::2] * per_mm - data.start_time_s * rate_hz
+        waves = waves_of(data)
+        starts = (data.start_times_s * rate_hz).tolist()
 
-        self.shape = (z.size, x.size)
+        self.shape, self._per_mm = (z.size, x.size), per_mm
         self.x, self.z = _padded(x), _padded(z)
-        self.waves = np.column_stack([starts, slopes]).astype(np.float32)
+        rows = [_row(*each, origin_mm, per_mm) for each in zip(waves, starts, strict=False)]
+        self.waves = np.array(rows, np.float32)
         self.aperture = np.array([2 * (f_number or 0), edge_weight], np.float32)
-        self.on_lattice = not (by_element or f_number or slopes[:, 0].any()) and _match(places, x)
+        is_level = all(wave.is_plane and np.abs(wave.axis[:2]).max() < 1e-7 for wave in waves)
+        self.on_lattice = is_level and not (by_element or f_number) and _match(places, x)
         if self.on_lattice:
             pitch = (places[-1] - places[0]) / (len(places) - 1)
             places = places[0] + np.outer(np.arange(1 - WIDTH, len(places)), pitch)
@@ -79,8 +76,16 @@ class Delays:
         self.elements = places.astype(np.float32)
         self.slots = len(places)
 
+    def at(self, y_mm: float) -> Self:
+        """Those of the same pixels in another plane."""
+        moved = copy.copy(self)
+        moved.elements, moved.waves = self.elements.copy(), self.waves.copy()
+        moved.elements[:, 1] -= y_mm * self._per_mm
+        moved.waves[:, 2] -= y_mm * self._per_mm
+        return moved
+
     def lay_out(self, signals: Iterable[Array]) -> list[list[Array]]:
-        """Each transmit's `[element, time]` as `fill` reads it: `[part][transmit]`."""
+        """Each transmit's `[element, time]` as `add` reads it: `[part][transmit]`."""
         by_transmit = [[self._record(part) for part in parts_of(signal)] for signal in signals]
         return [list(records) for records in zip(*by_transmit, strict=True)]
 
@@ -94,11 +99,10 @@ class Delays:
             record[:, :samples] = traces
         return record
 
-    def fill(
+    def add(
         self, tile: Array, records: Sequence[Array], column: int, row: int, transmit: int = 0
     ) -> None:
-        """Set the tile to the compounded, delayed `records` of the transmits from `transmit` on."""
-        tile.fill(0)
+        """Add to the tile the delayed `records` of the transmits from `transmit` on."""
         for record, wave in zip(records, self.waves[transmit:], strict=False):
             if self.on_lattice:
                 delay_on_lattice(record, self.elements, wave, self.x[column], self.z[row:], tile)
@@ -118,6 +122,20 @@ class Delays:
             for row in range(0, depth, rows)
             for column in range(0, width, WIDTH)
         ]
+
+
+def _row(wave: Wave, first_sample: float, origin_mm: Array, per_mm: float) -> list[float]:
+    """A wave as `departure` takes it, for a record that starts so many samples after time 0."""
+    narrowness = 1 / (wave.waist_mm * per_mm)
+    return [
+        wave.path_mm * per_mm - first_sample,
+        *(wave.source_mm - origin_mm) * per_mm,
+        *wave.axis,
+        math.hypot(1, wave.cone),
+        1 if wave.diverges else -1,
+        (wave.cone * narrowness) ** 2,
+        narrowness,
+    ]
 
 
 def _match(places: Array, x: Array) -> bool:

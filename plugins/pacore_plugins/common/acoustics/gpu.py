@@ -9,6 +9,7 @@ from pacore import Array, InputError
 from pacore_plugins.common.acoustics.coherence import Coherence
 from pacore_plugins.common.acoustics.delays import Delays
 from pacore_plugins.common.acoustics.gpu_kernels import coherence_kernel, delay_and_sum
+from pacore_plugins.common.acoustics.signals import Signals
 
 _SHARED_FLOATS = 48 * 1024 // 4
 _MAX_COLUMNS = 65_535
@@ -22,7 +23,7 @@ class _OnDevice:
         arrays = (delays.elements, delays.waves, settings, delays.x[:columns], delays.z[:rows])
         self.geometry = [cuda.to_device(np.ascontiguousarray(array)) for array in arrays]
         self.image = cuda.device_array(shape, np.float32)
-        self.shape = shape
+        self.shape, self._delays = shape, delays
 
 
 class Summer(_OnDevice):
@@ -61,6 +62,7 @@ class Correlator(_OnDevice):
         kernel = coherence_kernel(kernels.length, kernels.step, group, lags, threads)
         self._launch, self._overhang = kernel[blocks, threads], kernels.overhang
 
-    def __call__(self, records: list[Array], image: Array) -> None:
+    def __call__(self, signals: Signals, image: Array) -> None:
+        (records,) = self._delays.lay_out(signals.each())
         self._launch(cuda.to_device(np.stack(records)), *self.geometry, self._overhang, self.image)
         image[...] = self.image.copy_to_host()

@@ -30,10 +30,12 @@ def _delayed(records: Array, elements: Array, waves: Array, element: int, x: Any
     last = float32(records.shape[2] - 3)
     slack, total = float32(_SLACK) * last, float32(0)
     for transmit in range(len(waves)):
-        position = _departure(waves[transmit], x, z) + distance
-        if -slack <= position <= last + slack:
+        leaving, weight = _departure(waves[transmit], x, z)
+        position = leaving + distance
+        if weight > float32(0) and -slack <= position <= last + slack:
             trace, whole = records[transmit, element], int32(position)
-            total += _interpolated(trace[whole], trace[whole + 1], position - float32(whole))
+            part = position - float32(whole)
+            total += weight * _interpolated(trace[whole], trace[whole + 1], part)
     return total
 
 

@@ -57,8 +57,11 @@ def _note_channels(found: Array, what: str) -> None:
 
 def _extremes(values: Array) -> tuple[Array, Array, Array]:
     """Each trace's highest and lowest finite value, and whether it has any that are not finite."""
-    if values.dtype.kind == "c":
-        values = values.real + values.imag
+    if values.dtype.kind == "c":  # A record at a time, since this makes a copy.
+        records = (each[None, None] for frame in values for each in frame)
+        found = zip(*(_extremes(each.real + each.imag) for each in records), strict=True)
+        highs, lows, blank = (np.reshape(each, values.shape[:3]) for each in found)
+        return highs, lows, blank
     highs, lows = values.max(axis=3), values.min(axis=3)
     blank = ~(np.isfinite(highs) & np.isfinite(lows))
     if blank.any():
@@ -74,12 +77,13 @@ def _clipped(data: ChannelData, values: Array, highs: Array, lows: Array) -> dic
     """
     found: dict[Pulse, Array] = {}
     live = highs > lows
-    after_burst = max(0, round((BURST_S - data.start_time_s) * data.sampling_rate_hz))
+    bursts_s = BURST_S + data.fire_times_s - data.start_times_s
     for peaks, sign in ((highs, 1.0), (lows, -1.0)):
         peaks = np.where(live, sign * peaks, -np.inf)
         limits = peaks.max(axis=2)
         reaching = live & _at(peaks, limits[..., None])
         for pulse in map(tuple, np.argwhere(reaching.sum(axis=2) >= _LEAST_CLIPPED)):
+            after_burst = max(0, round(bursts_s[pulse[1]] * data.sampling_rate_hz))
             record = sign * values[pulse][live[pulse], after_burst:]
             record[~np.isfinite(record)] = -np.inf
             on_limit = _at(record, limits[pulse])

@@ -4,7 +4,9 @@ Noise is taken to be Gaussian, with a level that may rise with depth. The limits
 image of nothing else passes them anywhere with a chance of `FALSE_ALARM_RATE`.
 """
 
+import functools
 import math
+import operator
 from typing import Self
 
 import attrs
@@ -218,6 +220,6 @@ def _box_sums(flags: Array, side: int) -> Array:
     """How many are set in the square about each place."""
     sums = np.pad(flags, side // 2).view(np.uint8)
     for _ in range(2):
-        length = len(sums) - side + 1
-        sums = np.add.reduce([sums[at : at + length] for at in range(side)], dtype=np.uint8).T
+        first, *others = (sums[at : len(sums) - side + 1 + at] for at in range(side))
+        sums = functools.reduce(operator.iadd, others, first.copy(order="K")).T
     return np.asarray(sums)

@@ -11,7 +11,7 @@ from pacore import Array, ChannelData, InputError, array_shape, thread_count
 
 #: Linear interpolation is then right to 2%.
 _SAMPLES_PER_CYCLE = 16
-#: The energy below which signals that went through `rescale` count as silence.
+#: The energy below which signals that `Signals` has scaled count as silence.
 SILENT = 1e-30
 
 
@@ -31,16 +31,6 @@ def centred(traces: Array) -> Array:
     traces -= traces[..., -1:].copy()
     traces -= traces.mean(axis=-1, keepdims=True)
     return traces
-
-
-def rescale(signals: list[Array]) -> int:
-    """Scale by a power of two, in place, so that squares fit single precision; return the power."""
-    floats = [signal.view(np.float32) for signal in signals]
-    exponent = 30 - math.frexp(max(max(part.max(), -part.min()) for part in floats))[1]
-    for part in floats:
-        for half in (exponent // 2, exponent - exponent // 2):  # The whole may not be a float32.
-            part *= np.float32(2.0**half)
-    return exponent
 
 
 def cosine_spectrum(traces: Array) -> Array:
@@ -63,11 +53,11 @@ def hilbert(traces: Array) -> Array:
     return np.asarray(sines[..., : traces.shape[-1]])
 
 
-def each_shot(data: ChannelData, change: Callable[[Array], Array], dtype: type) -> Array:
-    """Apply `change` to one `[element, time]` record at a time, which bounds the memory."""
+def each_shot(data: ChannelData, change: Callable[[Array, int], Array], dtype: type) -> Array:
+    """Apply `change` to one record `[element, time]` at a time, with its shot's number."""
     values: Array = np.empty(data.values.shape, dtype)
     for shot in np.ndindex(values.shape[:2]):
-        values[shot] = change(data.values[shot])
+        values[shot] = change(data.values[shot], shot[1])
     return values
 
 
@@ -105,7 +95,8 @@ class Sampling:
     """What the stored samples stand for."""
 
     rate_hz: float
-    start_time_s: float
+    #: For each wavelength or transmit.
+    start_times_s: tuple[float, ...]
     #: The middle of the band; 0 if it is not known.
     centre_hz: float
     #: The carrier that was taken out of IQ values, else 0.
@@ -114,6 +105,8 @@ class Sampling:
     is_real: bool
     #: Whether beamformers give complex images: a real image of these data could alias.
     gives_complex: bool
+    #: Whether `unfolded` takes each trace's mean out.
+    centres: bool = False
 
     @classmethod
     def of(cls, data: ChannelData) -> Self:
@@ -143,12 +136,17 @@ class Sampling:
             )
         return cls(
             rate_hz=rate_hz,
-            start_time_s=data.start_time_s,
+            start_times_s=tuple(data.start_times_s.tolist()),
             centre_hz=carrier_hz or centre_hz,
             carrier_hz=carrier_hz or 0,
             is_real=is_real,
             gives_complex=is_complex or folded,
         )
+
+    @property
+    def start_time_s(self) -> float:
+        """That of all laser pulses, or of the first transmit."""
+        return self.start_times_s[0]
 
     def as_complex(self) -> Self:
         """The same, but `unfolded` makes real RF analytic too."""
@@ -177,8 +175,10 @@ class Sampling:
         signal.imag = (-1) ** self.zone * hilbert(centred(real))  # Each fold mirrors the band.
         return signal
 
-    def unfolded(self, values: Array) -> Array:
-        """RF, or its analytic signal, at `factor` times the stored rate."""
+    def unfolded(self, values: Array, transmit: int = 0) -> Array:
+        """RF, or its analytic signal, at `factor` times the stored rate: always a copy."""
+        if self.centres:
+            values = centred(as_floats(values))
         if self.factor == 1 and not self.carrier_hz:
             return self.analytic(values) if self.gives_complex else as_floats(values)
         from scipy import fft
@@ -190,9 +190,13 @@ class Sampling:
             spectrum, n=spectrum.shape[-1] * factor, norm="forward", workers=thread_count()
         )
         count = (samples - 1) * factor + 1
-        signal = fine[..., factor // 2 :][..., :count] * self._tone(self.centre_hz, count, factor)
+        # The carrier's phase counts from time 0.
+        turns = self.carrier_hz * self.start_times_s[transmit]
+        signal = fine[..., factor // 2 :][..., :count] * self._tone(
+            self.centre_hz, count, factor, turns
+        )
         return np.ascontiguousarray(signal if self.gives_complex else signal.real)
 
-    def _tone(self, frequency_hz: float, count: int, factor: int) -> Array:
-        times_s = self.start_time_s + np.arange(count) / (factor * self.rate_hz)
-        return np.asarray(np.exp(2j * np.pi * frequency_hz * times_s), np.complex64)
+    def _tone(self, frequency_hz: float, count: int, factor: int, turns: float = 0) -> Array:
+        times_s = np.arange(count) / (factor * self.rate_hz)
+        return np.asarray(np.exp(2j * np.pi * (turns + frequency_hz * times_s)), np.complex64)

@@ -12,7 +12,7 @@ from pacore_plugins.common.acoustics.delay_kernels import sum_many, transpose_in
 from pacore_plugins.common.acoustics.delays import Delays, parts_of
 from pacore_plugins.common.acoustics.images import blank_images, each_image
 from pacore_plugins.common.acoustics.noise import Noise, heard
-from pacore_plugins.common.acoustics.sampling import Sampling, as_floats, centred
+from pacore_plugins.common.acoustics.sampling import Sampling, is_straight
 from pacore_plugins.common.acoustics.tiles import Scratch, Span, paint
 from pacore_plugins.common.lanes import WIDTH, aligned_zeros
 
@@ -20,26 +20,36 @@ EDGE_WEIGHTS = {"none": 1.0, "hann": 0.0, "hamming": 0.08}
 _STACK_BYTES = 75_000_000
 #: From this many real images on, it pays to put them in the lanes.
 _WORTH_STACKING = 4
-_STACKED_ROWS = 128
+_ROWS, _STACKED_ROWS = 256, 128
 
 
 def sums(
-    data: ChannelData, grid: Grid, f_number: float | None = None, apodization: str = "none"
+    data: ChannelData,
+    grid: Grid,
+    f_number: float | None = None,
+    apodization: str = "none",
+    *,
+    sampling: Sampling | None = None,
 ) -> Array:
     """`[frame, wavelength, z, x]`"""
-    sampling = Sampling.of(data)
+    sampling = sampling or Sampling.of(data)
     images = blank_images(data, grid, is_complex=sampling.gives_complex)
     edge = EDGE_WEIGHTS[apodization]
     on_gpu = device() == "cuda"
-    delays = Delays(
+    delays_at = partial(
+        Delays,
         data,
-        grid.x_mm,
-        grid.z_mm,
+        z_mm=grid.z_mm,
         sampling=sampling,
         f_number=f_number,
         edge_weight=edge,
         by_element=on_gpu,
     )
+    # Columns that divide the pitch are several interleaved sets that lie a pitch apart.
+    sets = _columns_per_pitch(data.element_positions_mm, grid.x_mm)
+    delays = [delays_at(grid.x_mm[first::sets]) for first in range(sets)]
+    if sets > 1 and not all(each.on_lattice for each in delays):
+        delays = [delays_at(grid.x_mm)]
     window = None
     if apodization != "none" and f_number is None:
         places = (np.arange(data.values.shape[2], dtype="f4") + 0.5) / data.values.shape[2]
@@ -47,6 +57,16 @@ def sums(
     summing = _Summing(delays, sampling, window)
     (summing.on_gpu if on_gpu else summing.on_cpu)(data, images)
     return images
+
+
+def _columns_per_pitch(positions_mm: Array, x_mm: Array) -> int:
+    """The nearest whole number, or 1 if there are too few columns to fill the lanes with."""
+    if min(len(positions_mm), len(x_mm)) < 2 or np.ptp(positions_mm[:, 2]):
+        return 1
+    pitch_mm = (positions_mm[-1, 0] - positions_mm[0, 0]) / (len(positions_mm) - 1)
+    ratio = float(pitch_mm / (x_mm[1] - x_mm[0]))
+    is_whole = abs(ratio - round(ratio)) < 1e-3
+    return round(ratio) if is_whole and 1 < ratio <= 2 * len(x_mm) / WIDTH else 1
 
 
 def noise_peak(data: ChannelData, grid: Grid, f_number: float | None = None) -> Array:
@@ -58,14 +78,14 @@ def noise_peak(data: ChannelData, grid: Grid, f_number: float | None = None) -> 
     deviations, has_echo = channel_noise(data)
     peaks = np.zeros(deviations.shape)
     for frame, wavelength in np.argwhere(~has_echo).tolist():
-        record = data.take(frame=[frame])
-        record = record if data.is_pulse_echo else record.take(wavelength=[wavelength])
-        # On a full ring, the real signals of opposite elements cancel.
-        sampling = Sampling.of(record)
-        values = sampling.analytic(centred(as_floats(record.values)))
-        record = attrs.evolve(record, values=values, demodulation_frequency_hz=sampling.carrier_hz)
-        amplitudes = heard(sums(record, grid, f_number)[0, 0])
-        noise = Noise.measure(amplitudes, 2, at_most=deviations[frame, wavelength])
+        record = data.take(frame=frame)
+        record = record if data.is_pulse_echo else record.take(wavelength=wavelength)
+        sampling = attrs.evolve(Sampling.of(record), centres=True)
+        if not is_straight(data.element_positions_mm):  # Opposite elements' real signals cancel.
+            sampling = sampling.as_complex()
+        image = sums(record, grid, f_number, sampling=sampling)[0, 0]
+        amplitudes, parts = heard(image), 1 + np.iscomplexobj(image)
+        noise = Noise.measure(amplitudes, parts, at_most=deviations[frame, wavelength])
         peaks[frame, wavelength] = 0 if noise.exceeded_by(amplitudes).any() else np.inf
     return peaks
 
@@ -74,13 +94,18 @@ def noise_peak(data: ChannelData, grid: Grid, f_number: float | None = None) -> 
 class _Summing:
     """The ways to form the sums: on a GPU, an image at a time, or many images together."""
 
-    delays: Delays
+    #: For each of the interleaved sets of columns. There are several only on a lattice.
+    sets: list[Delays]
     sampling: Sampling
     #: `[element, 1]`
     window: Array | None
 
-    def _records(self, transmits: Array) -> list[list[Array]]:
-        signals = (self.sampling.unfolded(shot) for shot in transmits)
+    @property
+    def delays(self) -> Delays:
+        return self.sets[0]
+
+    def _records(self, transmits: Array, first: int = 0) -> list[list[Array]]:
+        signals = (self.sampling.unfolded(shot, n) for n, shot in enumerate(transmits, first))
         if self.window is not None:
             signals = (signal * self.window for signal in signals)
         return self.delays.lay_out(signals)
@@ -99,7 +124,8 @@ class _Summing:
         elements, samples = data.values.shape[2:]
         shape = (elements, (samples - 1) * self.sampling.factor + 3, WIDTH)
         delays, done, parts = self.delays, 0, images.itemsize // 4
-        shares_gathers = len(delays.waves) == 1 and not (delays.on_lattice or delays.aperture[0])
+        is_weighted = delays.aperture[0] or delays.waves[0, -1]
+        shares_gathers = len(delays.waves) == 1 and not (delays.on_lattice or is_weighted)
         stack = None
         if shares_gathers and 4 * math.prod(shape) < _STACK_BYTES and len(shots) > 1:
             while (len(shots) - done) * parts >= _WORTH_STACKING:
@@ -114,19 +140,29 @@ class _Summing:
         """One transmit at a time, so that many of them need no more memory than one."""
 
         def form(
-            part: Array, records: list[Array], index: int, span: Span, scratch: Scratch
+            delays: Delays,
+            part: Array,
+            records: list[Array],
+            index: int,
+            span: Span,
+            scratch: Scratch,
         ) -> Array:
             column, rows = span
             tile = scratch("tile", rows.stop - rows.start, 1)
-            self.delays.fill(tile, records, column, rows.start, index)
+            tile.fill(0)
+            delays.add(tile, records, column, rows.start, index)
             if index:
                 so_far = part[rows, column : column + WIDTH]
                 tile[:, 0, : so_far.shape[1]] += so_far
             return tile[:, 0]
 
         for index, shot in enumerate(transmits):
-            for part, records in zip(parts_of(image), self._records(shot[None]), strict=True):
-                paint(part, self.delays.spans(256), partial(form, part, records, index))
+            for part, records in zip(
+                parts_of(image), self._records(shot[None], index), strict=True
+            ):
+                for first, delays in enumerate(self.sets):
+                    own = part[:, first :: len(self.sets)]
+                    paint(own, delays.spans(_ROWS), partial(form, delays, own, records, index))
 
     def _together(self, shots: Array, stack: Array, images: Array) -> None:
         """Form an image from each shot, with the shots in the lanes."""
