@@ -1,7 +1,7 @@
 """Leaves rows unanswered where they are unlike those that a model learned from.
 
-The step that answers holds the test. It is applied to the features that the first step to learn
-took, since later ones, such as principal components, may have dropped what is new.
+The step that answers holds the test. It is applied to the features as they were extracted, since
+later ones, such as principal components, may have dropped what is new.
 """
 
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.step import Step
 from pacore.pipeline.wiring import Wiring
 from pacore.plugin.familiar import Familiar, Unlike
-from pacore.plugin.stages import Classifier
+from pacore.plugin.stages import Classifier, Preprocessor
 from pacore.plugin.training import RowSample
 
 Answers = TypeVar("Answers", Labels, Estimates)
@@ -33,14 +33,15 @@ _REASONS: Mapping[int, str] = {
 
 def tested_slot(pipeline: Pipeline, wiring: Wiring, name: str) -> str | None:
     """The features to test for a step, if it gives answers that rest on something learned."""
-    if pipeline.step(name).answer_unknown or wiring.types.get(name) not in (Labels, Estimates):
+    step = pipeline.step(name)
+    answers = wiring.types.get(name) in (Labels, Estimates)
+    if step.answer_unknown or not answers or isinstance(step.stage, Preprocessor):
         return None
-    found = None
+    learns = False
     while slots := [s for s in wiring.inputs.get(name, {}).values() if wiring.types[s] is Features]:
-        if pipeline.step(name).stage.learns:
-            found = slots[0]
+        learns |= pipeline.step(name).stage.learns
         name = slots[0]
-    return found
+    return name if learns else None
 
 
 @attrs.define

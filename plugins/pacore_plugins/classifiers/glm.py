@@ -4,7 +4,8 @@ from typing import Any
 
 import attrs
 
-from pacore import Array, between, fitted, require_fitted
+from pacore import Array, TrainingSet, fitted, require_fitted
+from pacore_plugins.common.learning.choosing import Learned, learned_or_between
 from pacore_plugins.common.learning.scikit_trained import (
     ScikitTrained,
     output_count,
@@ -25,8 +26,9 @@ class Glm(ScikitTrained):
 
     cheap = True
 
-    #: The weight of the penalty on the squared coefficients.
-    ridge: float = attrs.field(default=1.0, validator=between(1e-9, 1e9))
+    #: The weight of the penalty on the squared coefficients. `"learned"` chooses it on held-out
+    #: training groups.
+    ridge: float | Learned = attrs.field(default=1.0, validator=learned_or_between(1e-9, 1e9))
     #: Give every class the same weight in training, however rare it is.
     balanced: bool = True
 
@@ -35,11 +37,15 @@ class Glm(ScikitTrained):
     #: `[output]`
     offsets: Array | None = fitted()
 
+    def candidates(self, training: TrainingSet) -> tuple[float, ...]:
+        return (1000, 300, 100, 30, 10, 3, 1, 0.1, 0.01) if self.ridge == "learned" else ()
+
     def train(self, values: Array, truth: Array, classes: tuple[str, ...]) -> dict[str, Any]:
         from sklearn.linear_model import LogisticRegression
 
         weighting = "balanced" if self.balanced else None
-        model = LogisticRegression(C=1 / self.ridge, class_weight=weighting, max_iter=1000)
+        cost = 1 / self.settled(self.ridge)
+        model = LogisticRegression(C=cost, class_weight=weighting, max_iter=1000)
         with steady_training("glm stopped before it had converged. Raise its ridge."):
             model.fit(values, truth)
         return {"weights": model.coef_.T, "offsets": model.intercept_}

@@ -5,13 +5,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from pacore import Array, TrainingSet, between, fitted, require_fitted, require_memory
-from pacore_plugins.common.learning.rowwise import softmax
-from pacore_plugins.common.learning.supervised import Supervised, best
+from pacore import InputError, TrainingSet, between, suggest
+from pacore_plugins.common.learning.choosing import Learned, learned_or_between
+from pacore_plugins.common.learning.discriminant import Discriminant, fisher
 
 
 @attrs.frozen(kw_only=True)
-class Lda(Supervised):
+class Lda(Discriminant):
     """Names each row by linear discriminant analysis: Gaussian classes with one covariance.
 
     Scores are probabilities. All classes count as equally likely beforehand, since a class's
@@ -19,33 +19,21 @@ class Lda(Supervised):
     """
 
     #: How far the covariance is drawn towards its diagonal, so that it can be inverted.
-    shrinkage: float = attrs.field(default=1e-3, validator=between(0, 1))
+    #: `"learned"` chooses it on held-out training groups.
+    shrinkage: float | Learned = attrs.field(default=1e-3, validator=learned_or_between(0, 1))
+    #: For some features by name, a standard deviation that new rows have on top of the one that the
+    #: training rows show. A few marks in one spot say nothing of uneven lighting, for example.
+    unseen_spread: dict[str, float] = attrs.field(
+        factory=dict, validator=attrs.validators.deep_mapping(lambda *_: None, between(0, 1e12))
+    )
 
-    #: `[feature, class]`
-    weights: Array | None = fitted()
-    #: `[class]`
-    offsets: Array | None = fitted()
-
-    def state_shapes(self, features: int, classes: int) -> dict[str, tuple[int | None, ...]]:
-        return {"weights": (features, classes), "offsets": (classes,)}
+    def candidates(self, training: TrainingSet) -> tuple[float, ...]:
+        return (0.9, 0.5, 0.2, 0.05, 0.01, 1e-3, 1e-4) if self.shrinkage == "learned" else ()
 
     def learn(self, training: TrainingSet) -> dict[str, Any]:
-        count = len(training.names)
-        require_memory(48.0 * count**2, f"The covariance of {count:,} features")
-        origin = training.values.mean(axis=0, dtype=np.float64)
-        centred = training.values - origin
-        scale = np.where(np.ptp(centred, axis=0) > 0, centred.std(axis=0), 1)
-        values = centred / scale
-        means = np.array([values[training.truth == k].mean(0) for k in np.unique(training.truth)])
-        within = values - means[training.truth]
-        covariance = within.T @ within / len(within)
-        # The last term keeps a feature that is constant within each class.
-        diagonal = self.shrinkage * np.diag(covariance) + 1e-10
-        slopes = np.linalg.solve((1 - self.shrinkage) * covariance + np.diag(diagonal), means.T)
-        weights = slopes / scale[:, None]
-        offsets = -np.einsum("kf,fk->k", means, slopes) / 2 - origin @ weights
+        for name in self.unseen_spread.keys() - training.names:
+            raise InputError(f"unseen_spread names {name!r}. {suggest(name, training.names)}")
+        unseen = np.array([self.unseen_spread.get(name, 0) for name in training.names])
+        shrinkage = self.settled(self.shrinkage)
+        weights, offsets = fisher(training.values, training.truth, shrinkage, unseen)
         return {"weights": weights, "offsets": offsets}
-
-    def answer(self, values: Array) -> tuple[Array, Array]:
-        logits = values @ require_fitted(self.weights) + require_fitted(self.offsets)
-        return best(softmax(logits))

@@ -7,7 +7,8 @@ from typing import Any, Literal
 import attrs
 import numpy as np
 
-from pacore import Array, between, fitted, require_fitted
+from pacore import Array, TrainingSet, between, fitted, require_fitted
+from pacore_plugins.common.learning.choosing import Learned, learned_or_between
 from pacore_plugins.common.learning.layout import damaged, require_state
 from pacore_plugins.common.learning.rowwise import squared_distances
 from pacore_plugins.common.learning.scikit_trained import ScikitTrained, steady_training
@@ -38,7 +39,10 @@ class Svm(ScikitTrained):
     gamma: float | None = attrs.field(default=None, validator=between(1e-12, 1e12))
     #: The cost of a training row inside the margin, often called C. By default, 1 over the kernel
     #: of a typical row with itself, which keeps the margin soft enough for `balanced` to act.
-    cost: float | None = attrs.field(default=None, validator=between(1e-9, 1e9))
+    #: `"learned"` chooses a multiple of that on held-out training groups.
+    cost: float | Learned | None = attrs.field(
+        default=None, validator=learned_or_between(1e-9, 1e9)
+    )
     #: Give every class the same weight in training, however rare it is.
     balanced: bool = True
 
@@ -52,18 +56,26 @@ class Svm(ScikitTrained):
     offsets: Array | None = fitted()
     fitted_gamma: float | None = fitted()
 
+    def candidates(self, training: TrainingSet) -> tuple[float, ...]:
+        return (0.1, 0.3, 1, 3, 10, 100, 1000) if self.cost == "learned" else ()
+
+    def losses(self, rows: TrainingSet) -> Array:
+        wrong: Array = self.answer(rows.values.astype(np.float64))[0] != rows.truth + 1
+        return wrong
+
     def train(self, values: Array, truth: Array, classes: tuple[str, ...]) -> dict[str, Any]:
         from sklearn.svm import SVC
 
         variance = float(values.var(axis=0).sum()) or 1
         gamma = self.gamma or 1 / variance
         typical = {"polynomial": (gamma * variance + self.coef0) ** self.degree, "linear": variance}
+        usual = 1 / typical.get(self.kernel, 1)
         model = SVC(
             kernel=self.kernel.removesuffix("nomial"),
             degree=self.degree,
             coef0=self.coef0,
             gamma=gamma,
-            C=self.cost or 1 / typical.get(self.kernel, 1),
+            C=usual * self.settled(self.cost) if self.cost == "learned" else self.cost or usual,
             class_weight="balanced" if self.balanced else None,
             max_iter=_MAX_ITERATIONS,
         )

@@ -18,6 +18,7 @@ from pacore import (
     gather,
     require_fitted,
 )
+from pacore_plugins.common.learning.choosing import Learned, choose
 from pacore_plugins.common.learning.layout import FeatureLayout, require_state
 from pacore_plugins.common.learning.rowwise import answer_rows
 
@@ -28,6 +29,8 @@ class Supervised(Classifier):
 
     layout: FeatureLayout | None = fitted()
     classes: tuple[str, ...] = fitted(default=())
+    #: The value that training chose for the parameter that is `"learned"`.
+    chosen: float | None = fitted()
 
     def __attrs_post_init__(self) -> None:
         if self.layout is not None:
@@ -45,6 +48,19 @@ class Supervised(Classifier):
     def answer(self, values: Array) -> tuple[Array, Array]:
         """The label (0 for none) and the scores of finite rows."""
 
+    def candidates(self, training: TrainingSet) -> tuple[float, ...]:
+        """The values to try for a parameter that is `"learned"`, the most cautious first."""
+        return ()
+
+    def settled(self, parameter: float | Learned) -> float:
+        return require_fitted(self.chosen) if parameter == "learned" else parameter
+
+    def losses(self, rows: TrainingSet) -> Array:
+        """`[row]`: what a candidate is judged by. For probabilities it is the Brier score."""
+        scores = self.answer(rows.values.astype(np.float64))[1]
+        squares: Array = np.square(scores - np.eye(len(self.classes))[rows.truth]).sum(axis=1)
+        return squares
+
     @property
     def rows_per_class(self) -> int:
         return 20_000
@@ -60,8 +76,16 @@ class Supervised(Classifier):
 
     def fit(self, examples: Iterable[Example]) -> Self:
         training = gather(examples, Labels, max_rows=self.rows_per_class)
-        layout = FeatureLayout.of(training)
-        return attrs.evolve(self, layout=layout, classes=training.classes, **self.learn(training))
+        if not (candidates := self.candidates(training)):
+            return self._trained(None, training)
+        chosen = choose(
+            candidates, training, lambda each, known, new: self._trained(each, known).losses(new)
+        )
+        return self._trained(chosen, training)
+
+    def _trained(self, chosen: float | None, training: TrainingSet) -> Self:
+        stage, layout = attrs.evolve(self, chosen=chosen), FeatureLayout.of(training)
+        return attrs.evolve(stage, layout=layout, classes=training.classes, **stage.learn(training))
 
     def __call__(self, features: Features) -> Labels:
         values, usable = require_fitted(self.layout).values(features)

@@ -1,4 +1,4 @@
-"""The tissue maps, library and areas of a pipeline with spectral angles."""
+"""The tissue maps, library and areas of a pipeline that classifies pixels."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,7 +28,7 @@ def library(result: "Result", folder: Path) -> None:
 
 @offer_files("maps")
 def label_maps(result: "Result", folder: Path) -> None:
-    """maps/: the labels of `sam` or `osca` as TIFF files, also stitched."""
+    """maps/: the last map of classes as TIFF files, also stitched."""
     from pacore_plugins.studies.margins import files
 
     files.maps(result, folder)
@@ -36,7 +36,15 @@ def label_maps(result: "Result", folder: Path) -> None:
 
 @offer_files("areas")
 def areas(result: "Result", folder: Path) -> None:
-    """areas.csv: the area of each class of `sam` or `osca` in each specimen."""
+    """areas.csv: the area of each class of that map in each specimen."""
     from pacore_plugins.studies.margins import files
 
     files.areas(result, folder)
+
+
+@offer_files("spectra")
+def spectra(result: "Result", folder: Path) -> None:
+    """spectra.csv: the mean spectrum of each class of that map, in the form of a library."""
+    from pacore_plugins.studies.margins import files
+
+    files.spectra(result, folder)

@@ -38,9 +38,9 @@ def band_axis(panel: Axes, wavelengths_nm: Array | None, count: int) -> Array:
     return np.arange(1, count + 1) if wavelengths_nm is None else wavelengths_nm
 
 
-def endmembers(library: Library) -> Figure:
+def endmembers(library: Library, what: str = "Endmembers") -> Figure:
     """Each endmember with its standard deviation."""
-    figure, (panel,) = plots.figure("Endmembers, ± one standard deviation", size_in=SIZE_IN)
+    figure, (panel,) = plots.figure(f"{what}, ± one standard deviation", size_in=SIZE_IN)
     places = band_axis(panel, library.wavelengths_nm, library.spectra.shape[1])
     for each, style in zip(library.endmembers, styles(library), strict=True):
         label = each.name if each.pixels is None else f"{each.name} ({each.pixels:,} px)"

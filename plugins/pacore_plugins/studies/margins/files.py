@@ -5,41 +5,34 @@ from pathlib import Path
 
 import numpy as np
 
-from pacore import Array, Grid, Result, plots, write_table
+from pacore import Array, Example, Grid, Result, plots, write_table
 from pacore_plugins.classifiers.sam import AngleClassifier
-from pacore_plugins.common.spectra.library import Library
 from pacore_plugins.common.spectra.library_file import write_library
-from pacore_plugins.studies.margins.specimens import Field, specimens
-
-
-def _angles(result: Result) -> tuple[str, Library] | None:
-    """The name and the library of a run's last step that maps by spectral angles."""
-    for step in () if result.is_benchmark else reversed(result.methods[0].pipeline.steps):
-        if isinstance(step.stage, AngleClassifier) and step.stage.known is not None:
-            return step.name, step.stage.in_use
-    return None
-
-
-def _mapped(result: Result) -> tuple[list[Field], Sequence[str]]:
-    """The cases that have a map, and its classes."""
-    if (found := _angles(result)) is None:
-        return [], ()
-    method, step = result.methods[0], found[0]
-    done = [
-        Field(result=result, case=c, step=step) for c in method.cases if c.id in method.predicted
-    ]
-    return done if done and done[0].outputs()[step].rows.shape else [], found[1].tissues
+from pacore_plugins.common.spectra.marked import learn_library
+from pacore_plugins.studies.margins.specimens import last_step, mapped_fields, specimens
 
 
 def library(result: Result, folder: Path) -> None:
-    if found := _angles(result):
-        write_library(folder / "library.csv", found[1])
+    step = None if result.is_benchmark else last_step(result, "sam", "osca")
+    if step and isinstance(step.stage, AngleClassifier) and step.stage.known is not None:
+        write_library(folder / "library.csv", step.stage.in_use)
+
+
+def spectra(result: Result, folder: Path) -> None:
+    examples = (
+        Example(inputs={"features": field.spectra(outputs)}, truth=outputs[field.step])
+        for field in mapped_fields(result)
+        if not field.case.columns.get("reference_for")
+        for outputs in result.every_block(result.methods[0], field.case)
+    )
+    if found := learn_library(examples):
+        write_library(folder / "spectra.csv", found)
 
 
 def maps(result: Result, folder: Path) -> None:
-    fields, classes = _mapped(result)
-    if not fields:
+    if not (fields := mapped_fields(result)):
         return
+    classes = fields[0].classes
     folder /= "maps"
     folder.mkdir(exist_ok=True)
     values, colours = _stored_values(classes), plots.class_colours(classes)
@@ -56,9 +49,9 @@ def maps(result: Result, folder: Path) -> None:
 
 
 def areas(result: Result, folder: Path) -> None:
-    fields, classes = _mapped(result)
-    if not fields:
+    if not (fields := mapped_fields(result)):
         return
+    classes = fields[0].classes
     rows = []
     for specimen in specimens(result, fields[0].step):
         for number, name in enumerate(["none", *classes]):

@@ -1,7 +1,7 @@
 """Pictures of a specimen, with its fields of view stitched."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self
 
 import attrs
@@ -13,7 +13,6 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from pacore import Array, Estimates, Features, Grid, Image, Labels, Rows, plots
-from pacore_plugins.classifiers.sam import AngleClassifier
 from pacore_plugins.common.spectra.cutoffs import FILL_ANGLES_RAD
 from pacore_plugins.common.spectra.library import Library
 from pacore_plugins.studies.margins import figures
@@ -30,23 +29,25 @@ class View:
     """A specimen's first frame, thinned to what a picture can show."""
 
     specimen: Specimen
-    #: For each field: its spectra and its marked regions.
+    #: For each field: its spectra, the step's output and its marked regions.
     spectra: Sequence[Features]
+    answers: Sequence[Any]
     marks: Sequence[Labels | None]
 
     @classmethod
     def of(cls, specimen: Specimen) -> Self:
-        spectra, marks = [], []
+        spectra, answers, marks = [], [], []
         for field in specimen.fields:
             outputs = field.outputs()
-            features = outputs.inputs(field.step)["features"].frame(0)
+            features = field.spectra(outputs).frame(0)
             most = min(_MOST_PIXELS, _MOST_VALUES / len(features.names)) / len(specimen.fields)
             every = math.ceil(math.sqrt(math.prod(features.rows.shape or ()) / most))
             kept, rows = _thinned(features.rows, every)
-            spectra.append(attrs.evolve(features, values=features.values[kept], rows=rows))
+            spectra.append(attrs.evolve(features.select(kept), rows=rows))
+            answers.append(attrs.evolve(outputs[field.step].frame(0).select(kept), rows=rows))
             truth = field.result.truth(outputs, features.rows) if field.case.truth else None
             marks.append(truth and attrs.evolve(truth, values=truth.values[kept], rows=rows))
-        return cls(specimen=specimen, spectra=spectra, marks=marks)
+        return cls(specimen=specimen, spectra=spectra, answers=answers, marks=marks)
 
     def picture(self, tables: Sequence[Array], fill: float) -> tuple[Array, Grid | None]:
         """`[z, x, ...]` from each field's `[row, ...]`."""
@@ -90,15 +91,15 @@ def _show_classes(panel: Axes, picture: Array, grid: Grid | None, classes: Seque
     plots.show(panel, colours.astype(np.float32)[picture], grid, interpolation="nearest")
 
 
-def _numbers(view: View, classify: Callable[[Features], Labels]) -> tuple[Array, Grid | None]:
-    return view.picture([classify(each).values.astype(np.int32) for each in view.spectra], -1)
+def _numbers(view: View, maps: Iterable[Labels]) -> tuple[Array, Grid | None]:
+    return view.picture([each.values.astype(np.int32) for each in maps], -1)
 
 
-def tissue_map(view: View, stage: AngleClassifier, tumours: Sequence[str]) -> Figure:
+def tissue_map(view: View, tumours: Sequence[str]) -> Figure:
     """The pseudo-colour image with its marked regions, beside the integrated map."""
     figure, (left, right) = view.figure(view.specimen.name, 2, beside_in=1.5)
-    classes = stage.in_use.tissues
-    colours, (numbers, grid) = plots.class_colours(classes), _numbers(view, stage)
+    classes = view.answers[0].classes
+    colours, (numbers, grid) = plots.class_colours(classes), _numbers(view, view.answers)
     plots.show(left, *view.pseudo_colour())
     _show_classes(right, numbers, grid, classes)
     marks = [
@@ -152,7 +153,9 @@ def cutoff_series(view: View, library: Library, tissues: Sequence[str]) -> Figur
             else each.cutoff_rad
             for each, scaled in zip(library.endmembers, chosen, strict=True)
         ]
-        numbers, grid = _numbers(view, library.with_cutoffs(cutoffs_rad).classify)
+        numbers, grid = _numbers(
+            view, map(library.with_cutoffs(cutoffs_rad).classify, view.spectra)
+        )
         _show_classes(panel, numbers, grid, library.tissues)
         angle = f" = {cutoffs_rad[chosen.index(True)]:.3f} rad" if sum(chosen) == 1 else ""
         panel.set_title(f"× {factor:g}{angle}", size=10)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pacore import Example, InputError, Result, Section, plots
 from pacore_plugins.classifiers.sam import AngleClassifier
+from pacore_plugins.common.spectra.marked import learn_library
 from pacore_plugins.estimators.kmeans_abundance import KmeansAbundance
 from pacore_plugins.studies.margins import figures, maps
 from pacore_plugins.studies.margins.maps import View
@@ -14,6 +15,7 @@ from pacore_plugins.studies.margins.specimens import (
     Field,
     Specimen,
     last_step,
+    mapped_fields,
     specimens,
     tumour_classes,
 )
@@ -22,12 +24,20 @@ _MOST_ROWS = 200
 
 
 def sections(result: Result) -> Iterator[Section]:
-    mapping, clustering = last_step(result, "sam", "osca"), last_step(result, "kmeans-abundance")
+    by_angle, clustering = last_step(result, "sam", "osca"), last_step(result, "kmeans-abundance")
     stage = clustering.stage if clustering else None
     own = stage if isinstance(stage, KmeansAbundance) else None
-    if mapping and isinstance(mapping.stage, AngleClassifier):
-        yield from _with_library(result, mapping.name, mapping.stage, own)
-    elif clustering and own and result.report.cases:
+    fields = mapped_fields(result)
+    shown = fields and result.report.cases and fields[0].is_cube
+    found = list(specimens(result, fields[0].step)) if shown else []
+    views = [View.of(specimen) for specimen in plots.spread(found, result.report.cases)]
+    if views:
+        yield _tissue_maps(found, views, tumour_classes(result, fields[0].classes))
+    if by_angle and isinstance(by_angle.stage, AngleClassifier):
+        yield from _with_library(result, by_angle.stage, views, own)
+        return
+    yield from _spectra(views)
+    if clustering and own and result.report.cases:
         method = result.methods[0]
         case = next(case for case in method.cases if case.id in method.predicted)
         field = Field(result=result, case=case, step=clustering.name)
@@ -35,20 +45,15 @@ def sections(result: Result) -> Iterator[Section]:
 
 
 def _with_library(
-    result: Result, step: str, stage: AngleClassifier, own: KmeansAbundance | None
+    result: Result, stage: AngleClassifier, views: Sequence[View], own: KmeansAbundance | None
 ) -> Iterator[Section]:
     library = stage.in_use
     tumours = tumour_classes(result, library.tissues)
-    found = list(specimens(result, step))
-    if not (found and result.report.cases and found[0].fields[0].is_cube):
-        yield _library(stage, None, tumours)
-        return
-
     numbers = [library.tissues.index(name) + 1 for name in tumours]
-    pictured = plots.spread(found, result.report.cases)
-    yield _tissue_maps(found, pictured, stage, tumours)
-    view = View.of(max(pictured, key=lambda specimen: specimen.pixels(*numbers)))
+    view = max(views, key=lambda each: each.specimen.pixels(*numbers), default=None)
     yield _library(stage, view, tumours)
+    if view is None:
+        return
     if own is not None:
         named = own if own.known else attrs.evolve(own, known=library)
         yield _clusters(view, named, "the training cubes")
@@ -62,19 +67,14 @@ def _with_library(
     yield _clusters(view, attrs.evolve(fitted, known=library), view.specimen.name)
 
 
-def _tissue_maps(
-    found: Sequence[Specimen],
-    pictured: Sequence[Specimen],
-    stage: AngleClassifier,
-    tumours: list[str],
-) -> Section:
-    library = stage.in_use
+def _tissue_maps(found: Sequence[Specimen], views: Sequence[View], tumours: list[str]) -> Section:
+    classes = views[0].answers[0].classes
     in_mm2 = all(np.isfinite(specimen.census[1]) for specimen in found)
     rows: list[list[object]] = []
     for specimen in found[:_MOST_ROWS]:
         counts, pixel_mm2 = specimen.census
-        sizes = [specimen.pixels(number) for number in range(1, len(library.tissues) + 1)]
-        tumour = sum(sizes[library.tissues.index(name)] for name in tumours)
+        sizes = [specimen.pixels(number) for number in range(1, len(classes) + 1)]
+        tumour = sum(sizes[classes.index(name)] for name in tumours)
         shares = [f"{tumour / counts.sum():.1%}"] if tumours else []
         sizes_shown = [size * pixel_mm2 if in_mm2 else size for size in sizes]
         none = f"{counts[0] / counts.sum():.1%}"
@@ -87,18 +87,29 @@ def _tissue_maps(
     )
     return Section(
         title="Tissue maps",
-        text=f"Each pixel takes the tissue of least spectral angle, or none. {outline} "
+        text=f"Each pixel has a class, or none where the method gives no answer. {outline} "
         "The folder maps holds each map as a label TIFF, and areas.csv every area.",
-        figures=[maps.tissue_map(View.of(specimen), stage, tumours) for specimen in pictured],
+        figures=[maps.tissue_map(view, tumours) for view in views],
         header=[
             *("specimen", "fields"),
-            *(f"{name} ({unit})" for name in library.tissues),
+            *(f"{name} ({unit})" for name in classes),
             *(["tumour's share"] if tumours else []),
             "none",
         ],
         rows=rows,
         first=True,
     )
+
+
+def _spectra(views: Sequence[View]) -> Iterator[Section]:
+    pairs = (pair for view in views for pair in zip(view.spectra, view.answers, strict=True))
+    if library := learn_library(Example(inputs={"features": f}, truth=t) for f, t in pairs):
+        yield Section(
+            title="Spectra of the classes",
+            text="They are taken from the maps that are pictured above.",
+            figures=[figures.endmembers(library, "Mean spectra")],
+            first=True,
+        )
 
 
 def _library(stage: AngleClassifier, view: View | None, tumours: list[str]) -> Section:

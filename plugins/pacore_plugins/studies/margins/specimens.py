@@ -10,7 +10,19 @@ from typing import Any
 import attrs
 import numpy as np
 
-from pacore import Array, Case, Grid, Image, InputError, Labels, Result, Step, class_key, note
+from pacore import (
+    Array,
+    Case,
+    Features,
+    Grid,
+    Image,
+    InputError,
+    Labels,
+    Result,
+    Step,
+    class_key,
+    note,
+)
 from pacore_plugins.studies.margins.mosaic import Mosaic
 
 _SPECIMEN_COLUMNS = ("specimen", "sample", "patient", "subject")
@@ -21,6 +33,19 @@ _BUT_NOT = re.compile(r"\b(no|non|not|free|benign|adjacent)\b|\b(non|peri)")
 def last_step(result: Result, *plugins: str) -> Step | None:
     """The run's last step that uses one of these plugins."""
     return next(reversed(result.methods[0].steps_using(*plugins)), None)
+
+
+def mapped_fields(result: Result) -> list["Field"]:
+    """A run's cases under its last step that gives each pixel a class; none without such a step."""
+    method = result.methods[0]
+    cases = [] if result.is_benchmark else [c for c in method.cases if c.id in method.predicted]
+    if not cases:
+        return []
+    outputs = result.outputs(method, cases[0])
+    maps = [name for name in outputs.plan.steps if outputs.plan.wiring.types[name] is Labels]
+    if not maps or outputs[maps[-1]].rows.shape is None:
+        return []
+    return [Field(result=result, case=case, step=maps[-1]) for case in cases]
 
 
 def tumour_classes(result: Result, classes: Sequence[str]) -> list[str]:
@@ -44,6 +69,19 @@ class Field:
     def outputs(self) -> Any:
         """Those of the first frame or frames, thinned if the cube is large."""
         return self.result.outputs(self.result.methods[0], self.case)
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        labels: Labels = self.outputs()[self.step]
+        return labels.classes
+
+    def spectra(self, outputs: Any) -> Features:
+        """The features that the map was made from, as they were extracted."""
+        wiring = outputs.plan.wiring
+        used = wiring.needed_for(self.step)
+        slot = next(s for s in outputs.plan.steps if s in used and wiring.types[s] is Features)
+        features: Features = outputs[slot]
+        return features
 
     @property
     def is_cube(self) -> bool:
