@@ -95,7 +95,7 @@ class Files:
         def size(truth: Regions) -> int:
             return 1000 if truth.picture is None else truth.picture.nbytes
 
-        def read() -> PixelTruth:
+        def read() -> Regions:
             self.require_unchanged(paths := [origin] if isinstance(origin, Path) else [])
             try:
                 return read_truth(origin)
