@@ -91,6 +91,10 @@ class Blocks:
         return self._descents[slot]
 
     def _descend(self, slot: str) -> Descent:
+        if slot in self._wiring.joined:
+            parts = [self.descent(each) for each in self._wiring.joined[slot]]
+            cuts = np.logical_and.reduce([each.cuts for each in parts])
+            return Descent(parts[0].frames, parts[0].into, cuts)
         if slot not in self._steps:
             frames = Frames.of(self._opened.scan.header)
             return Descent(frames, np.arange(frames.count), np.ones(frames.count, bool))

@@ -20,6 +20,8 @@ def key(plan: Plan, slot: str, block: Block, bands: Bands) -> str:
     if step := plan.steps.get(slot):
         parts = step.key, device(), _input_keys(plan, slot, block, bands)
         parts += (survey_key(plan, slot),) if step.stage.surveys else ()
+    elif slot in plan.wiring.joined:
+        parts = tuple((each, key(plan, each, block, bands)) for each in plan.wiring.joined[slot])
     else:
         name, opened = slot.strip("<>"), plan.opened
         optical = (bands, plan.selection.resampling_key) if opened.shares_bands(name) else ()

@@ -24,9 +24,10 @@ from pacore.engine.plan import Plan
 from pacore.pipeline import documents
 from pacore.pipeline.settings import KEPT_TABLES
 from pacore.pipeline.spec import Pipeline
-from pacore.pipeline.step import STAGE_KINDS, Step
+from pacore.pipeline.step import Step
 from pacore.plugin import hooks, registry
 from pacore.plugin.familiar import Familiar
+from pacore.plugin.stages import STAGE_KINDS
 from pacore.reading.blocks import Block
 from pacore.reading.settings import DataSettings, TableColumns
 

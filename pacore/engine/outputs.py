@@ -20,6 +20,7 @@ from pacore.data.rows import Features
 from pacore.engine import inputs, keys
 from pacore.engine.calling import call, describe, read_only
 from pacore.engine.history import Computed, History
+from pacore.engine.joining import side_by_side
 from pacore.engine.keys import Bands
 from pacore.engine.plan import Plan
 from pacore.engine.unknown import tested_slot
@@ -120,6 +121,10 @@ class Outputs(Mapping[str, Any]):
         keyed = cache.disk is not None and plan.scan.type is not Features
 
         def make() -> Computed:
+            if parts := plan.wiring.joined.get(slot):
+                with located(plan.scan.name):
+                    table = side_by_side({each: self.computed(each, bands).value for each in parts})
+                return Computed(table, self.history(*parts, bands=bands))
             if step is None:
                 return Computed(inputs.read(plan, slot.strip("<>"), self.block, bands))
             stored = keyed and not step.stage.cheap

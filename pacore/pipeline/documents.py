@@ -13,6 +13,7 @@ from pacore.base.parameters import FileText, build, convert, parameters, resolve
 from pacore.data.channels import ChannelData
 from pacore.data.geometry import array_shape
 from pacore.plugin import hooks, registry
+from pacore.plugin.stages import STAGE_KINDS
 from pacore.reading.table import read_text
 
 Document: TypeAlias = dict[str, Any]
@@ -129,7 +130,7 @@ def with_changes(document: Document, changes: Mapping[str, Any]) -> Document:
                 f"{owner!r}. {suggest(owner, [*names, *TABLES])}"
             )
         if owner in names:
-            changed = [_with(s, keys, value) if step_name(s) == owner else s for s in steps]
+            changed = [_step_with(s, keys, value) if step_name(s) == owner else s for s in steps]
             document = document | {"step": changed}
         elif owner == "data" and keys[0] in INPUT_KEYS:
             document = with_data(document, {keys[0]: value})
@@ -147,6 +148,18 @@ def flattened(changes: Mapping[str, Any]) -> dict[str, Any]:
             {f"{key}.{inner}": item for inner, item in value.items()} if nested else {key: value}
         )
     return flat
+
+
+def _step_with(step: Document, keys: list[str], value: Any) -> Document:
+    """Another plugin takes a step's place without the parameters that only the old one has."""
+    if keys == ["use"] and "use" in step:
+        with suppress(InputError):  # It is reported when the step is read.
+            old, new = (
+                parameters(registry.find(str(each), *STAGE_KINDS).load())
+                for each in (step["use"], value)
+            )
+            step = {key: step[key] for key in step if key in new or key not in old}
+    return _with(step, keys, value)
 
 
 def _with(table: Any, keys: list[str], value: Any) -> Document:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import attrs
 import numpy as np
@@ -18,13 +18,13 @@ from pacore.pipeline.documents import step_name
 from pacore.pipeline.settings import Evaluate
 from pacore.plugin import registry, sources
 from pacore.plugin.familiar import Familiar
-from pacore.plugin.stages import KINDS, Plugin, Stage
+from pacore.plugin.stages import STAGE_KINDS, Plugin, Stage
 from pacore.reading.files import require_stamp, stamp
 
-STAGE_KINDS = tuple(kind for kind, cls in KINDS.items() if issubclass(cls, Stage))
 #: The keys that a trained model's steps may change without learning again.
 _SWITCHES = ("save", "answer_unknown")
-_OWN_KEYS: dict[str, Any] = {"name": str, "use": str, "inputs": dict[str, str], "when": str}
+_Inputs: TypeAlias = dict[str, str | tuple[str, ...]]
+_OWN_KEYS: dict[str, Any] = {"name": str, "use": str, "inputs": _Inputs, "when": str}
 _OWN_KEYS |= dict.fromkeys(_SWITCHES, bool)
 
 
@@ -34,7 +34,8 @@ class Step:
     #: The plugin's name.
     use: str
     stage: Stage
-    inputs: dict[str, str] = attrs.field(factory=dict)
+    #: The step or file that feeds an input, or several whose features go side by side.
+    inputs: _Inputs = attrs.field(factory=dict)
     save: bool = False
     #: The companion file without which the step is left out; `channels` stands for channel data.
     when: str | None = None
@@ -87,6 +88,11 @@ class Step:
         return attrs.evolve(
             self, stage=stage, save=save, answer_unknown=answer_unknown, familiar=familiar
         )
+
+    def sources(self, name: str) -> tuple[str, ...]:
+        """The names under which an input is looked for."""
+        stated = self.inputs.get(name) or name
+        return (stated,) if isinstance(stated, str) else stated
 
     @property
     def parameters(self) -> dict[str, Any]:

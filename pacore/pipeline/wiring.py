@@ -14,7 +14,7 @@ from pacore.data.case import MASK, REFERENCE, REGIONS
 from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Mask
-from pacore.data.rows import Estimates, Labels
+from pacore.data.rows import Estimates, Features, Labels
 from pacore.pipeline.step import Step
 from pacore.plugin.companions import registered
 from pacore.plugin.stages import Estimator, Metric, Output, Preprocessor, Stage
@@ -70,15 +70,28 @@ def type_names(types: Sequence[type]) -> str:
 class Wiring:
     """For one case: the slot that feeds each input of the steps that run, and each slot's type.
 
-    A slot is a step's name, a `file_slot` or `GRID`.
+    A slot is a step's name, a `file_slot`, `GRID`, or the features of several slots side by side.
     """
 
     inputs: dict[str, dict[str, str]]
     types: dict[str, type]
+    #: The slots that each joined slot is made of.
+    joined: dict[str, tuple[str, ...]] = attrs.field(factory=dict)
+
+    def join(self, slots: Sequence[str]) -> str:
+        """The slot that holds the features of all these."""
+        slot = " + ".join(parts := tuple(dict.fromkeys(slots)))
+        if len(parts) > 1:
+            self.joined[slot], self.types[slot] = parts, Features
+        return slot
+
+    def sources(self, slot: str) -> tuple[str, ...]:
+        """The slots that it is computed from directly."""
+        return self.joined.get(slot) or tuple(self.inputs.get(slot, {}).values())
 
     def needed_for(self, slot: str) -> set[str]:
         """The slot, and all that it is computed from."""
-        return {slot}.union(*map(self.needed_for, self.inputs.get(slot, {}).values()))
+        return {slot}.union(*map(self.needed_for, self.sources(slot)))
 
 
 def companions_of(steps: Sequence[Step], metrics: Iterable[Metric]) -> dict[str, tuple[type, ...]]:
@@ -118,7 +131,7 @@ def wire(steps: Sequence[Step], files: Mapping[str, type], shown: Collection[str
         if step.when not in conditions:
             continue
         with located(f"step {step.name!r}"):
-            inputs = _inputs(step, slots, aside, wiring.types, by_name)
+            inputs = _inputs(step, slots, aside, wiring, by_name)
             returns = signature(type(step.stage)).returns
             if not returns or not inputs:
                 raise InputError(f"{step.use} must annotate what its __call__ takes and returns.")
@@ -127,12 +140,13 @@ def wire(steps: Sequence[Step], files: Mapping[str, type], shown: Collection[str
         if isinstance(step.stage, Preprocessor):
             replaced = next(iter(inputs.values()))
             wiring.types[step.name] = wiring.types[replaced]
-        slots = {name: step.name if slot == replaced else slot for name, slot in slots.items()}
+        gone = wiring.joined.get(replaced or "", (replaced,))
+        slots = {name: step.name if slot in gone else slot for name, slot in slots.items()}
         aside |= (
             {step.name} if replaced in aside and isinstance(step.stage, Preprocessor) else set()
         )
         slots[step.name] = step.name
-    used = {slot for inputs in wiring.inputs.values() for slot in inputs.values()}
+    used = {source for slot in wiring.types for source in wiring.sources(slot)}
     for name in files.keys() - {"data", REFERENCE, REGIONS, *shown}:
         if file_slot(name) not in used:
             note(f"No step uses the {name} files.")
@@ -143,13 +157,17 @@ def _inputs(
     step: Step,
     slots: Mapping[str, str],
     aside: set[str],
-    types: Mapping[str, type],
+    wiring: Wiring,
     by_name: Collection[str],
 ) -> dict[str, str]:
-    declared = signature(type(step.stage))
+    declared, types = signature(type(step.stage)), wiring.types
     first, chosen = next(iter(declared.inputs), None), {}
     for name, wanted in declared.inputs.items():
-        slot = slots.get(step.inputs.get(name, name), "")
+        # A step that this case leaves out adds nothing to a list.
+        there = [slots[source] for source in step.sources(name) if source in slots]
+        if len(there) > 1 and any(types[each] is not Features for each in there):
+            raise InputError(f"inputs.{name} lists several steps, so all must give Features.")
+        slot = wiring.join(there)
         unasked = slot in aside and name not in step.inputs and name not in (*by_name, MASK)
         if wanted == (Grid,):
             chosen[name] = GRID
@@ -168,8 +186,8 @@ def _inputs(
         free = [s for s in dict.fromkeys(slots.values()) if s not in {*aside, *chosen.values()}]
         named = name in (*step.inputs, *by_name, step.stage.replaces)
         candidates = [] if named else [slot for slot in free if types[slot] in wanted]
-        if len(candidates) == 1:
-            chosen[name] = candidates[0]
+        if len(candidates) == 1 or {types[slot] for slot in candidates} == {Features}:
+            chosen[name] = wiring.join(candidates)
         elif name not in declared.optional:
             known = {each: types[slot] for each, slot in slots.items()}
             raise _unwired(
@@ -195,7 +213,7 @@ def _unwired(
         return InputError(
             f"its input {name!r} could be any of {choices}. Choose with inputs.{name}."
         )
-    source = step.inputs.get(name, name)
+    source = step.sources(name)[0]
     as_file = f"a column {source} to the manifest, or set data.{source} to one file for all scans"
     if is_file:
         return InputError(f"it needs a file {source!r}. Add {as_file}.")
@@ -217,10 +235,10 @@ def check_inputs(step: Step, earlier: Sequence[Step], companions: Collection[str
         raise InputError(f"when is {step.when!r}. {suggest(step.when or '', known)}")
     names = ["data", *companions, *(each.name for each in earlier)]
     declared = signature(type(step.stage)).inputs
-    for name, source in step.inputs.items():
+    for name in step.inputs:
         if name not in declared:
             raise InputError(f"{step.use} has no input {name!r}. {suggest(name, declared)}")
-        if source not in names:
+        for source in (each for each in step.sources(name) if each not in names):
             raise InputError(
                 f"inputs.{name}: no earlier step is {source!r}. {suggest(source, names)}"
             )

@@ -246,3 +246,4 @@ KINDS: dict[str, type[Plugin]] = {
     "estimator": Estimator,
     "metric": Metric,
 }
+STAGE_KINDS = tuple(kind for kind, cls in KINDS.items() if issubclass(cls, Stage))

@@ -44,7 +44,9 @@ class Smooth(Preprocessor):
             guide, known = features.values, known & features.usable()
         if isinstance(answers, Estimates):
             parts = {name: getattr(answers, name) for name in ("values", "low", "high")}
-            given: dict[str, Array] = {name: part for name, part in parts.items() if part is not None}
+            given: dict[str, Array] = {
+                name: part for name, part in parts.items() if part is not None
+            }
             means = self._means(np.hstack([*given.values()]), rows, known, guide)
             changed: dict[str, Any] = dict(zip(given, np.hsplit(means, len(given)), strict=True))
             return attrs.evolve(answers, **changed)
@@ -66,8 +68,6 @@ class Smooth(Preprocessor):
 
 def _votes(labels: Labels) -> Array:
     """`[row, class]`: the probabilities, or else one vote for the row's own class."""
-    if (scores := labels.scores) is not None:
-        answered = scores[labels.values > 0]
-        if (answered >= 0).all() and np.allclose(np.einsum("ij->i", answered), 1, atol=1e-3):
-            return scores
+    if (probabilities := labels.probabilities) is not None:
+        return np.nan_to_num(probabilities)
     return np.eye(len(labels.classes) + 1, dtype=np.float32)[labels.values, 1:]

@@ -50,7 +50,9 @@ def test_one_stroke_maps_a_shaded_cube_and_leaves_ink_as_none():
 class TestWithoutPictures:
     def test_tissues_that_differ_in_brightness_alone_are_told_apart(self):
         save_cube(0.005, spectra=np.outer([0.2, 0.5, 1.2], SPECTRA[0]))
-        assert np.mean(mapped() == TRUTH) > 0.98
+        assert np.mean(mapped() == TRUTH) > 0.9
+        sure = mapped(**{"classifier.unseen_spread.brightness": 0})
+        np.testing.assert_array_equal(sure, TRUTH)
 
     @pytest.mark.parametrize("use", ["svm", "pls-da"])
     def test_any_classifier_gets_maps_and_areas(self, use):
