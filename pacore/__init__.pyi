@@ -45,6 +45,7 @@ from .evaluation.scores import Score as Score
 from .jobs.bench import bench as bench
 from .jobs.demos import demo as demo
 from .jobs.running import apply as apply
+from .jobs.running import fit as fit
 from .jobs.running import run as run
 from .jobs.watching import watch as watch
 from .output.section import Section as Section
@@ -55,6 +56,7 @@ from .plugin.hooks import hookimpl as hookimpl
 from .plugin.hooks import offer_files as offer_files
 from .plugin.hooks import offer_sections as offer_sections
 from .plugin.registry import create as create
+from .plugin.scikit import SklearnClassifier as SklearnClassifier
 from .plugin.stages import Beamformer as Beamformer
 from .plugin.stages import Classifier as Classifier
 from .plugin.stages import Dataset as Dataset

@@ -115,9 +115,13 @@ def _problem(function: Any, hints: Mapping[str, Any], args: Any, keywords: Any) 
 
 
 def _misfit(name: str, value: Any, annotation: Any) -> str:
+    return misfit(name, value, _in_words(annotation))
+
+
+def misfit(name: str, value: Any, wanted: str) -> str:
     is_plain = value is None or isinstance(value, str | numbers.Number | list | tuple)
     got = reprlib.repr(value) if is_plain else f"of the type {type(value).__name__}"
-    return f"{name} is {got}, expected {_in_words(annotation)}."
+    return f"{name} is {got}, expected {wanted}."
 
 
 def _options(annotation: Any) -> tuple[Any, ...]:

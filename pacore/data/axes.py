@@ -13,6 +13,7 @@ import numpy as np
 from pacore.base.arguments import check_methods
 from pacore.base.checks import Array, require_shape
 from pacore.base.errors import InputError, suggest
+from pacore.base.state import digest
 from pacore.data.frames import Frames
 from pacore.data.shown import Shown, counted, span
 
@@ -63,6 +64,10 @@ class Data(Shown):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.values, dtype, copy=copy)
+
+    def digest(self) -> str:
+        """The SHA-256 that stands for a file's, of the values. A memory map is read in pieces."""
+        return digest([digest(part) for frame in self.values for part in np.atleast_2d(frame)])
 
     def to_xarray(self) -> Any:
         """An `xarray.DataArray` with coordinates. Labels and estimates are laid out as maps."""

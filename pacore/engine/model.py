@@ -15,7 +15,8 @@ from pacore.base.parameters import annotations, build, convert
 from pacore.data.case import Case
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image, Mask
-from pacore.data.rows import Features
+from pacore.data.regions import Regions
+from pacore.data.rows import Features, Labels
 from pacore.data.scan import Metadata
 from pacore.data.shown import Shown, listed, span
 from pacore.engine.cache import Cache
@@ -29,6 +30,7 @@ from pacore.plugin import hooks, registry
 from pacore.plugin.familiar import Familiar
 from pacore.plugin.stages import STAGE_KINDS
 from pacore.reading.blocks import Block
+from pacore.reading.memory import as_companion
 from pacore.reading.settings import DataSettings, TableColumns
 
 FORMAT_VERSION = 3
@@ -39,6 +41,7 @@ _ADDED: dict[int, dict[str, Any]] = {
 }
 #: What was chosen for the experiment, rather than read off one kind of file.
 _CHOICES = ("sound_speed_m_s", "select_nm", "range_nm")
+_MARKS = Mask | Labels | Regions | Image
 
 
 @attrs.frozen(eq=False)
@@ -61,8 +64,9 @@ class Model(Shown):
         for name, value in companions.items():
             if name not in known:
                 raise InputError(f"unknown companion {name!r}. {suggest(name, known)}")
-            require(name, value, ChannelData | Image | Mask)
-            files[name] = Image(values=value.values[:, None]) if isinstance(value, Mask) else value
+            is_marks = bool({Mask, Labels} & {*known[name]})
+            require(name, value, _MARKS if is_marks else ChannelData | Image | Features)
+            files[name] = as_companion(value)
         case = Case(id="data", data=data, companions=files)
         plan = Plan.make(self.pipeline, case, Cache(), whole=True)
         outputs = Outputs(plan, Block())
@@ -109,27 +113,30 @@ def stated(settings: Any) -> dict[str, Any]:
 
 
 @checked
-def load(path: str | Path, *, set: Mapping[str, Any] | None = None) -> Model:
-    """The model that a run saved, or a recipe or TOML file that has nothing to learn.
+def load(path: documents.Method, *, set: Mapping[str, Any] | None = None) -> Model:
+    """The model that a run saved, or a recipe, TOML file or dict that has nothing to learn.
 
     `set` changes a recipe's settings as in `run`. Opening a model runs no code from the file.
     """
-    if Path(path).suffix.lower() == ".toml" or not (Path(path).suffix or Path(path).exists()):
+    if isinstance(path, Mapping) or Path(path).suffix.lower() == ".toml" or _is_name(Path(path)):
         return _untrained(path, set or {})
     if set:
         raise InputError(f"{path}: a saved model takes no `set` here. Use pacore.apply for that.")
     return _saved(path)
 
 
-def _untrained(name: str | Path, changes: Mapping[str, Any]) -> Model:
-    path = documents.find(name)
-    document = documents.load(path)
-    with located(name):
+def _is_name(path: Path) -> bool:
+    return not (path.suffix or path.is_file())
+
+
+def _untrained(name: documents.Method, changes: Mapping[str, Any]) -> Model:
+    path, document = documents.obtain(name)
+    with located(path if isinstance(name, Mapping) else name):
         pipeline = Pipeline.parse(path.stem, documents.with_changes(document, changes))
         if pipeline.learns:
             raise InputError(
-                "must learn from labelled cases first. Run it on them, and load the model.npz of "
-                "that run."
+                "must learn from labelled cases first. Train it with pacore.fit, or load the "
+                "model.npz of a run."
             )
     return Model(pipeline)
 

@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from pacore.base.arguments import checked
 from pacore.base.checks import machine_memory_bytes
 from pacore.base.errors import InputError, located, require_any_success
 from pacore.base.notes import collecting_notes, note
@@ -23,15 +24,17 @@ from pacore.evaluation.result import Followup, MethodResult, Result
 from pacore.evaluation.trials import Trial, Verdict, run_trial
 from pacore.jobs.benchmark import Benchmark
 from pacore.jobs.job import Job, files_read, read_document, read_options, where
+from pacore.pipeline.documents import Method
 from pacore.pipeline.sweeps import in_words
 
 #: Every fold of every method goes over the same cases, so a benchmark keeps more in memory.
 _MEMORY_BYTES = 1_400_000_000
 
 
+@checked
 def bench(
-    benchmark: str | Path,
-    *inputs: str | Path,
+    benchmark: Method,
+    *inputs: Any,
     out: str | Path = "results",
     set: Mapping[str, Any] | None = None,
     **options: Any,

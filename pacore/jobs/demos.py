@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from pacore.base.arguments import checked
 from pacore.base.errors import InputError
 from pacore.evaluation.result import Result
 from pacore.jobs.bench import bench
@@ -12,6 +13,7 @@ from pacore.jobs.running import run
 from pacore.pipeline import documents
 
 
+@checked
 def demo(
     name: str | Path | None = None,
     *,

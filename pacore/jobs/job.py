@@ -21,11 +21,12 @@ from pacore.evaluation.result import MethodResult, Result
 from pacore.output import csv_files, records
 from pacore.output.folder import PRIVATE, ResultFolder
 from pacore.pipeline import documents
-from pacore.pipeline.documents import Document
+from pacore.pipeline.documents import Document, Method
 from pacore.pipeline.inputs import Inputs
 from pacore.pipeline.settings import ReportSettings
 from pacore.pipeline.spec import Pipeline
 from pacore.plugin import hooks, registry
+from pacore.reading.memory import gathered
 
 _ALWAYS_WRITTEN = ("report.html", "cases.csv", "metrics.csv", "run.json")
 _MODEL = "model.npz"
@@ -41,18 +42,17 @@ def read_options(keywords: Mapping[str, Any]) -> Options:
 
 
 def read_document(
-    name: str | Path, inputs: Sequence[str | Path], changes: Mapping[str, Any] | None
+    name: Method, inputs: Sequence[Any], changes: Mapping[str, Any] | None
 ) -> tuple[Path, Document]:
     """A recipe or a TOML file, with the caller's inputs and changes."""
-    path = documents.find(name)
-    document = documents.load(path)
+    path, document = documents.obtain(name)
+    if inputs:
+        document = documents.with_data(document, {"files": gathered(inputs)})
     with located(where(name, path)):
-        if inputs:
-            document = documents.with_data(document, {"files": [Path(each) for each in inputs]})
         return path, documents.with_changes(document, changes or {})
 
 
-def where(name: str | Path, path: Path) -> str:
+def where(name: Method, path: Path) -> str:
     """What a message calls the document: a recipe goes by its name."""
     return f"recipe {name}" if str(name) == path.stem else str(path)
 

@@ -1,16 +1,18 @@
 """Runs one pipeline: fits it once, applies it to every case, and scores it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import attrs
 
+from pacore.base.arguments import checked
 from pacore.base.errors import located, require_any_success
 from pacore.base.notes import collecting_notes
-from pacore.engine.fitting import fit
-from pacore.engine.model import load, stated
+from pacore.engine import fitting
+from pacore.engine.cache import Cache
+from pacore.engine.model import Model, load, stated
 from pacore.engine.plan import Plan
 from pacore.engine.workers import Options
 from pacore.evaluation.applying import Outcome, apply_case, prepare_case
@@ -22,36 +24,69 @@ from pacore.evaluation.single import judge, split_by_origin
 from pacore.jobs.job import Job, files_read, read_document, read_options, where
 from pacore.output.case_file import CaseFile
 from pacore.pipeline import documents
+from pacore.pipeline.documents import Method
 from pacore.pipeline.inputs import Inputs
 from pacore.pipeline.settings import KEPT_TABLES
 from pacore.pipeline.spec import Pipeline, data_settings, section
+from pacore.reading.memory import gathered
 from pacore.reading.table import column_key
 
 
+@checked
 def run(
-    pipeline: str | Path,
-    *inputs: str | Path,
+    pipeline: Method,
+    *inputs: Any,
     out: str | Path = "results",
     set: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Result:
     """Run a recipe or a TOML file on scans or one manifest, and write the results to `out`.
 
+    The pipeline may also be a dict. The inputs may be paths, data in memory, `Case`s or lists of
+    those, or a DataFrame with a manifest's columns.
+
     `set` changes settings, as in `{"slsc.max_lag": 10}`. The other keywords are `cache`,
     `cache_gb`, `workers`, `scheduler`, `device` and `plugins`.
     """
     how = read_options(options)
     with collecting_notes() as notes:
-        path, document = read_document(pipeline, inputs, set)
-        with located(where(pipeline, path)):
-            parsed = Pipeline.parse(path.stem, document)
-            source = attrs.evolve(Inputs.parse(document.get("data", {})), method=path)
-        return _execute(parsed, source, Path(out), how, notes, fitting=True)
+        return _execute(*_parse(pipeline, inputs, set), Path(out), how, notes, trains=True)
 
 
+@checked
+def fit(pipeline: Method, *inputs: Any, set: Mapping[str, Any] | None = None) -> Model:
+    """The model that `run` would train on these inputs. Nothing is scored or written."""
+    parsed, source = _parse(pipeline, inputs, set)
+    cases, cache = source.cases(parsed), Cache()
+    fold = stated_split(cases, parsed.evaluate) or Fold(cases, [])
+    require_apart([fold])
+    parsed = _remembering(Plan.first(parsed, cases, cache))
+    return Model(fitting.fit(parsed, fold.train, groups_of(cases, parsed.evaluate), cache))
+
+
+def _parse(
+    pipeline: Method, inputs: Sequence[Any], changes: Mapping[str, Any] | None
+) -> tuple[Pipeline, Inputs]:
+    path, document = read_document(pipeline, inputs, changes)
+    with located(where(pipeline, path)):
+        parsed = Pipeline.parse(path.stem, document)
+        return parsed, attrs.evolve(Inputs.parse(document.get("data", {})), method=path)
+
+
+def _remembering(plan: Plan) -> Pipeline:
+    """The plan's pipeline, with what a model must do to new scans as it was done to this one."""
+    data = plan.pipeline.data
+    overriding = tuple(sorted({*data.overriding, *plan.scan.overridden}))
+    # A model takes the same columns of a new table, whatever else that holds.
+    columns = attrs.evolve(data.columns, feature_columns=plan.scan.scan.feature_names)
+    data = attrs.evolve(data, overriding=overriding, columns=columns)
+    return attrs.evolve(plan.pipeline, data=data)
+
+
+@checked
 def apply(
-    model: str | Path,
-    *inputs: str | Path,
+    model: str | Path | Model,
+    *inputs: Any,
     out: str | Path = "results",
     set: Mapping[str, Any] | None = None,
     **options: Any,
@@ -60,14 +95,14 @@ def apply(
     how = read_options(options)
     with collecting_notes() as notes:
         pipeline = load_changed(model, set or {})
-        source = Inputs.parse({"files": [Path(each) for each in inputs]})
-        source = attrs.evolve(source, method=Path(model))
-        return _execute(pipeline, source, Path(out), how, notes, fitting=False)
+        source = Inputs.parse({"files": gathered(inputs) if inputs else []})
+        source = attrs.evolve(source, method=None if isinstance(model, Model) else Path(model))
+        return _execute(pipeline, source, Path(out), how, notes, trains=False)
 
 
-def load_changed(model: str | Path, changes: Mapping[str, Any]) -> Pipeline:
+def load_changed(model: str | Path | Model, changes: Mapping[str, Any]) -> Pipeline:
     """A saved pipeline with some settings changed. What it has learned stays."""
-    pipeline = load(model).pipeline
+    pipeline = (model if isinstance(model, Model) else load(model)).pipeline
     document: dict[str, Any] = {name: stated(getattr(pipeline, name)) for name in KEPT_TABLES}
     document["step"] = [{"name": step.name} for step in pipeline.steps]
     with located("--set"):
@@ -97,14 +132,14 @@ def _execute(
     options: Options,
     notes: list[str],
     *,
-    fitting: bool,
+    trains: bool,
 ) -> Result:
     cases = inputs.cases(pipeline)
     evaluate = pipeline.evaluate
-    if not fitting and not any(column_key(evaluate.group or "") in case.row for case in cases):
+    if not trains and not any(column_key(evaluate.group or "") in case.row for case in cases):
         evaluate = attrs.evolve(evaluate, group=None)  # New scans need not have that column.
     groups = groups_of(cases, evaluate)
-    fold = stated_split(cases, evaluate) if fitting else None
+    fold = stated_split(cases, evaluate) if trains else None
     fold = fold or (Fold(cases, []) if pipeline.learns else Fold([], cases))
 
     if pipeline.learns:
@@ -114,21 +149,17 @@ def _execute(
     with Job.start(pipeline.name, out, options, notes, reads, files) as job:
         plan = Plan.first(pipeline, cases, job.cache)
         require_scorable(plan)
-        overriding = tuple(sorted({*pipeline.data.overriding, *plan.scan.overridden}))
-        # A model takes the same columns of a new table, whatever else that holds.
-        columns = attrs.evolve(pipeline.data.columns, feature_columns=plan.scan.scan.feature_names)
-        data = attrs.evolve(pipeline.data, overriding=overriding, columns=columns)
-        pipeline = attrs.evolve(pipeline, data=data)
-        if fitting and pipeline.learns:
+        pipeline = _remembering(plan)
+        if trains and pipeline.learns:
             job.workers.map(
                 "Preparing", partial(prepare_case, [pipeline]), fold.train, lambda *_: None
             )
-            learn = partial(fit, cases=fold.train, groups=groups)
+            learn = partial(fitting.fit, cases=fold.train, groups=groups)
             (pipeline,) = job.workers.map("Fitting", learn, [pipeline])
         work = partial(apply_case, pipeline, partial(CaseFile.saving, job.folder))
         outcomes = job.workers.map("Cases", work, cases, lambda case, why: Outcome(case.id, why))
         require_any_success([outcome.failure for outcome in outcomes])
-        if not fitting:
+        if not trains:
             fold = split_by_origin(pipeline, cases, groups, outcomes)
         method = judge(pipeline, fold, cases, outcomes, groups)
         return job.publish(job.result([method], groups, pipeline.report), inputs)

@@ -17,9 +17,12 @@ from pacore.plugin.stages import STAGE_KINDS
 from pacore.reading.table import read_text
 
 Document: TypeAlias = dict[str, Any]
+#: The name of a recipe, a TOML file, or a dict of the same tables.
+Method: TypeAlias = str | Path | Mapping[str, Any]
 
 TABLES = ("data", "grid", "train", "evaluate", "report", "compare", "followup")
 INPUT_KEYS = {"files", "manifest", "table", "use"}
+_UNNAMED = Path("pipeline")
 
 
 def recipes() -> dict[str, Path]:
@@ -66,6 +69,18 @@ def load(path: Path) -> Document:
     except tomllib.TOMLDecodeError as error:
         hint = "Text needs plain quotes, and a path with backslashes 'single' ones."
         raise InputError(f"{path}: is not valid TOML: {error}. {hint}") from None
+    return _checked(document, path)
+
+
+def obtain(given: Method) -> tuple[Path, Document]:
+    """The document, with its path. A dict has a made-up one, for its name."""
+    if isinstance(given, Mapping):
+        return _UNNAMED, _checked(dict(given), _UNNAMED)
+    path = find(given)
+    return path, load(path)
+
+
+def _checked(document: Document, path: Path) -> Document:
     for key in document.keys() & {*TABLES, "demo", "suits"}:
         with located(path):
             convert(f"[{key}]", document[key], dict[str, Any])
@@ -143,6 +158,7 @@ def flattened(changes: Mapping[str, Any]) -> dict[str, Any]:
     """`a.b = 1` means the same as `"a.b" = 1`."""
     flat: dict[str, Any] = {}
     for key, value in changes.items():
+        key = str(key)
         nested = "." not in key and isinstance(value, Mapping)
         flat |= (
             {f"{key}.{inner}": item for inner, item in value.items()} if nested else {key: value}

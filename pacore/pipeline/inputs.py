@@ -18,7 +18,8 @@ from pacore.plugin import registry
 from pacore.plugin.stages import Dataset
 from pacore.reading.feature_table import read_table_cases
 from pacore.reading.manifest import read_cases, read_manifest, with_distinct_ids
-from pacore.reading.table import TABLE_SUFFIXES, column_key
+from pacore.reading.memory import InMemory
+from pacore.reading.table import TABLE_SUFFIXES, TableSource, column_key
 
 
 @attrs.frozen(kw_only=True)
@@ -27,6 +28,7 @@ class Inputs:
     manifest: Path | None = None
     table: Path | None = None
     dataset: Any = None
+    held: InMemory | None = None
     #: The TOML file or the model that says what is done with them.
     method: Path | None = None
 
@@ -43,6 +45,8 @@ class Inputs:
                 return cls(manifest=convert("manifest", table["manifest"], Path))
             if "table" in table:
                 return cls(table=convert("table", table["table"], Path))
+            if isinstance(table.get("files"), InMemory):
+                return cls(held=table["files"])
             files = convert("files", table.get("files", []), tuple[Path, ...] | Path)
             if not files:
                 raise InputError(
@@ -69,6 +73,8 @@ class Inputs:
             named = (evaluate.group or "", *evaluate.levels, *pipeline.train.where)
             roles = {*GROUP_COLUMNS, *map(column_key, named)}
             cases = read_table_cases(table, pipeline.data.columns, roles)
+        elif self.held:
+            cases = self.held.cases(companions)
         elif self.manifest:
             cases = read_manifest(self.manifest, companions)
         else:
@@ -79,7 +85,9 @@ class Inputs:
         origin = self.key if self.simulated else uuid.uuid4().hex
         return [attrs.evolve(case, provenance=f"{origin}/{case.id}") for case in cases]
 
-    def _table(self, pipeline: Pipeline) -> Path | None:
+    def _table(self, pipeline: Pipeline) -> TableSource | None:
         """A table that is given to a pipeline which starts from features is no manifest."""
+        if self.held and pipeline.takes_features:
+            return self.held.table
         lone = len(self.files) == 1 and self.files[0].suffix.lower() in TABLE_SUFFIXES
         return self.files[0] if lone and pipeline.takes_features else self.table

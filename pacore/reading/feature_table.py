@@ -15,13 +15,15 @@ from pacore.data.case import Case
 from pacore.data.rows import Features
 from pacore.reading.manifest import NO_VALUE, case_in, tidy_rows, with_distinct_ids
 from pacore.reading.settings import TableColumns
-from pacore.reading.table import Row, Table, column_key, is_number, read_table
+from pacore.reading.table import Row, Table, TableSource, column_key, is_number, read_table
 
 _OWN_COLUMNS = ("id", "label", "value", "split", "simulated")
 _WAVELENGTH = re.compile(r"([1-9]\d{2,4}([.,]\d+)?)\s*(nm)?", re.IGNORECASE)
 
 
-def read_table_cases(path: Path, columns: TableColumns, roles: Collection[str]) -> list[Case]:
+def read_table_cases(
+    path: TableSource, columns: TableColumns, roles: Collection[str]
+) -> list[Case]:
     """A case for each row. `roles` are the further columns that are never features."""
     table = _read(path, columns)
     listed = [_column(table, each, path) for each in columns.feature_columns or ()]
@@ -54,7 +56,7 @@ def read_features(path: Path) -> Features:
     return _features(table, _numeric(table, (), path), path)
 
 
-def _read(path: Path, columns: TableColumns) -> Table:
+def _read(path: TableSource, columns: TableColumns) -> Table:
     """Headings may be numbers, so the header is the row that names a column which we expect."""
     stated = (columns.label_column, columns.value_column)
     expected = [[_key(each)] for each in (*stated, "label", "value", "id") if each is not None]
@@ -73,7 +75,7 @@ def _key(column: str | float) -> str:
     return column_key(column if isinstance(column, str) else f"{column:g}")
 
 
-def _column(table: Table, column: str | float, path: Path) -> str:
+def _column(table: Table, column: str | float, path: TableSource) -> str:
     keys, key = list(table.headings), _key(column)
     for candidate in (key, f"{key}_nm", key.removesuffix("_nm")):
         if candidate in keys:
@@ -87,7 +89,7 @@ def _is_blank(text: str) -> bool:
     return text.lower() in ("", "-", *NO_VALUE)
 
 
-def _numeric(table: Table, reserved: Collection[str], path: Path) -> list[str]:
+def _numeric(table: Table, reserved: Collection[str], path: TableSource) -> list[str]:
     """A column is numeric if most of its cells are, so that a slip in one is found, not dropped."""
     keys = []
     for key in (key for key in table.headings if key not in reserved):
@@ -104,7 +106,7 @@ def _numeric(table: Table, reserved: Collection[str], path: Path) -> list[str]:
     return keys
 
 
-def _features(table: Table, keys: Sequence[str], path: Path) -> Features:
+def _features(table: Table, keys: Sequence[str], path: TableSource) -> Features:
     values = [
         [np.nan if _is_blank(row.cells[key]) else row.number(key) for key in keys]
         for row in table.rows

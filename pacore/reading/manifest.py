@@ -18,7 +18,7 @@ from pacore.data.rows import class_key
 from pacore.data.scan import Metadata
 from pacore.reading.keys import DATA_COLUMNS, metadata_in
 from pacore.reading.opening import open_scan
-from pacore.reading.table import TABLE_SUFFIXES, Row, read_table
+from pacore.reading.table import TABLE_SUFFIXES, Row, TableSource, read_table
 
 NO_VALUE = {"na", "n/a", "#n/a", "nan", "null"}
 _MOST_COMPARED = 100
@@ -61,7 +61,7 @@ def _expand(path: Path) -> list[Path]:
     raise InputError(f"{path}: there is no such file. Check the path.")
 
 
-def read_manifest(path: Path, companions: Collection[str] = ()) -> list[Case]:
+def read_manifest(path: TableSource, companions: Collection[str] = ()) -> list[Case]:
     """A case for each row. The columns named in `companions` hold files."""
     rows = read_table(path, required=("file",), optional=DATA_COLUMNS).rows
     if not rows:
@@ -72,7 +72,7 @@ def read_manifest(path: Path, companions: Collection[str] = ()) -> list[Case]:
     )
 
 
-def tidy_rows(rows: Sequence[Row], path: Path, files: Collection[str] = ()) -> list[Row]:
+def tidy_rows(rows: Sequence[Row], path: TableSource, files: Collection[str] = ()) -> list[Row]:
     """With `NA` emptied, and one spelling for each value of a column that holds no files."""
     spellings = {
         column: commonest_spellings(row.cells[column] for row in rows)
@@ -87,7 +87,7 @@ def tidy_rows(rows: Sequence[Row], path: Path, files: Collection[str] = ()) -> l
     return tidy
 
 
-def _note_misspellings(path: Path, labels: Mapping[str, str]) -> None:
+def _note_misspellings(path: TableSource, labels: Mapping[str, str]) -> None:
     words = sorted(key for key in labels if not re.search(r"\d", key))[:_MOST_COMPARED]
     for index, word in enumerate(words):
         for twin in get_close_matches(word, words[:index], 1, 0.85):

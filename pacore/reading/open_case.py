@@ -44,6 +44,7 @@ class OpenCase:
     #: The companions whose bands have nothing to do with the scan's.
     own_bands: frozenset[str]
     notes: tuple[str, ...]
+    _digests: dict[str, str] = attrs.field(factory=dict, init=False)
 
     @classmethod
     def open(
@@ -102,10 +103,13 @@ class OpenCase:
         return self.scans["data"]
 
     def hashes(self, name: str = "data") -> list[str]:
-        """The SHA-256 of each file that a scan is read from, or of a table's row."""
+        """The SHA-256 of each file that a scan is read from, or of values in memory."""
         opened = self.scans[name]
         if opened.type is Features:
             return [digest(opened.scan.values)]
+        origin = self.case.data if name == "data" else self.case.companions[name]
+        if isinstance(origin, Data):
+            return [self._digests.get(name) or self._digests.setdefault(name, origin.digest())]
         with reading(opened.name):
             return [self.files.hash(path) for path in opened.scan.files]
 

@@ -12,6 +12,7 @@ import zipfile
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import TypeAlias
 
 import attrs
 
@@ -95,6 +96,22 @@ class Row:
         return float(f"{number * self.factors[column]:.15g}") if column in self.factors else number
 
 
+@attrs.frozen(eq=False)
+class Cells:
+    """A table that is in memory, in place of a file. Its first row is the header."""
+
+    name: str
+    rows: Sequence[Sequence[object]]
+    #: The folder that its paths are relative to.
+    parent = Path()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+TableSource: TypeAlias = Path | Cells
+
+
 @attrs.frozen
 class Table:
     """The rows under a header."""
@@ -126,7 +143,7 @@ def is_number(text: str) -> bool:
 
 
 def read_table(
-    path: Path,
+    path: TableSource,
     required: Sequence[str] = (),
     optional: Sequence[str] = (),
     *,
@@ -143,7 +160,7 @@ def read_table(
         required = otherwise
     elif otherwise:
         delimiter, lines = _lines(path, required)
-    start = _header_index(lines, required)
+    start = 0 if isinstance(path, Cells) and not required else _header_index(lines, required)
     if start is None and required:
         found = [_key(cell, required) for cell in max((cells for _, cells in lines[:5]), key=len)]
         missing = next(column for column in required if column not in found)
@@ -179,9 +196,11 @@ def read_table(
 _Lines = list[tuple[int, list[str]]]
 
 
-def _lines(path: Path, required: Sequence[str]) -> tuple[str, _Lines]:
+def _lines(path: TableSource, required: Sequence[str]) -> tuple[str, _Lines]:
     """The delimiter, and the rows."""
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
+    if isinstance(path, Cells):
+        delimiter, lines = ",", [(n - 2, cells) for n, cells in _cleaned(path.rows)]  # As iloc.
+    elif path.suffix.lower() in (".xlsx", ".xlsm"):
         delimiter, lines = ",", _sheet_lines(path)
     else:
         text = read_text(path)
@@ -223,7 +242,7 @@ def _key(heading: str, wanted: Sequence[str]) -> str:
     return next(fitting, key)
 
 
-def _without_summary(path: Path, keys: list[str], lines: _Lines) -> _Lines:
+def _without_summary(path: TableSource, keys: list[str], lines: _Lines) -> _Lines:
     """A last row of numbers that is called a total or an average is left out."""
     if len(lines) < 2:
         return lines
