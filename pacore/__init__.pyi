@@ -47,7 +47,10 @@ from .jobs.demos import demo as demo
 from .jobs.running import apply as apply
 from .jobs.running import fit as fit
 from .jobs.running import run as run
+from .jobs.watcher import WatchedScan as WatchedScan
 from .jobs.watching import watch as watch
+from .output.saved import SavedResults as SavedResults
+from .output.saved import open_results as open_results
 from .output.section import Section as Section
 from .pipeline.step import Step as Step
 from .plugin.companions import Companion as Companion

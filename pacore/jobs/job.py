@@ -3,7 +3,7 @@
 import json
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -18,7 +18,8 @@ from pacore.data.case import Case
 from pacore.engine.cache import Cache
 from pacore.engine.workers import Options, Workers
 from pacore.evaluation.result import MethodResult, Result
-from pacore.output import csv_files, records
+from pacore.jobs.arrivals import require_scans_remain
+from pacore.output import csv_files, growing, records
 from pacore.output.folder import PRIVATE, ResultFolder
 from pacore.pipeline import documents
 from pacore.pipeline.documents import Document, Method
@@ -29,7 +30,7 @@ from pacore.plugin import hooks, registry
 from pacore.reading.memory import gathered
 
 _ALWAYS_WRITTEN = ("report.html", "cases.csv", "metrics.csv", "run.json")
-_MODEL = "model.npz"
+MODEL = "model.npz"
 
 
 def read_options(keywords: Mapping[str, Any]) -> Options:
@@ -71,9 +72,9 @@ def files_read(inputs: Inputs, pipelines: Iterable[Pipeline], cases: Iterable[Ca
 def _keep_trained_model(name: str, out: Path) -> None:
     """Another pipeline's results are about to be replaced, and its training may have been long."""
     with suppress(Exception):  # There is none, or it is not a model.
-        header, _ = read_archive(out / _MODEL)
+        header, _ = read_archive(out / MODEL)
         if header["name"] != name and header["learned_from"]["tuple"]:
-            kept = shutil.copyfile(out / _MODEL, out / PRIVATE / f"{Path(header['name']).name}.npz")
+            kept = shutil.copyfile(out / MODEL, out / PRIVATE / f"{Path(header['name']).name}.npz")
             note(f"The model that {out} held is kept as {kept}.")
 
 
@@ -120,8 +121,10 @@ class Job:
             folder.protect(reads)
             names = {*_ALWAYS_WRITTEN, *writes}
             with folder.locked():
-                if folder.is_input(_MODEL):  # It stays, and is the model of the new results too.
-                    names.discard(_MODEL)
+                if growing.LOG not in names:
+                    require_scans_remain(out)
+                if folder.is_input(MODEL):  # It stays, and is the model of the new results too.
+                    names.discard(MODEL)
                 else:
                     _keep_trained_model(name, out)
                 folder.require_room(sorted(names))
@@ -150,10 +153,16 @@ class Job:
             cache=attrs.evolve(self.cache, announces=False),
         )
 
-    def publish(
-        self, result: Result, inputs: Inputs, keeps: Callable[[str], bool] = lambda _: False
-    ) -> Result:
-        """Write the tables, the report and the record, and move everything into place."""
+    def stage_model(self, result: Result) -> None:
+        if not (result.is_benchmark or self.folder.is_input(MODEL)):
+            with writing(self.folder.out):
+                result.model.save(self.folder.staging / MODEL)
+
+    def publish(self, result: Result, inputs: Inputs, keeps: Collection[str] = ()) -> Result:
+        """Write the tables, the report and the record, and move everything into place.
+
+        A watch `keeps` the files that it has published on the way.
+        """
         from pacore.output.page import write_report
 
         staging = self.folder.staging
@@ -165,9 +174,10 @@ class Job:
             _advise(result)
         with writing(self.folder.out):
             csv_files.write_tables(result, staging)
-            if not (result.is_benchmark or self.folder.is_input(_MODEL)):
-                result.model.save(staging / _MODEL)
-            with self.folder.further_files([*_ALWAYS_WRITTEN, _MODEL]) as further:
+            if growing.LOG in keeps:
+                growing.write_logged_rows(self.folder)
+            self.stage_model(result)
+            with self.folder.further_files([*_ALWAYS_WRITTEN, MODEL, *keeps]) as further:
                 hooks.call("pacore_write_files", result.report.files, result=result, folder=further)
             write_report(result, staging / "report.html")
             seconds = time.perf_counter() - self._start_s

@@ -9,7 +9,7 @@ import filecmp
 import json
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -81,12 +81,16 @@ class ResultFolder:
                 )
         (ledger or Ledger.read(self.out)).require_ours(names)
 
+    def scratch(self) -> Path:
+        """An empty folder that is never published. Each call empties it again."""
+        shutil.rmtree(folder := self.staging.with_name("scratch"), ignore_errors=True)
+        folder.mkdir(exist_ok=True)
+        return folder
+
     @contextmanager
     def further_files(self, reserved: Iterable[str]) -> Iterator[Path]:
         """An empty folder for hooks. Their files join the staged ones, but displace none."""
-        folder = self.staging.with_name("further")
-        folder.mkdir(exist_ok=True)
-        yield folder
+        yield (folder := self.scratch())
         taken = {name.casefold() for name in (*reserved, *_names(self.staging))}
         for name in _names(folder):
             target = Path(name)
@@ -99,15 +103,15 @@ class ResultFolder:
             if {target.as_posix().casefold(), target.parts[0].casefold()} & {*taken, PRIVATE}:
                 note(f"A hook's {name} is left out, because pacore writes that file itself.")
             else:
-                _move(folder / name, self.staging / target)
+                move(folder / name, self.staging / target)
 
-    def publish(self, keeps: Callable[[str], bool] = lambda _: False) -> None:
+    def publish(self, keeps: Collection[str] = ()) -> None:
         """Put what is staged in place of the earlier results, but for those that it `keeps`."""
         new = {name: {file_digest(self.staging / name)} for name in _names(self.staging)}
         new.pop(LEDGER, None)  # From an attempt that was undone.
         with self.locked():
             ledger = Ledger.read(self.out)
-            kept = {n: h for n, h in ledger.hashes.items() if keeps(n) or self.is_input(n)}
+            kept = {n: h for n, h in ledger.hashes.items() if n in keeps or self.is_input(n)}
             old = [n for n in ledger.hashes if (n in new or n not in kept) and ledger.holds(n)]
             self.require_room((new.keys() - old) | {*filter(self.is_input, new)}, ledger)
             Ledger(self.out, kept | new).write(self.staging)
@@ -129,7 +133,7 @@ class ResultFolder:
         try:
             for source, target in moves:
                 with writing(self.out / min(source, target, key=len)):  # As the user knows it.
-                    _move(self.out / source, self.out / target)
+                    move(self.out / source, self.out / target)
             journal.unlink()
         finally:
             self._undo(journal)
@@ -138,7 +142,7 @@ class ResultFolder:
         if journal.exists():
             for source, target, content in reversed(json.loads(journal.read_bytes())):
                 if not (self.out / source).exists() and _content(self.out / target) == content:
-                    _move(self.out / target, self.out / source)
+                    move(self.out / target, self.out / source)
             journal.unlink()
 
     def _tidy(self) -> None:
@@ -155,7 +159,7 @@ def _names(folder: Path) -> list[str]:
     return [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
 
 
-def _move(source: Path, target: Path) -> None:
+def move(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     source.replace(target)
 

@@ -277,7 +277,11 @@ def _cleaned(rows: Iterable[Iterable[object]]) -> _Lines:
 
 def _clean(cell: object) -> str:
     text = unicodedata.normalize("NFC", "" if cell is None else str(cell))
-    text = text.replace("\N{NO-BREAK SPACE}", " ").strip().strip("\ufeff\u200b")
+    return unguarded(text.replace("\N{NO-BREAK SPACE}", " ").strip().strip("\ufeff\u200b"))
+
+
+def unguarded(text: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running it."""
     return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
 
 
