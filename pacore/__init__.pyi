@@ -83,3 +83,4 @@ from .reading.table import Table as Table
 from .reading.table import read_table as read_table
 from .reading.table import read_text as read_text
 from .reading.table import write_table as write_table
+from .reading.truth import read_regions as read_regions

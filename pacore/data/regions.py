@@ -66,13 +66,15 @@ class Outline:
         return Rectangle(label=self.label, x0_mm=x0, x1_mm=x1, z0_mm=z0, z1_mm=z1)
 
     def lies_in(self, canvas: "Canvas") -> bool:
-        if self.y_mm is not None and canvas.frames.y_mm is not None:
-            places_mm = canvas.frames.y_mm
-            spacing_mm = np.ptp(places_mm) / max(1, canvas.frames.slices.max()) or np.inf
-            nearest = np.abs(places_mm - self.y_mm).argmin()
-            near = abs(places_mm[nearest] - self.y_mm) <= spacing_mm / 2
-            return bool(near and canvas.frames.slices[nearest] in canvas.planes)
-        return self.plane is None or self.plane in canvas.planes
+        frames = canvas.frames
+        if self.y_mm is not None and frames.y_mm is not None:
+            spacing_mm = np.ptp(frames.y_mm) / max(1, frames.slices.max()) or np.inf
+            nearest = np.abs(frames.y_mm - self.y_mm).argmin()
+            near = abs(frames.y_mm[nearest] - self.y_mm) <= spacing_mm / 2
+            its_planes = frames.planes[frames.slices == frames.slices[nearest]]
+            return bool(near and np.isin(canvas.planes, its_planes).any())
+        # To the program that it was drawn in, the bands of a single frame were a stack too.
+        return self.plane is None or frames.count == 1 or self.plane in canvas.planes
 
     def fill(self, picture: Array, value: int, x: Array, z: Array) -> None:
         """Set the pixels inside, given where their columns and rows lie."""
@@ -104,6 +106,11 @@ class Canvas:
     #: The scan's frames, and which of its planes this frame shows: slices, or else frames.
     frames: Frames = attrs.field(factory=lambda: Frames(count=1))
     planes: tuple[int, ...] = (0,)
+
+    @property
+    def count(self) -> int:
+        """Of the scan's planes."""
+        return int(self.frames.planes.max()) + 1
 
     @property
     def indices(self) -> tuple[Array, Array]:
@@ -144,8 +151,7 @@ class Regions:
             return self._filled(self.outlines, canvas)
         picture = self.picture
         if picture.ndim == 3:
-            count = canvas.frames.planes.max() + 1
-            if len(picture) != count:
+            if len(picture) != (count := canvas.count):
                 raise InputError(
                     f"{self.name}: the label image has {len(picture)} planes, but the scan has "
                     f"{count}. Save one plane for all, or one for each slice or frame."
@@ -182,6 +188,12 @@ class Regions:
         return bool(pictures.all(axis=0).any())
 
     def _filled(self, outlines: Iterable[Outline], canvas: Canvas) -> Array:
+        last, count = max((each.plane or 0 for each in self.outlines), default=0), canvas.count
+        if last >= count > 1:
+            raise InputError(
+                f"{self.name}: a region lies in plane {last + 1}, but the scan has {count} slices "
+                "or frames. Draw the regions on this scan."
+            )
         rows, columns = canvas.indices
         picture = np.zeros((len(rows), len(columns)), np.min_scalar_type(len(self.classes)))
         numbers = {name: number for number, name in enumerate(self.classes, 1)}

@@ -53,7 +53,7 @@ def draw(
     plan: Plan, name: str, block: Block, slot: str, shape: tuple[int, int], grid: Grid | None
 ) -> tuple[Array, tuple[str, ...]]:
     """A label file as `[frame, z, x]`, with one frame if that serves all, and its classes."""
-    marks = plan.opened.files.marks(plan.case, name)
+    marks = plan.opened.marks(name)
     assert marks is not None
     pictures = [marks.labels(each) for each in canvases(plan, block, slot, shape, grid, marks)]
     if marks.outlines and not (marks.has_planes or plan.blocks.in_strips):

@@ -97,7 +97,7 @@ class Plan:
         header, settings = self.scan.header, self.pipeline.grid
         if not isinstance(header, ChannelData):
             return header.grid
-        marked = None if settings.around_truth_mm is None else self.opened.files.marks(self.case)
+        marked = None if settings.around_truth_mm is None else self.opened.marks()
         with located("[grid]"):
             grid = settings.over(header, marked.rectangles if marked else ())
         # A true image that says where it lies is what the images will be held against.

@@ -19,6 +19,7 @@ from pacore.data.channels import ChannelData
 from pacore.data.frames import Frames
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Mask
+from pacore.data.regions import Regions
 from pacore.data.rows import Estimates, Features, Labels
 from pacore.data.scan import Metadata, Scan
 from pacore.plugin.familiar import Familiar
@@ -218,6 +219,15 @@ class Reader(Plugin):
     @abstractmethod
     def __call__(self, path: Path, given: Metadata) -> Scan | ChannelData | Image:
         """What the file says. The core then lays `given`, the user's keys, over it."""
+
+    def labels(
+        self, path: Path, given: Metadata, scan: Path | None
+    ) -> Regions | Scan | ChannelData | Image:
+        """The file as `truth`, `mask` or `regions`: its outlines, or an image of whole numbers.
+
+        `scan` is the file that it marks, if there is one, and `given` are the keys of that scan.
+        """
+        return self(path, Metadata(axes=("z", "x")))
 
 
 class Dataset(Plugin):

@@ -15,6 +15,7 @@ from pacore.base.state import file_digest
 from pacore.data.case import Case
 from pacore.data.regions import Regions
 from pacore.data.scan import LazyArray
+from pacore.reading.open_scan import OpenScan
 from pacore.reading.truth import read_truth
 
 _OPEN_BYTES = 64_000_000
@@ -85,20 +86,21 @@ class Files:
             values.shape, values.dtype, lambda: self._open.get(ticket, reopen, lambda _: size)
         )
 
-    def marks(self, case: Case, name: str = "truth") -> Regions | None:
+    def marks(self, case: Case, name: str = "truth", on: OpenScan | None = None) -> Regions | None:
         """The case's `truth`, or a companion that is a label file, if it has one."""
         origin = case.truth if name == "truth" else case.companions.get(name)
         if origin is None:
             return None
-        key = case.id, case.provenance, name, origin if isinstance(origin, Path) else None
+        path, axes = origin if isinstance(origin, Path) else None, on and on.given.axes
+        key = case.id, case.provenance, name, path, on and on.path, axes
 
         def size(truth: Regions) -> int:
             return 1000 if truth.picture is None else truth.picture.nbytes
 
         def read() -> Regions:
-            self.require_unchanged(paths := [origin] if isinstance(origin, Path) else [])
+            self.require_unchanged(paths := [path] if path else [])
             try:
-                return read_truth(origin)
+                return read_truth(origin, on)
             finally:
                 self.require_unchanged(paths)
 

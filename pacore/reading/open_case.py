@@ -102,6 +102,10 @@ class OpenCase:
     def scan(self) -> OpenScan:
         return self.scans["data"]
 
+    def marks(self, name: str = "truth") -> Regions | None:
+        """The case's `truth`, or a companion that is a label file, as it lies on the scan."""
+        return self.files.marks(self.case, name, self.scan)
+
     def hashes(self, name: str = "data") -> list[str]:
         """The SHA-256 of each file that a scan is read from, or of values in memory."""
         opened = self.scans[name]
@@ -123,7 +127,7 @@ class OpenCase:
                 made_by = "" if hashes else f"{case.provenance}/{name}"
                 stated = opened.metadata.without_selection(), opened.layout, scan.feature_names
                 keys[name] = digest(hashes, made_by, _reader_key(scan.metadata.reader), stated)
-            elif marked := self.files.marks(case, name):
+            elif marked := self.marks(name):
                 keys[name] = digest(marked.classes, marked.picture, marked.outlines, marked.shape)
         return keys
 

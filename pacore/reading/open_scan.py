@@ -40,8 +40,11 @@ _CHANNEL_KEYS = {
 class OpenScan:
     """An open scan whose axes are known."""
 
-    name: str
+    #: None for data in memory.
+    path: Path | None
     scan: Scan
+    #: The user's keys, and those joined with the file's.
+    given: Metadata
     metadata: Metadata
     layout: axes.Layout
     #: The keys for which the user says one thing and the file another.
@@ -58,12 +61,12 @@ class OpenScan:
     ) -> Self:
         """`given` overrides the file, and `defaults` only fill in what it leaves out."""
         defaults = defaults or Metadata()
-        name = str(origin) if isinstance(origin, Path) else "the scan"
+        path = origin if isinstance(origin, Path) else None
         scan = open_scan(origin, defaults.under(given))
         metadata = defaults.under(scan.metadata).under(given)
         # A file that knows its axes is right; the user's are for the other files of a study.
         metadata = attrs.evolve(metadata, axes=scan.metadata.axes or metadata.axes)
-        with located(name):
+        with located(path or "the scan"):
             layout = _layout(scan.values.shape, metadata, companion_of)
         own = scan.metadata.stated()
         overridden = _differing(given, own)
@@ -77,7 +80,18 @@ class OpenScan:
             note(f"The file's own {key} is used, which differs from that in the model's [data].")
         if defaults.pulse_energy is not None and scan.metadata.under(given).pulse_energy is None:
             note("The model's pulse_energy is used. Set data.pulse_energy if it was another here.")
-        return cls(name=name, scan=scan, metadata=metadata, layout=layout, overridden=overridden)
+        return cls(
+            path=path,
+            scan=scan,
+            given=defaults.under(given),
+            metadata=metadata,
+            layout=layout,
+            overridden=overridden,
+        )
+
+    @property
+    def name(self) -> str:
+        return str(self.path or "the scan")
 
     @property
     def type(self) -> type[ChannelData] | type[Image] | type[Features]:

@@ -18,6 +18,7 @@ from pacore.base.notes import note
 from pacore.data.case import ScanLike
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image
+from pacore.data.regions import Regions
 from pacore.data.rows import Features
 from pacore.data.scan import Metadata, Scan
 from pacore.plugin import registry
@@ -68,14 +69,11 @@ def open_scan(origin: ScanLike, given: Metadata) -> Scan:
     return _as_scan(origin() if callable(origin) else origin)
 
 
-def open_labels(origin: ScanLike) -> ScanLike:
-    """A label image. A reader whose format tells classes from shades has a method `labels`."""
-    if isinstance(origin, Path):
-        with reading(origin):
-            _, reader = _reader_for(origin, None)
-            if hasattr(reader, "labels"):
-                return _as_scan(reader.labels(origin))
-    return origin
+def open_labels(path: Path, given: Metadata, scan: Path | None) -> Regions | Scan:
+    """What a file marks on `scan`, whose keys are `given`."""
+    with reading(path):
+        found = _reader_for(path, None)[1].labels(path, given, scan)
+        return found if isinstance(found, Regions) else _as_scan(found)
 
 
 def _as_scan(found: Scan | ChannelData | Image | Features) -> Scan:

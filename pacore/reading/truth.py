@@ -6,8 +6,10 @@ from pathlib import Path
 import attrs
 import numpy as np
 
+from pacore.base.arguments import checked
 from pacore.base.errors import InputError, located
-from pacore.data.case import Marks
+from pacore.data.case import Marks, ScanLike
+from pacore.data.frames import Frames
 from pacore.data.image import Image
 from pacore.data.regions import Outline, Rectangle, Regions
 from pacore.data.rows import natural_order
@@ -15,7 +17,7 @@ from pacore.data.scan import Metadata
 from pacore.reading.blocks import Block
 from pacore.reading.manifest import commonest_spellings
 from pacore.reading.open_scan import OpenScan
-from pacore.reading.opening import open_labels
+from pacore.reading.opening import open_labels, open_scan
 from pacore.reading.table import TABLE_SUFFIXES, read_table
 
 _MAX_CLASSES = 255
@@ -27,43 +29,60 @@ def ordered_classes(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(spellings[key] for key in sorted(spellings, key=natural_order))
 
 
-def read_truth(origin: Marks) -> Regions:
+@checked
+def read_regions(path: str | Path) -> Regions:
+    """The outlines or the label image in any file that `truth`, `mask` and `regions` take."""
+    return read_truth(Path(path))
+
+
+def read_truth(origin: Marks, on: OpenScan | None = None) -> Regions:
+    """The regions of `truth`, `mask` or `regions`. `on` is the scan that they mark."""
     if isinstance(origin, Regions):
         return origin
     name = str(origin) if isinstance(origin, Path) else "the truth"
     if isinstance(origin, Path) and origin.suffix.lower() in TABLE_SUFFIXES:
         origin = _read_rectangles(origin)
+    elif isinstance(origin, Path):
+        given, scan = (Metadata(), None) if on is None else (on.given, on.path)
+        origin = open_labels(origin, given, scan)
     if isinstance(origin, tuple):
-        classes = tuple(dict.fromkeys(box.label for box in origin))
-        if len(classes) > _MAX_CLASSES:
-            raise InputError(
-                f"{name}: has {len(classes)} different labels, and the limit is {_MAX_CLASSES}. "
-                "Give the rectangles of one class the same label."
-            )
-        return Regions(name=name, outlines=map(Outline.of, origin))
-
+        origin = Regions(outlines=map(Outline.of, origin))
     with located(name):
-        source = OpenScan.open(open_labels(origin), Metadata(axes=("z", "x")))
-    if source.type is not Image or source.shape[:2] != (1, 1):
+        regions = origin if isinstance(origin, Regions) else _from_picture(origin)
+    if len(regions.classes) > _MAX_CLASSES:
         raise InputError(
-            f"{name}: a label image has one number for each pixel, but this has the shape "
-            f"{source.scan.values.shape}. Save one plane, as grey or in flat colours."
+            f"{name}: has {len(regions.classes)} different labels, and the limit is "
+            f"{_MAX_CLASSES}. Give the regions of one class the same label."
         )
-    stored = source.read(Block(), [0]).values[0, 0]
+    return attrs.evolve(regions, name=name)
+
+
+def _from_picture(origin: ScanLike) -> Regions:
+    scan = open_scan(origin, Metadata())
+    is_stack = sum(size > 1 for size in scan.values.shape) > 2
+    source = OpenScan.open(scan, Metadata(axes=("frame", "z", "x") if is_stack else ("z", "x")))
+    if source.type is not Image or source.shape[1] > 1:
+        raise InputError(
+            "a label image has one number for each pixel, but this has the shape "
+            f"{scan.values.shape}. Save one plane or a stack of them, as grey or in flat colours."
+        )
+    image = source.read(Block(), [0])
+    stack = image.values[:, 0]
+    stored = stack[0] if len(stack) == 1 else stack[np.argsort(Frames.of(image).planes)]
     # Only where a run of equal labels starts, which is far quicker on a large image.
     flat = stored.reshape(-1)
     numbers = np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0]))
     numbers = numbers[(numbers != 0) & ~np.isnan(numbers)]
     if len(numbers) > _MAX_CLASSES or (numbers < 0).any() or (numbers % 1 != 0).any():
         raise InputError(
-            f"{name}: a label image holds up to {_MAX_CLASSES} whole numbers (0: unlabelled), "
+            f"a label image holds up to {_MAX_CLASSES} whole numbers (0: unlabelled), "
             f"but this has {len(numbers)} from {numbers[0]:g} to {numbers[-1]:g}. Is it a picture?"
         )
     picture = np.zeros(stored.shape, np.uint8)
     for index, number in enumerate(numbers, 1):
         picture[stored == number] = index
-    classes = tuple(source.scan.class_names.get(int(n), str(int(n))) for n in numbers)
-    return Regions(name=name, classes=classes, picture=picture)
+    classes = tuple(scan.class_names.get(int(n), str(int(n))) for n in numbers)
+    return Regions(classes=classes, picture=picture)
 
 
 def _read_rectangles(path: Path) -> tuple[Rectangle, ...]:

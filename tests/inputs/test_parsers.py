@@ -27,6 +27,7 @@ from tests.plugins.readers import (
     test_ipasc,
     test_matlab,
     test_msot,
+    test_volumes,
 )
 from tests.plugins.readers.helpers import counting, read
 
@@ -105,7 +106,8 @@ def test_rectangles_come_back_however_they_were_saved(folder, data, edges):
     rows = [("label", *keys), *(("fat", *each) for each in edges)]
     (folder / "boxes.csv").write_bytes(data.draw(saved(rows)))
     boxes = read_truth(folder / "boxes.csv").rectangles
-    assert [tuple(getattr(box, key) for key in keys) for box in boxes] == edges
+    found = [[getattr(box, key) for key in keys] for box in boxes]
+    np.testing.assert_allclose(found, np.sort(np.reshape(edges, (-1, 2))).reshape(-1, 4), atol=1e-7)
 
 
 @given(st.data(), st.dictionaries(st.integers(3000, 9000), amounts, min_size=2, max_size=5))
@@ -216,6 +218,10 @@ def arrays(name, save):
     return lambda folder: (save(folder / name, BANDS[0]), folder / name)[1]
 
 
+def volume(write):
+    return lambda folder: write(folder / "a")
+
+
 def enhanced_dicom(folder):
     own = test_dicom.groups(
         PixelValueTransformationSequence={"RescaleSlope": [1, 2, 3]},
@@ -245,6 +251,7 @@ FILES = {
     "png": picture("a.png", "RGBA"),
     "tiff, palette": picture("a.tif", "P"),
     "tiff, ycbcr": picture("a.tif", "YCbCr"),
+    **{kind: volume(write) for kind, write in test_volumes.WRITERS.items()},
     **{f"tiff, {write.__name__}": stack(write) for write in (ome, imagej, gdal)},
     **{f"matlab {version}": matlab(test_matlab.SAVERS[version]) for version in ("v7", "v7.3")},
 }

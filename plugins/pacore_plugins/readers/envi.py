@@ -1,6 +1,5 @@
 """ENVI cubes: a text header beside a file of bare values."""
 
-import gzip
 import math
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, InputError, Metadata, Reader, Scan, note, read_text
-from pacore_plugins.readers import storage, units
+from pacore_plugins.readers import compressed, storage, units
 from pacore_plugins.readers.envi_header import Header
 
 _OWN_SUFFIXES = (".raw", ".bil", ".bsq", ".bip", ".sli")
@@ -190,7 +189,7 @@ def _values(
     offset = header.count("header offset", 0)
     needed = offset + math.prod(shape) * dtype.itemsize
     if header.count("file compression", 0) or path.suffix.lower() == ".gz":
-        return _gzipped(path, shape, dtype, offset, needed)
+        return compressed.gzipped(path, shape, dtype, skip=offset)
     values = storage.raw(path, shape, dtype, offset)
     if (surplus := path.stat().st_size - needed) >= max(
         512, (needed - offset) / header.count("lines")
@@ -200,27 +199,6 @@ def _values(
             "header's samples, lines, bands and data type."
         )
     return values
-
-
-def _gzipped(
-    path: Path, shape: storage.Shape, dtype: np.dtype[Any], offset: int, needed: int
-) -> storage.Stored:
-    def decode() -> Array:
-        with storage.parsed_by("gzip"), gzip.open(path) as file:
-            try:
-                content = file.read(needed)
-                file.read(1)  # Reaching the end makes gzip compare its checksum.
-            except EOFError:
-                raise InputError("is cut off: its gzip stream has no end. Copy it again.") from None
-        storage.require_length(len(content), needed, f"its {storage.describe(shape)} array")
-        return np.frombuffer(content, dtype, offset=offset).reshape(shape)
-
-    storage.require_room((needed,), np.uint8)
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 4))
-        ends_well = int.from_bytes(file.read(), "little") == needed % 2**32
-    # A whole stream ends with its length. If this one does not, find out now what is wrong.
-    return storage.decoded(shape, dtype, decode) if ends_well else decode()
 
 
 def _wavelengths_nm(header: Header, bands: int) -> Array | None:

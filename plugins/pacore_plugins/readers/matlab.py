@@ -135,9 +135,7 @@ def _in_hdf5(path: Path, variable: str | None) -> _Contents:
                 return _unpacked(values, hdf5.member(file, places[name]))
         if classes[name] == "logical":
             values = storage.converted(values, lambda stored: stored != 0)
-        if isinstance(values, storage.Raw):
-            return values.transposed()
-        return storage.transposed(values, range(len(values.shape))[::-1])
+        return storage.reversed_axes(values)
 
     return shapes, get
 

@@ -6,8 +6,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from pacore import Array, Grid, InputError, Metadata, Reader, Scan, into_plane
-from pacore_plugins.readers import hdf5, storage, units
+from pacore import Array, Grid, InputError, Metadata, Outline, Reader, Regions, Scan, into_plane
+from pacore_plugins.readers import annotations, hdf5, storage, units
 
 _VALUES = "raw_data"
 #: Timestamps count from the year 1, in seconds or in ticks of 100 ns. No date has more seconds.
@@ -21,7 +21,7 @@ class Patato(Reader):
     Takes the sampling rate, sound speed, wavelengths, detector positions and impulse response from
     the file, with each pulse's energy and each frame's time and position. Its x-y plane becomes
     x-z, so images lie as PATATO's own do. `variable` picks another dataset instead, such as a
-    stored reconstruction.
+    stored reconstruction. As `truth`, `mask` or `regions`, the file gives its stored regions.
 
     Else et al., Journal of Open Source Software 9(93), 5686, 2024.
     """
@@ -54,6 +54,31 @@ class Patato(Reader):
                 impulse_response=_impulse_response(file),
             )
             return Scan(values=values, metadata=metadata.under(_frames(file, values.shape[0])))
+
+    def labels(self, path: Path, given: Metadata, scan: Path | None) -> Regions:
+        """The regions that were drawn in PATATO, named like `tumour_left`."""
+        with hdf5.opened(path) as file:
+            names = [one for kind in hdf5.members(file, "rois") for one in hdf5.members(file, kind)]
+            if not names:
+                raise InputError("holds no stored regions. Draw some in PATATO first.")
+            is_staged = _frames(file, hdf5.stored(path, file, _VALUES).shape[0]).y_mm is not None
+            outlines = [each for name in names for each in _outlines(file, name, is_staged)]
+        return annotations.nested(outlines)
+
+
+def _outlines(file: Any, name: str, is_staged: bool) -> list[Outline]:
+    """A polygon lies at its position of the stage, or else in the frames of its repetition."""
+    dataset, corners_m = hdf5.member(file, name), hdf5.numbers(file, name)
+    if corners_m is None or corners_m.ndim != 2:
+        raise InputError(f"its region {name} is no list of corners. Draw it again.")
+    outline = Outline(label=name.split("/")[1].rstrip("_"), rings=[1e3 * corners_m[:, :2]])
+    if is_staged:
+        return [attrs.evolve(outline, y_mm=_first(hdf5.attribute([dataset], "z")))]
+    own, repetitions = hdf5.attribute([dataset], "repetition"), hdf5.numbers(file, "REPETITION")
+    if own is None or repetitions is None or repetitions.ndim != 2:
+        return [outline]
+    frames = np.flatnonzero(repetitions[:, 0] == own[0]).tolist()
+    return [attrs.evolve(outline, plane=frame) for frame in frames]
 
 
 def _first(values: Array | None) -> float | None:

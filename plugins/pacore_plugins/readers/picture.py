@@ -44,7 +44,7 @@ class Picture(Reader):
         )
         return Scan(values=values, metadata=metadata)
 
-    def labels(self, path: Path) -> Scan:
+    def labels(self, path: Path, given: Metadata, scan: Path | None) -> Scan:
         """The picture as a label image."""
         with _opened(path) as picture:
             pixels = _pixels(path, picture)

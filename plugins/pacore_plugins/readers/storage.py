@@ -39,8 +39,7 @@ Stored: TypeAlias = Array | Raw | Deferred
 
 def raw(path: Path, shape: Shape, dtype: npt.DTypeLike, offset: int = 0) -> Raw:
     """C-ordered values, once it is certain that they are all there."""
-    if min(shape, default=1) < 1:
-        raise InputError(f"holds no values: its array has the shape {shape}. Export it again.")
+    require_values(shape)
     needed = offset + math.prod(shape) * np.dtype(dtype).itemsize
     require_length(path.stat().st_size, needed, f"its {describe(shape)} array of {np.dtype(dtype)}")
     return Raw(path, tuple(shape), np.dtype(dtype), offset)
@@ -76,6 +75,13 @@ def transposed(values: Stored, order: Sequence[int]) -> Deferred:
         values.dtype,
         lambda index: values[tuple(index[axis] for axis in back)].transpose(order),
     )
+
+
+def reversed_axes(values: Stored) -> Stored:
+    """For a format whose first axis runs fastest."""
+    if isinstance(values, Raw):
+        return values.transposed()
+    return transposed(values, range(len(values.shape))[::-1])
 
 
 def taken(values: Stored, axis: int, places: Array) -> Deferred:
@@ -155,6 +161,11 @@ def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
 def shape_of(shape: Shape, index: Index) -> Shape:
     """The shape of that part of an array."""
     return tuple(len(range(size)[part]) for size, part in zip(shape, index, strict=True))
+
+
+def require_values(shape: Shape) -> None:
+    if min(shape, default=1) < 1:
+        raise InputError(f"holds no values: its array has the shape {shape}. Export it again.")
 
 
 def require_room(shape: Shape, dtype: npt.DTypeLike) -> None:

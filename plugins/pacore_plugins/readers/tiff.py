@@ -64,7 +64,7 @@ class Tiff(Reader):
             metadata = attrs.evolve(metadata, exposure_ms=None)
         return Scan(values=values, metadata=attrs.evolve(metadata, axes=axes, kind=kind))
 
-    def labels(self, path: Path) -> Scan:
+    def labels(self, path: Path, given: Metadata, scan: Path | None) -> Scan:
         """The image as a label image: the numbers that it stores, however they are shown."""
         with tiff_storage.opened(path) as tiff:
             numbers = tiff_storage.chosen(tiff, None)
