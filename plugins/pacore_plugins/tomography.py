@@ -14,6 +14,9 @@ from pacore_plugins.common.tomography.timeline import Timeline, fine_sample_mm, 
 
 __all__ = ["ForwardModel"]
 
+#: The traces are then right to about 1%. The solvers weigh high frequencies less, and do without.
+_FINER = 4
+
 
 class ForwardModel:
     """From pictures of the initial pressure to the traces that an array records, with no matrix.
@@ -41,8 +44,8 @@ class ForwardModel:
         self._before = int(np.ceil(max(0, first_mm - near_mm.min() + spare_mm) / sample_mm))
         first_mm -= self._before * sample_mm
         length_mm = max(last_mm, far_mm.max()) + spare_mm - first_mm
-        require_memory(32 * len(near_mm) * length_mm / sample_mm, "The forward model")
-        self._line = line = Timeline.of(first_mm, length_mm, sample_mm, max(grid.pixel_mm))
+        require_memory(32 * _FINER * len(near_mm) * length_mm / sample_mm, "The forward model")
+        self._line = line = Timeline.of(first_mm, length_mm, sample_mm, max(grid.pixel_mm), _FINER)
         self._arcs = Arcs.of(like.element_positions_mm, tiles, first_mm, line.step_mm)
         self._spreading = 1 / np.maximum(self._arcs.distances_mm, np.float32(line.pixel_mm))
         self._response = (

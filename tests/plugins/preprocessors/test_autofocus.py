@@ -1,8 +1,11 @@
 import attrs
+import numpy as np
 import pytest
 
-from pacore import InputError, create, linear_array
+from pacore import InputError, create, linear_array, ring_array
+from pacore_plugins.datasets import sheet_physics as physics
 from tests.plugins.beamformers import oracle
+from tests.plugins.beamformers.spheres import scan
 
 autofocus = create("autofocus")
 LINE = linear_array(64, 0.3)
@@ -35,3 +38,30 @@ def test_noise_and_silence_keep_their_speed(level):
 def test_the_range_must_rise():
     with pytest.raises(InputError, match="lower speed first"):
         create("autofocus", range_m_s=[1600, 1400])
+
+
+DISCS = physics.disc(-3 + 1j, 3) + physics.disc(3 + 2j, 3) + physics.disc(-4j, 3)
+
+
+@pytest.mark.parametrize("phase_deg", [0, 90])
+def test_discs_are_not_collapsed_to_points(phase_deg):
+    # At 1556 m/s, the near edges of each disc meet in a point, which is the sharpest image.
+    data = scan(DISCS, ring_array(64, 40), response=lambda _: np.exp(1j * np.radians(phase_deg)))
+    with pytest.warns(match="autofocus found 1"):
+        found = autofocus(attrs.evolve(data, sound_speed_m_s=1540))
+    assert found.sound_speed_m_s == pytest.approx(1500, abs=3)
+
+
+def test_it_says_when_two_speeds_do_as_well():
+    data = scan(DISCS, ring_array(64, 40))
+    twice = data.values + np.roll(data.values, 100, axis=3)
+    with pytest.warns(match=r"no clear focus .*: 13\d\d and 1\d\d\d m/s do as well. It kept 1540"):
+        autofocus(attrs.evolve(data, values=twice, sound_speed_m_s=1540))
+
+
+def test_one_speed_serves_all_blocks_of_a_scan():
+    data = scan(DISCS, sound_speed_m_s=1540)
+    silent = attrs.evolve(data, values=0 * data.values)
+    with pytest.warns(match="autofocus found 1"):
+        surveyed = autofocus.survey([{"data": silent}, {"data": data}])
+    assert surveyed(silent).sound_speed_m_s == pytest.approx(1500, abs=5)

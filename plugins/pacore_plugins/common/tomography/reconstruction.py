@@ -81,7 +81,7 @@ class Reconstruction(Beamformer):
         hearing = self._hearing(data, grid, findings)
         form, images = self._former(hearing, findings), blank_images(data, grid)
         peaks, deviations = np.zeros((2, *images.shape[:2]))
-        pulses, has_echo = list(np.ndindex(peaks.shape)), _has_echo(data, hearing)
+        pulses, has_echo = list(np.ndindex(peaks.shape)), channel_noise(data)[1]
         probes = [] if has_echo.all() else _probes(data, findings)
         for batch in batches(len(pulses), hearing.grid):
             heard = {}
@@ -146,17 +146,6 @@ def _shown(data: ChannelData, grid: Grid, findings: Findings) -> Grid:
         return covering(findings.subject_mm[None], _own_pixel_mm(data, findings))
     rows, columns = spans(grid, findings.subject_mm)
     return Grid(x_mm=grid.x_mm[columns], z_mm=grid.z_mm[rows])
-
-
-def _has_echo(data: ChannelData, hearing: Hearing) -> Array:
-    """`[frame, wavelength]`: whether single traces show a signal, once the field can be heard."""
-    ahead_mm = hearing.arcs.distances_mm[:, 0].min() - hearing.record_mm[0]
-    first = int(
-        np.clip(
-            ahead_mm * data.sampling_rate_hz / data.depth_speed_mm_s, 0, data.values.shape[3] // 2
-        )
-    )
-    return channel_noise(data.take(time=slice(first, None)))[1]
 
 
 def _probes(data: ChannelData, findings: Findings) -> list[Hearing]:

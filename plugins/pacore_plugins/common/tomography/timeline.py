@@ -27,11 +27,14 @@ class Timeline:
     pixel_mm: float
 
     @classmethod
-    def of(cls, first_mm: float, length_mm: float, sample_mm: float, pixel_mm: float) -> Self:
+    def of(
+        cls, first_mm: float, length_mm: float, sample_mm: float, pixel_mm: float, finer: int = 1
+    ) -> Self:
+        """Steps that are `finer` fold back less of the pattern's harmonics."""
         from scipy import fft
 
         samples = fft.next_fast_len(math.ceil(length_mm / sample_mm), real=True)
-        least = math.ceil(2 * samples * sample_mm / max(pixel_mm, sample_mm))
+        least = math.ceil(2 * finer * samples * sample_mm / max(pixel_mm, sample_mm))
         steps = fft.next_fast_len(max(least, 8), real=True)
         return cls(
             first_mm=first_mm, sample_mm=sample_mm, samples=samples, steps=steps, pixel_mm=pixel_mm
