@@ -48,7 +48,7 @@ class Sheet(Dataset):
     `point`, and an `edge` of the largest disc.
 
     The first of `views`, `arc_deg` and `snr_db` make a case. Each further value makes a case that
-    differs from it in that alone. The columns have the same names.
+    differs from it in that alone. The columns have the same names, and `condition` says all three.
     """
 
     #: The number of elements.
@@ -85,7 +85,11 @@ class Sheet(Dataset):
                 data=partial(_recording, (self.seed, trial), self.phase_deg, **setting),
                 truth=_truth(),
                 companions={"reference": partial(_reference, (self.seed, trial))},
-                columns={"trial": str(trial), **{k: f"{value:g}" for k, value in setting.items()}},
+                columns={
+                    "trial": str(trial),
+                    "condition": "{views} views, {arc_deg:g}°, {snr_db:g} dB".format(**setting),
+                    **{name: f"{value:g}" for name, value in setting.items()},
+                },
             )
             for trial in range(1, self.trials + 1)
             for setting in (first, *others)
