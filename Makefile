@@ -43,5 +43,5 @@ $(VENV)/.dev: pyproject.toml $(VENV)/.uv
 	touch $@
 
 $(VENV)/.peers: contrib/pacore-peers/pyproject.toml $(VENV)/.dev
-	$(INSTALL) --editable . --editable "contrib/pacore-peers[pymust,ustb,spectral]"
+	$(INSTALL) --editable . --editable "contrib/pacore-peers[patato,pymust,ustb,spectral]"
 	touch $@
