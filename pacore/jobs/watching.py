@@ -11,6 +11,7 @@ from typing import Any
 import attrs
 from filelock import FileLock, Timeout
 
+from pacore.base.arguments import checked
 from pacore.base.errors import InputError, writing
 from pacore.base.notes import collecting_notes
 from pacore.base.state import file_digest
@@ -30,6 +31,7 @@ from pacore.pipeline.spec import Pipeline
 from pacore.reading.opening import open_scan
 
 
+@checked
 def watch(
     model: str | Path | Model,
     *folders: str | Path,
