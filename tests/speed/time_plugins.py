@@ -10,9 +10,9 @@ import numpy as np
 
 import pacore
 from pacore.data.scan import Metadata
-from pacore.pipeline.step import STAGE_KINDS
 from pacore.pipeline.wiring import signature
 from pacore.plugin import registry
+from pacore.plugin.stages import STAGE_KINDS
 from pacore.reading.blocks import Block
 from pacore.reading.open_scan import OpenScan
 from tests.speed.harness import Timing, best_of, command, traced_mb
