@@ -88,14 +88,19 @@ class Data(Shown):
         quantity: str | None = None,
         over: "Data | None" = None,
         range_db: float = 40,
+        colour_map: str | None = None,
+        range: tuple[float, float] | None = None,
     ) -> Figure:
         """The report's figure of a frame: by default the first in which anything was found.
 
         `quantity` chooses among estimates, and `over` is an image for a map to lie over.
+        `colour_map` and `range` set the colours and the ends of their scale.
         """
-        from pacore.data.figures import plot
+        from pacore.data.figures import Look, plot
 
-        return plot(self, frame, quantity, over, range_db)
+        backdrop: Any = over
+        look = Look(range_db=range_db, backdrop=backdrop, colours=colour_map, span=range)
+        return plot(self, frame, quantity, look)
 
     def _picture(self) -> bytes | None:
         from pacore.data.figures import thumbnail

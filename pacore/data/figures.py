@@ -1,8 +1,10 @@
 """The standard figure of each data type, for `.plot()` and the report alike."""
 
 import math
-from typing import TypeAlias
+from collections.abc import Sequence
+from typing import Any
 
+import attrs
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,14 +14,14 @@ from pacore.base.errors import InputError, suggest
 from pacore.data import plots
 from pacore.data.axes import Data
 from pacore.data.channels import ChannelData
+from pacore.data.grid import Grid
 from pacore.data.image import Image, Mask
+from pacore.data.look import Ends
 from pacore.data.rows import Estimates, Features, Labels
-
-#: The ends of a colour scale.
-Span: TypeAlias = tuple[float, float] | None
 
 RANGE_DB = 40
 _MAX_PANELS = 3
+_MAX_NAMED = 12
 _TALLEST_IN = 5.5
 _LEGEND_LINE_IN = 0.25
 #: A thumbnail of a frame with more values than this skips pixels.
@@ -27,49 +29,78 @@ _THUMBNAIL_VALUES = 8_000_000
 _THUMBNAIL_PIXELS = 128
 
 
-def draw(
-    data: Data,
-    title: str,
-    *,
-    range_db: float = RANGE_DB,
-    backdrop: Image | None = None,
-    truth: Labels | None = None,
-    quantity: int = 0,
-    span: Span = None,
-) -> Figure:
-    """One frame, or all of a table with a row for each frame. A map lies over its `backdrop`."""
+@attrs.frozen(kw_only=True, eq=False)
+class Look:
+    """How a picture is drawn, and what is drawn with it."""
+
+    range_db: float = RANGE_DB
+    #: The name of a colour map, and the ends of its scale.
+    colours: str | None = None
+    span: Ends | None = None
+    #: An image of the same scene, in grey underneath.
+    backdrop: Image | None = None
+    #: The true classes on a table's own rows, by which its wrong pixels are marked.
+    truth: Labels | None = None
+    #: The pixels `[z, x]` of each region, and of each true class.
+    regions: Sequence[tuple[str, Array]] = ()
+    true_regions: Sequence[tuple[str, Array]] = ()
+    axes: bool = True
+
+
+def draw(data: Data, title: str, look: Look | None = None, quantity: int = 0) -> Figure:
+    """One frame, or all of a table with a row for each frame."""
+    look = look or Look()
     if isinstance(data, ChannelData):
         return _traces(data, title)
-    if isinstance(data, Image):
-        return _bands(data, title, range_db)
     if isinstance(data, Features):
         return _spectrum(data, title)
     if isinstance(data, Labels | Estimates) and data.rows.shape is None:
         return _course(data, title, quantity)
+    title += "; true outlines are dashed" if look.true_regions else ""
+    if isinstance(data, Image):
+        return _bands(data, title, look)
     figure, (panel,) = plots.figure(title)
-    if backdrop is not None:
-        brightest = np.nan_to_num(np.abs(backdrop.values[0, :, ::8, ::8])).sum(axis=(1, 2)).argmax()
-        plots.show_image(panel, backdrop, brightest, backdrop=True, range_db=range_db)
+    _underlay(panel, look)
     if isinstance(data, Labels):
-        plots.show_labels(panel, data, truth)
-        _finish_map(panel, data, data.values == 0)
+        plots.show_labels(panel, data, look.truth)
+        _finish_map(panel, data, data.values == 0, look)
         return shaped(figure, 2.5)
     if isinstance(data, Estimates):
-        plots.show_estimates(panel, data, quantity, span)
-        _finish_map(panel, data, np.isnan(data.values[:, quantity]), _interval(data, quantity))
-        return shaped(figure, 1.7)
+        plots.show_estimates(panel, data, quantity, look.span, look.colours)
+        _finish_map(
+            panel, data, np.isnan(data.values[:, quantity]), look, _interval(data, quantity)
+        )
+        return shaped(figure, 1.9)
     assert isinstance(data, Mask)
     marked = np.where(data.values[0], 1.0, np.nan)
     plots.show(panel, marked, data.grid, cmap="autumn", alpha=0.7, interpolation="nearest")
     panel.set_title(f"{data.values.sum():,} pixels in the mask", fontsize=10)
+    _overlay(panel, data.grid, look)
     return shaped(figure, 0.8)
 
 
-def plot(
-    data: Data, frame: int | None, quantity: str | None, over: Data | None, range_db: float
-) -> Figure:
+def _underlay(panel: Axes, look: Look) -> None:
+    if (image := look.backdrop) is not None:
+        brightest = np.nan_to_num(np.abs(image.values[0, :, ::8, ::8])).sum(axis=(1, 2)).argmax()
+        plots.show_image(
+            panel, image, brightest, backdrop=True, range_db=max(RANGE_DB, look.range_db)
+        )
+
+
+def _overlay(panel: Axes, grid: Grid | None, look: Look) -> None:
+    for _, inside in look.true_regions:
+        plots.outline(panel, inside, grid, linestyle=(0, (3, 2)))
+    for name, inside in look.regions:
+        plots.outline(panel, inside, grid, name if len(look.regions) <= _MAX_NAMED else "")
+    if grid is not None:
+        plots.scale_bar(panel)
+    if not look.axes:
+        panel.set(xticks=[], yticks=[], xlabel="", ylabel="")
+
+
+def plot(data: Data, frame: int | None, quantity: str | None, look: Look) -> Figure:
     """What `Data.plot` does."""
-    names = data.names if isinstance(data, Estimates) else ()
+    names, over = data.names if isinstance(data, Estimates) else (), look.backdrop
     if quantity not in (None, *names):
         raise InputError(f"There is no quantity {quantity!r}. {suggest(str(quantity), names)}")
     if not (over is None or isinstance(over, Image)):
@@ -82,7 +113,7 @@ def plot(
         data = data.frame(frame)
         over = over and over.frame(frame if over.sizes["frame"] == count else 0)
     index = names.index(quantity) if quantity else 0
-    return draw(data, title, range_db=range_db, backdrop=over, quantity=index)
+    return draw(data, title, attrs.evolve(look, backdrop=over), index)
 
 
 def thumbnail(data: Data) -> bytes | None:
@@ -137,16 +168,25 @@ def _traces(scan: ChannelData, title: str) -> Figure:
     return figure
 
 
-def _bands(image: Image, title: str, range_db: float) -> Figure:
+def _bands(image: Image, title: str, look: Look) -> Figure:
     count = image.values.shape[1]
-    if count >= 3 and image.kind in ("raw", "reflectance", "grey"):
+    as_it_is = not (look.backdrop or look.colours or look.span)
+    if count >= 3 and image.kind in ("raw", "reflectance", "grey") and as_it_is:
         figure, (panel,) = plots.figure(f"{title}, in pseudo-colour")
         plots.show(panel, plots.pseudo_colour(image), image.grid)
+        _overlay(panel, image.grid, look)
         return shaped(figure, 1.9)
     shown = image.take(wavelength=plots.spread(range(count), _MAX_PANELS))
     figure, panels = plots.figure(title, shown.values.shape[1], size_in=(4.8, 4.8))
     for band, panel in enumerate(panels):
-        plots.show_image(panel, shown, band, range_db=range_db)
+        _underlay(panel, look)
+        scale: dict[str, Any] = {
+            "range_db": look.range_db,
+            "colours": look.colours,
+            "span": look.span,
+        }
+        plots.show_image(panel, shown, band, see_through=look.backdrop is not None, **scale)
+        _overlay(panel, image.grid, look)
         if shown.wavelengths_nm is not None:
             panel.set_title(f"{shown.wavelengths_nm[band]:g} nm", fontsize=10)
     return shaped(figure, 1.9)
@@ -182,7 +222,7 @@ def _course(table: Labels | Estimates, title: str, quantity: int) -> Figure:
     panel.plot(along, table.values[:, quantity], "o", color=plots.COLOURS[1])
     if table.low is not None and table.high is not None:
         panel.vlines(along, table.low[:, quantity], table.high[:, quantity], plots.COLOURS[1])
-    panel.set_ylabel(plots.literal(table.names[quantity]))
+    panel.set_ylabel(plots.literal(table.heading(quantity)))
     return figure
 
 
@@ -194,17 +234,21 @@ def _interval(table: Estimates, quantity: int) -> str:
     return "\nmedian {:.2f}, interval {:.2f} to {:.2f}".format(*medians)
 
 
-def _finish_map(panel: Axes, table: Labels | Estimates, unanswered: Array, more: str = "") -> None:
+def _finish_map(
+    panel: Axes, table: Labels | Estimates, unanswered: Array, look: Look, more: str = ""
+) -> None:
     """Say what was left out, and close in on a mask that is small beside its field."""
     rows = table.rows
     said = f"{len(rows):,} pixels, {unanswered.sum():,} unanswered{more}"
     panel.set_title(said if len(rows) else "nothing was found", fontsize=10)
-    if rows.pixels is None or rows.grid is None or not len(rows):
-        return
-    z_mm = rows.grid.z_mm[rows.pixels // len(rows.grid.x_mm)]
-    margin_mm = max(np.ptp(rows.grid.x_mm) / 4, np.ptp(z_mm) / 4)
-    deepest_mm, shallowest_mm = panel.get_ylim()
-    if margin_mm > 0:
-        panel.set_ylim(
-            min(deepest_mm, z_mm.max() + margin_mm), max(shallowest_mm, z_mm.min() - margin_mm)
-        )
+    if rows.pixels is not None and rows.grid is not None and len(rows):
+        outlined = (inside.any(axis=1) for _, inside in (*look.regions, *look.true_regions))
+        z_mm = rows.grid.z_mm[rows.pixels // len(rows.grid.x_mm)]
+        z_mm = np.concatenate([z_mm, *(rows.grid.z_mm[each] for each in outlined)])
+        margin_mm = max(np.ptp(rows.grid.x_mm) / 4, np.ptp(z_mm) / 4)
+        deepest_mm, shallowest_mm = panel.get_ylim()
+        if margin_mm > 0:
+            panel.set_ylim(
+                min(deepest_mm, z_mm.max() + margin_mm), max(shallowest_mm, z_mm.min() - margin_mm)
+            )
+    _overlay(panel, rows.grid, look)

@@ -5,16 +5,20 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+from contourpy import contour_generator
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.colors import to_hex, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from pacore.base.checks import Array
 from pacore.data.grid import Grid
 from pacore.data.image import Image
+from pacore.data.look import Ends, colour_map
 from pacore.data.rows import Estimates, Labels
 
 Item = TypeVar("Item")
@@ -28,6 +32,10 @@ WRONG_COLOUR = "#F0E442"
 NONE_COLOUR = "#CCCCCC"
 _MARKERS = "osD^vP*X<>ph"
 _PSEUDO_COLOUR_NM = (630, 530, 480)
+_BRIGHTNESS_DB = 40
+#: The part of its scale over which an image fades in, over a backdrop.
+_FADING = (0.15, 0.5)
+_LABEL_BOX = {"facecolor": "black", "alpha": 0.45, "edgecolor": "none", "pad": 1}
 
 
 class _Figure(Figure):
@@ -103,7 +111,8 @@ def show(panel: Axes, picture: Array, grid: Grid | None, **options: Any) -> Axes
 
 def colour_bar(panel: Axes, drawn: AxesImage, label: str) -> None:
     """A colour bar as tall as the picture beside it."""
-    panel.figure.colorbar(drawn, cax=panel.inset_axes((1.04, 0, 0.05, 1)), label=label)
+    key = ScalarMappable(drawn.norm, drawn.cmap)  # Solid, however the picture fades.
+    panel.figure.colorbar(key, cax=panel.inset_axes((1.04, 0, 0.05, 1)), label=label)
 
 
 def decibels(amplitude: Array, peak: float | None = None) -> Array:
@@ -122,26 +131,41 @@ def ends(values: Array, percent: float) -> tuple[float, float]:
 
 
 def show_image(
-    panel: Axes, image: Image, band: int = 0, *, backdrop: bool = False, range_db: float = 40
+    panel: Axes,
+    image: Image,
+    band: int = 0,
+    *,
+    backdrop: bool = False,
+    range_db: float = 40,
+    colours: str | None = None,
+    span: Ends | None = None,
+    see_through: bool = False,
 ) -> None:
-    """One band of the first frame, scaled as its kind asks. A `backdrop` is grey, with no bar."""
+    """One band of the first frame, scaled as its kind asks. A `backdrop` is grey, with no bar.
+
+    One that is to `see_through` fades out where it is weak, so that a backdrop shows there.
+    """
     picture = image.values[0, band]
-    low, high, label, colours = None, None, image.kind.replace("raw", "value"), "gray"
+    low, high, label, own = None, None, image.kind.replace("raw", "value"), "gray"
     if image.kind in ("rf", "envelope") or np.iscomplexobj(picture):
         picture = decibels(image.values[0])[band]
-        low, high, label, colours = -range_db, 0.0, "amplitude (dB)", "inferno"
+        low, high, label, own = -range_db, 0.0, "amplitude (dB)", "inferno"
     elif image.kind == "pressure":
         # Pressure cannot be negative, so the scale starts at 0. All bands share it.
-        low, high, colours = 0, max(0, ends(image.values[0], 0.02)[1]) or 1, "inferno"
+        low, high, own = 0, max(0, ends(image.values[0], 0.02)[1]) or 1, "inferno"
+        label = "initial pressure (a.u.)"
     elif image.kind == "coherence":
         low, high = 0, None if backdrop else 1
     elif image.kind == "db":
         label = "dB"
-    drawn = show(
-        panel, picture, image.grid, cmap="gray" if backdrop else colours, vmin=low, vmax=high
-    )
+    low, high = span or (low, high)
+    own = "gray" if backdrop else "inferno" if see_through else own
+    drawn = show(panel, picture, image.grid, cmap=colour_map(colours or own), vmin=low, vmax=high)
     if not backdrop:
         colour_bar(panel, drawn, label)
+    if see_through:
+        level = np.nan_to_num(np.asarray(drawn.norm(picture)))
+        drawn.set_alpha(np.interp(level, _FADING, (0, 1)))
 
 
 def pseudo_colour(image: Image) -> Array:
@@ -179,20 +203,96 @@ def show_labels(panel: Axes, labels: Labels, truth: Labels | None = None) -> Non
 
 
 def show_estimates(
-    panel: Axes, estimates: Estimates, quantity: int = 0, span: tuple[float, float] | None = None
+    panel: Axes,
+    estimates: Estimates,
+    quantity: int = 0,
+    span: Ends | None = None,
+    colours: str | None = None,
 ) -> None:
-    """The first frame's map of one quantity. Fractions are shown on their whole range."""
-    picture = estimates.rows.scatter(estimates.values[:, quantity].astype(np.float32), np.nan)[0]
-    known = picture[np.isfinite(picture)]
-    are_fractions = all(((each >= 0) & (each <= 1)).all() for each in (known, np.array(span or 0)))
-    low, high = (0, 1) if are_fractions else span or ends(known, 1)
-    drawn = show(
-        panel,
-        picture,
-        estimates.rows.grid,
-        cmap="viridis",
-        vmin=low,
-        vmax=high,
-        interpolation="nearest",
+    """The first frame's map of one quantity. Fractions are shown on their whole range.
+
+    Where the estimates name a quantity for their brightness, weak pixels fade into what lies under
+    them, which is black unless an image is there.
+    """
+
+    def picture(index: int) -> Array:
+        return np.asarray(
+            estimates.rows.scatter(estimates.values[:, index].astype("f4"), np.nan)[0]
+        )
+
+    values = picture(quantity)
+    known = values[np.isfinite(values)]
+    low, high = span or ((0, 1) if is_fraction(known) else ends(known, 1))
+    own = None if quantity else estimates.colour_map
+    options = {"cmap": colour_map(colours or own or "viridis"), "interpolation": "nearest"}
+    drawn = show(panel, values, estimates.rows.grid, vmin=low, vmax=high, **options)
+    label = literal(estimates.heading(quantity))
+    if not quantity and estimates.brightness in estimates.names:
+        signal = np.nan_to_num(picture(estimates.names.index(estimates.brightness)))
+        level_db = decibels(signal.clip(0), ends(signal[signal > 0], 0.5)[1])
+        label += f"\nbrightness: {estimates.brightness}, over {_BRIGHTNESS_DB} dB"
+        colour_bar(panel, drawn, label)
+        drawn.set_alpha(np.clip(1 + level_db / _BRIGHTNESS_DB, 0.1, 1))
+        panel.set_facecolor("black")
+    else:
+        colour_bar(panel, drawn, label)
+
+
+def is_fraction(values: Any) -> bool:
+    return bool(np.all(np.greater_equal(values, 0) & np.less_equal(values, 1)))
+
+
+def outline(panel: Axes, inside: Array, grid: Grid | None, name: str = "", **style: Any) -> None:
+    """The edge of `inside[z, x]` over a picture, with its name above it."""
+    if not inside.any():
+        return
+    grid = grid or Grid.regular((inside.shape[0], inside.shape[1]), 1)
+    dz, dx = np.nan_to_num(grid.pixel_mm, nan=0.1)
+    # A border closes the outline of a region that meets the picture's edge.
+    x_mm = np.r_[grid.x_mm[0] - dx, grid.x_mm, grid.x_mm[-1] + dx]
+    z_mm = np.r_[grid.z_mm[0] - dz, grid.z_mm, grid.z_mm[-1] + dz]
+    edges = contour_generator(x_mm, z_mm, np.pad(inside, 1), line_type="ChunkCombinedNan")
+    points: Any = edges.lines(0.5)[0][0]
+    fixed: dict[str, Any] = {"scalex": False, "scaley": False}
+    panel.plot(*points.T, color="black", lw=1.7, alpha=0.6, **fixed)  # For pale pictures.
+    fixed.update(color="white", lw=0.9)
+    panel.plot(*points.T, **(fixed | style))
+    if name:
+        top = points[:, 1] == np.nanmin(points[:, 1])
+        at_edge = points[top, 1][0] < np.interp(0.08, (0, 1), z_mm[[0, -1]])
+        panel.annotate(
+            literal(name),
+            points[top].mean(axis=0),
+            (0, -3 if at_edge else 3),
+            textcoords="offset points",
+            ha="center",
+            va="top" if at_edge else "bottom",
+            color="white",
+            fontsize=8,
+            bbox=_LABEL_BOX,
+            annotation_clip=False,
+        ).set_in_layout(False)
+
+
+def scale_bar(panel: Axes) -> None:
+    """A bar of a round length, on a picture that is drawn in millimetres."""
+    left, right = panel.get_xlim()
+    most_mm = (right - left) / 4
+    length_mm = max(
+        n for n in np.array([1, 2, 5]) * 10 ** np.floor(np.log10(most_mm)) if n <= most_mm
     )
-    colour_bar(panel, drawn, literal(estimates.names[quantity]))
+    said = f"{length_mm:g} mm" if length_mm >= 1 else f"{1e3 * length_mm:g} µm"
+    bar = AnchoredSizeBar(
+        panel.transData,
+        length_mm,
+        said,
+        "lower right",
+        pad=0.3,
+        sep=3,
+        color="white",
+        label_top=True,
+        fontproperties={"size": 8},
+    )
+    bar.size_bar.get_children()[0].set_linewidth(2)
+    bar.patch.set(facecolor="black", alpha=0.45, edgecolor="none")
+    panel.add_artist(bar).set_in_layout(False)

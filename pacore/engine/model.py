@@ -37,7 +37,7 @@ FORMAT_VERSION = 3
 #: What each version added to the header, with the value that stands for it in older models.
 _ADDED: dict[int, dict[str, Any]] = {
     2: {"versions": {}, "learned_parts": None},
-    3: {"columns": {"dict": []}, "compare": {"dict": []}},
+    3: {"columns": {"dict": []}},
 }
 #: What was chosen for the experiment, rather than read off one kind of file.
 _CHOICES = ("sound_speed_m_s", "select_nm", "range_nm")

@@ -201,7 +201,7 @@ class Outputs(Mapping[str, Any]):
         if cache.announces:
             hooks.call("pacore_step_start", case=plan.case, step=step)
         start = time.perf_counter()
-        stage, surveys_notes = self._surveyed(step) if step.stage.surveys else (step.stage, [])
+        stage, surveys_notes = self.surveyed(step) if step.stage.surveys else (step.stage, [])
         pools = inputs.pools_in(plan, step.name, self.block)
         with located(plan.scan.name), located(describe(step, slots)), collecting_notes() as notes:
             output = call(step, stage, arguments, plan.wiring.types[step.name], pools, tested)
@@ -215,7 +215,7 @@ class Outputs(Mapping[str, Any]):
         own = History.of_call(step.timer, seconds, [*surveys_notes, *notes], cold=cold)
         return Computed(output, History.together([self.history(*slots.values(), bands=bands), own]))
 
-    def _surveyed(self, step: Step) -> tuple[Stage, list[str]]:
+    def surveyed(self, step: Step) -> tuple[Stage, list[str]]:
         """The stage with what it finds once for the whole scan, and its notes on that."""
         plan, disk = self.plan, self.plan.cache.disk
         if step.name in plan.surveyed:

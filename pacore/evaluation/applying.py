@@ -16,6 +16,7 @@ from pacore.engine.history import History
 from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan
 from pacore.evaluation.evidence import Evidence
+from pacore.evaluation.regions import Course, RegionTally
 from pacore.evaluation.samples import consensus, in_words
 from pacore.pipeline.spec import Pipeline
 from pacore.plugin import hooks
@@ -36,6 +37,10 @@ class Outcome:
     evidence: Evidence | None = None
     #: In a plain run on a scan of several frames: each one's class or value.
     by_frame: list[str | float] = attrs.field(factory=list)
+    #: What the answer is, where it is a number: its name and unit.
+    heading: str = ""
+    #: In a plain run with regions: each saved step in each, the scored step first.
+    regions: list[Course] = attrs.field(factory=list)
     #: The SHA-256 of each of the scan's files.
     hashes: list[str] = attrs.field(factory=list)
     #: For each step, the seconds per frame of each block, and whether it was a first call.
@@ -53,32 +58,39 @@ def apply_case(pipeline: Pipeline, saving: Saving | None, case: Case, cache: Cac
         outcome.hashes, save = plan.opened.hashes(), None
         if saving and plan.scan.type is not Features:  # A table's answers are all in cases.csv.
             save = stack.enter_context(saving(plan))
-        outcome.evidence = _stream(plan, save, outcome)
+        outcome.evidence = _stream(plan, save, outcome, summarise=saving is not None)
     outcome.failure = Failure.of(errors[0]) if errors else None
     hooks.call("pacore_case_end", case=case, error=outcome.failure and outcome.failure.message)
     return outcome
 
 
-def _stream(plan: Plan, save: Save | None, outcome: Outcome) -> Evidence:
+def _stream(plan: Plan, save: Save | None, outcome: Outcome, *, summarise: bool) -> Evidence:
     evidence, history = Evidence.start(plan), History()
     saved = [name for name, step in plan.steps.items() if save and (step.save or name == plan.last)]
+    wanted = list(dict.fromkeys([plan.scored, *saved]))
+    tallies = RegionTally.for_steps(plan, wanted) if summarise else {}
     for outputs in Outputs.stream(plan):
         histories = []
-        for name in dict.fromkeys([plan.scored, *saved]):
+        for name in wanted:
             parts = []
             for part in outputs.parts(name):
                 if name == plan.scored:
                     evidence.add(part)
+                    if isinstance(part[name], Estimates):
+                        outcome.heading = part[name].heading()
                     if save and plan.scan.shape[0] > 1 and not plan.blocks.in_strips:
                         outcome.by_frame += _by_frame(part[name])
                 if save and name in saved:
                     save(name, part)
+                if name in tallies:
+                    tallies[name].add(part)
                 parts.append(part.history(name))
             histories.append(History.together(parts, add=True))
         _record_times(outputs, own := History.together(histories), outcome)
         history = History.together([history, own], add=True)
     for text in history.remarks(f"{plan.case.id}: "):
         note(text)
+    outcome.regions = [course for tally in tallies.values() for course in tally.finished()]
     return evidence.finished()
 
 

@@ -3,6 +3,7 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +20,8 @@ from pacore.engine.plan import Plan
 from pacore.engine.truths import true_labels
 from pacore.evaluation.applying import Outcome
 from pacore.evaluation.folds import Fold
+from pacore.evaluation.groups import Study, measure_animals
+from pacore.evaluation.regions import Course
 from pacore.evaluation.scores import Score, Scored
 from pacore.pipeline.settings import ReportSettings
 from pacore.pipeline.spec import Pipeline
@@ -44,8 +47,12 @@ class MethodResult:
     scored: Sequence[Scored] = ()
     #: Each case's class or value, by id.
     predicted: Mapping[str, str | float] = attrs.field(factory=dict)
+    #: What heads those answers: a value's name and unit.
+    heading: str = "class"
     #: In a plain run, for scans of several frames: each frame's class or value, by id.
     by_frame: Mapping[str, Sequence[str | float]] = attrs.field(factory=dict)
+    #: In a plain run with regions: the statistics of each saved step in each, by id.
+    regions: Mapping[str, Sequence[Course]] = attrs.field(factory=dict)
     #: The cases that failed, by id.
     failures: Mapping[str, Failure] = attrs.field(factory=dict)
     #: Why the whole method has no scores.
@@ -73,6 +80,8 @@ class MethodResult:
                 **{each.id: each.failure for each in outcomes if each.failure},
             },
             by_frame={each.id: each.by_frame for each in outcomes if each.by_frame},
+            regions={each.id: each.regions for each in outcomes if each.regions},
+            heading=next((each.heading for each in outcomes if each.heading), self.heading),
             seconds=seconds,
         )
 
@@ -147,6 +156,14 @@ class Result:
     def model(self) -> Model:
         """The fitted pipeline of a plain run."""
         return Model(self.methods[0].pipeline)
+
+    @cached_property
+    def study(self) -> Study | None:
+        """The groups that `[compare]` holds against each other."""
+        method = self.methods[0]
+        if not (method.pipeline.compare.by and method.regions):
+            return None
+        return measure_animals(method.pipeline.compare, method.cases, self.groups, method.regions)
 
     @property
     def failures(self) -> list[str]:

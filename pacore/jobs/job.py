@@ -164,6 +164,7 @@ class Job:
         A watch `keeps` the files that it has published on the way.
         """
         from pacore.output.page import write_report
+        from pacore.output.regional import write_regional_tables
 
         staging = self.folder.staging
         self.folder.protect(self.workers.hashes)
@@ -174,6 +175,7 @@ class Job:
             _advise(result)
         with writing(self.folder.out):
             csv_files.write_tables(result, staging)
+            write_regional_tables(result, staging)
             if growing.LOG in keeps:
                 growing.write_logged_rows(self.folder)
             self.stage_model(result)

@@ -19,11 +19,13 @@ from pacore.evaluation.applying import Outcome, apply_case, prepare_case
 from pacore.evaluation.copies import require_apart
 from pacore.evaluation.evidence import require_scorable
 from pacore.evaluation.folds import Fold, groups_of, stated_split
+from pacore.evaluation.groups import assign_groups
 from pacore.evaluation.result import Result
 from pacore.evaluation.single import judge, split_by_origin
 from pacore.jobs.job import Job, files_read, read_document, read_options, where
 from pacore.output.case_file import CaseFile
 from pacore.pipeline import documents
+from pacore.pipeline.compare import Compare
 from pacore.pipeline.documents import Method
 from pacore.pipeline.inputs import Inputs
 from pacore.pipeline.settings import KEPT_TABLES
@@ -122,6 +124,7 @@ def load_changed(model: str | Path | Model, changes: Mapping[str, Any]) -> Pipel
         settings: dict[str, Any] = {
             name: section(document, name, cls) for name, cls in KEPT_TABLES.items()
         }
+        settings["compare"] = section(document, "compare", Compare)
     return attrs.evolve(pipeline, data=data, steps=steps, **settings)
 
 
@@ -139,6 +142,7 @@ def _execute(
     if not trains and not any(column_key(evaluate.group or "") in case.row for case in cases):
         evaluate = attrs.evolve(evaluate, group=None)  # New scans need not have that column.
     groups = groups_of(cases, evaluate)
+    assign_groups(cases, groups, pipeline.compare)
     fold = stated_split(cases, evaluate) if trains else None
     fold = fold or (Fold(cases, []) if pipeline.learns else Fold([], cases))
 

@@ -1,7 +1,6 @@
 """Charts of scores."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -127,18 +126,6 @@ def _scatter(name: str, scored: Scored) -> Figure:
         truth, predicted, ".", color=plots.COLOURS[1], alpha=min(1, max(0.03, 100 / len(truth)))
     )
     panel.set(xlabel="true value", ylabel=scored.sample.predicted.names[0])
-    return figure
-
-
-def timeline(answers: Sequence[str | float]) -> Figure:
-    """Each frame's class or value. A frame without an answer leaves a gap."""
-    figure, (panel,) = plots.figure("Each frame's answer", size_in=(4.2, 2.6))
-    has_values = any(isinstance(each, float) for each in answers)
-    shown: list[Any] = [np.nan if has_values and each == "none" else each for each in answers]
-    panel.plot(range(1, len(shown) + 1), shown, ".-" if has_values else "s", color=plots.COLOURS[1])
-    panel.set(xlabel="frame", ylabel="median" if has_values else "commonest class")
-    panel.margins(y=0.2)
-    panel.locator_params(axis="x", integer=True)
     return figure
 
 

@@ -13,7 +13,8 @@ from pacore.data import plots
 from pacore.data.case import Case
 from pacore.evaluation.ranking import leaderboard
 from pacore.evaluation.result import MethodResult, Result
-from pacore.output import charts, pictures, score_sections
+from pacore.output import pictures, score_sections
+from pacore.output.regional import regional_sections
 from pacore.output.section import Section, cell_text
 
 _MAX_TABLE_ROWS = 500
@@ -39,20 +40,22 @@ def _pictured(method: MethodResult, count: int) -> list[Case]:
 
 def run_sections(result: Result) -> Iterator[Section]:
     (method,) = result.methods
+    yield from regional_sections(result)
 
     values = [case.value for case in method.cases if case.value is not None]
     span = (min(values), max(values)) if len(set(values)) > 1 and method.scored else None
 
     def figures(case: Case) -> Iterator[Figure]:
-        yield from pictures.case_figures(result.outputs(method, case), span)
+        outputs = result.outputs(method, case)
+        yield from pictures.case_figures(outputs, span)
         if len(set(answers := method.by_frame.get(case.id, ()))) > 1:
-            yield charts.timeline(answers)
+            frames = outputs.plan.blocks.descent(outputs.plan.scored).frames
+            yield pictures.timeline(answers, frames, method.heading)
 
     for case in _pictured(method, result.report.cases):
-        facts = {"predicted": method.predicted[case.id], "label": case.label, "value": case.value}
-        said = [
-            f"{key}: {cell_text(value)}" for key, value in facts.items() if value not in (None, "")
-        ]
+        facts = {method.heading: method.predicted[case.id]}
+        facts |= {"label": case.label or "", "true value": "" if case.value is None else case.value}
+        said = [f"{key}: {cell_text(value)}" for key, value in facts.items() if value != ""]
         yield Section(title=case.id, text=" · ".join(said), figures=_drawn(figures(case), case.id))
 
     yield from score_sections.scores(method)
@@ -68,7 +71,7 @@ def run_appendix(result: Result) -> Iterator[Section]:
             text=""
             if len(cases) == len(method.cases)
             else "The first few; cases.csv has them all.",
-            header=["id", *columns, "predicted"],
+            header=["id", *columns, method.heading],
             rows=[
                 [
                     case.id,

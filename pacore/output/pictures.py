@@ -1,52 +1,49 @@
 """Pictures of one case's outputs."""
 
 import inspect
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 from matplotlib.figure import Figure
 
+from pacore.base.checks import Array
+from pacore.base.errors import InputError
 from pacore.data import plots
+from pacore.data.case import REGIONS
 from pacore.data.channels import ChannelData
-from pacore.data.figures import RANGE_DB, Span, draw
+from pacore.data.figures import RANGE_DB, Look, draw, first_found
+from pacore.data.frames import Frames
 from pacore.data.grid import Grid
-from pacore.data.image import Image, Mask
+from pacore.data.image import Image
+from pacore.data.look import Ends
 from pacore.data.rows import Estimates, Features, Labels
+from pacore.engine import marks
 from pacore.engine.outputs import Outputs
 from pacore.engine.truths import true_labels
-from pacore.evaluation.samples import answered
 
 _MAX_MAPS = 2
+#: A truth that marks more of the picture than this has no outline worth drawing.
+_MOST_OUTLINED = 0.9
 
 
-def case_figures(outputs: Outputs, span: Span = None) -> Iterator[Figure]:
+def case_figures(outputs: Outputs, span: Ends | None = None) -> Iterator[Figure]:
     """One frame of each saved step, the last one first, then what the plugins draw."""
-    plan, frame = outputs.plan, _pictured_frame(outputs)
+    plan, frame = outputs.plan, first_found(outputs[outputs.plan.last])
     steps = list(reversed(plan.steps.values()))
     for step in steps:
         if step.save or step.name == plan.last:
             yield from output_figures(
                 outputs, step.name, span=span if step.name == plan.scored else None
             )
-    for step in steps:
-        if own := getattr(step.stage, "figures", None):
-            wanted = plan.wiring.inputs[step.name].keys() & inspect.signature(own).parameters
-            slots = plan.wiring.inputs[step.name].values()
-            given = next(outputs.parts(*slots)).inputs(step.name) if wanted else {}
-            inputs = {name: _in_frame(given[name], frame) for name in wanted}
-            yield from own(_in_frame(outputs[step.name], frame), **inputs)
-
-
-def _pictured_frame(outputs: Outputs) -> int:
-    """The first frame in which the last step found anything."""
-    output = outputs[outputs.plan.last]
-    if isinstance(output, Labels | Estimates):
-        found = output.rows.scatter(answered(output), False)
-    else:
-        found = output.values if isinstance(output, Mask) else np.ones(1)
-    return int(found.reshape(len(found), -1).any(axis=1).argmax())
+    for step in (each for each in steps if hasattr(each.stage, "figures")):
+        stage: Any = outputs.surveyed(step)[0] if step.stage.surveys else step.stage
+        wanted = plan.wiring.inputs[step.name].keys() & inspect.signature(stage.figures).parameters
+        slots = plan.wiring.inputs[step.name].values()
+        given = next(outputs.parts(*slots)).inputs(step.name) if wanted else {}
+        inputs = {name: _in_frame(given[name], frame) for name in wanted}
+        yield from stage.figures(_in_frame(outputs[step.name], frame), **inputs)
 
 
 def _in_frame(value: Any, frame: int) -> Any:
@@ -57,42 +54,109 @@ def _in_frame(value: Any, frame: int) -> Any:
 
 
 def output_figures(
-    outputs: Outputs, name: str, title: str | None = None, span: Span = None
+    outputs: Outputs, name: str, title: str | None = None, span: Ends | None = None
 ) -> Iterator[Figure]:
     """The standard picture of one frame of a step, if its type has one."""
-    frame, frames = _pictured_frame(outputs), outputs.plan.blocks.descent(name).frames.count
-    output = _in_frame(outputs[name], frame)
+    plan, whole = outputs.plan, outputs[name]
+    frame = min(first_found(outputs[plan.last]), whole.sizes["frame"] - 1)
+    output, frames = whole.frame(frame), plan.blocks.descent(name).frames.count
     title = (title or name) + (f", frame {frame + 1} of {frames:,}" if frames > 1 else "")
-    if isinstance(output, Image):
-        yield draw(output, title, range_db=_range_db(outputs, output))
-    elif isinstance(output, Features):
+    if isinstance(output, Features):
         yield draw(output, title)
-    elif isinstance(output, Mask) or (isinstance(output, Labels | Estimates) and output.rows.shape):
-        range_db = outputs.plan.pipeline.report.range_db or RANGE_DB
-        on_scene = partial(draw, output, range_db=range_db, backdrop=_backdrop(outputs, frame))
-        if isinstance(output, Estimates):
-            for index, quantity in enumerate(output.names[:_MAX_MAPS]):
-                yield on_scene(f"{title}: {quantity}", quantity=index, span=None if index else span)
-        else:
-            truth = true_labels(outputs, output.rows) if isinstance(output, Labels) else None
-            yield on_scene(title, truth=truth)
+    if isinstance(output, Features) or marks.pixels_of(output) is None:
+        return
+    report = plan.pipeline.report
+    look = Look(
+        range_db=report.range_db or _range_db(outputs, output),
+        backdrop=_backdrop(outputs, name, frame),
+        regions=_outlined(outputs, REGIONS, name, frame),
+        true_regions=_outlined(outputs, "truth", name, frame),
+        axes=report.axes,
+    )
+    if isinstance(output, Labels) and (truth := true_labels(outputs, whole.rows, name)):
+        look = attrs.evolve(look, truth=truth.frame(frame))
+    # Fractions keep their whole range, whatever range their truth has.
+    span = None if span and plots.is_fraction(span) else span
+    quantities = output.names if isinstance(output, Estimates) else (name,)
+    named = [*_by_name(report.range), *_by_name(report.colour_map)]
+    for index, quantity in enumerate(quantities):
+        if index < _MAX_MAPS or quantity in named:
+            leads = name == plan.last and not index
+            colours = _chosen(report.colour_map, quantity, leads)
+            ends = _chosen(report.range, quantity, leads) or (None if index else span)
+            said = f"{title}: {quantity}" if isinstance(output, Estimates) else title
+            yield draw(output, said, attrs.evolve(look, colours=colours, span=ends), index)
 
 
-def _range_db(outputs: Outputs, image: Image) -> float:
+def _by_name(setting: Any) -> dict[str, Any]:
+    return setting if isinstance(setting, dict) else {}
+
+
+def _chosen(setting: Any, name: str, leads: bool) -> Any:
+    """A setting that names no picture is for the leading one."""
+    return setting.get(name) if isinstance(setting, dict) else setting if leads else None
+
+
+def _range_db(outputs: Outputs, output: Any) -> float:
     """A photoacoustic picture is mostly background, so its range stops where that begins."""
-    stated, header = outputs.plan.pipeline.report.range_db, outputs.plan.scan.header
-    if stated or not isinstance(header, ChannelData) or header.is_pulse_echo:
-        return stated or RANGE_DB
-    return float(np.clip(-np.nanpercentile(plots.decibels(image.values), 75).round(), 18, RANGE_DB))
+    header = outputs.plan.scan.header
+    if not (isinstance(output, Image) and isinstance(header, ChannelData)) or header.is_pulse_echo:
+        return RANGE_DB
+    return float(
+        np.clip(-np.nanpercentile(plots.decibels(output.values), 75).round(), 18, RANGE_DB)
+    )
 
 
-def _backdrop(outputs: Outputs, frame: int) -> Image | None:
-    """An image of the same scene, for a map to lie over."""
-    wiring, report = outputs.plan.wiring, outputs.plan.pipeline.report
-    used = wiring.needed_for(outputs.plan.last)
-    images = [
-        slot for slot in reversed(wiring.types) if wiring.types[slot] is Image and slot in used
-    ]
-    names = [name for name in (*report.backdrop, *images) if name.strip("<>") in outputs]
-    image = outputs[names[0]] if names else None
-    return _in_frame(image, frame) if isinstance(image, Image) else None
+def _backdrop(outputs: Outputs, name: str, frame: int) -> Image | None:
+    """An image of the same scene: one that `[report]` names, or else the map's own."""
+    wiring, output = outputs.plan.wiring, outputs[name]
+    stated = [each for each in outputs.plan.pipeline.report.backdrop if each in outputs]
+    own = [slot for slot in reversed(wiring.types) if slot in wiring.needed_for(name)]
+    own = [slot for slot in own if wiring.types[slot] is Image]
+    if isinstance(output, Image) or getattr(output, "brightness", None):
+        # It shows its own signal, so only another view of the scene adds anything.
+        stated, own = [each for each in stated if each not in own], []
+    images = (outputs[each] for each in (*stated, *own))
+    if (image := next((each for each in images if isinstance(each, Image)), None)) is None:
+        return None
+    shape, grid = marks.pixels_of(output) or ((), None)
+    if image.grid is None or grid is None:
+        if image.values.shape[2:] != shape:
+            raise InputError("the backdrop has other pixels than the map. Set pixel_mm for both.")
+        image = attrs.evolve(image, grid=grid)
+    return _in_frame(image, frame)  # type: ignore[no-any-return]
+
+
+def _outlined(outputs: Outputs, column: str, name: str, frame: int) -> list[tuple[str, Array]]:
+    plan, pixels = outputs.plan, marks.pixels_of(outputs[name])
+    regions = plan.opened.marks(column)
+    if regions is None or pixels is None or (column == "truth" and not _is_marked(outputs, name)):
+        return []
+    canvases = list(marks.canvases(plan, outputs.block, name, *pixels, regions))
+    found = list(regions.masks(canvases[min(frame, len(canvases) - 1)]))
+    covered = sum(inside.mean() for _, inside in found)
+    return [] if column == "truth" and covered > _MOST_OUTLINED else found
+
+
+def _is_marked(outputs: Outputs, name: str) -> bool:
+    """Whether a step has the pixels that the truth is for, which are the scored step's."""
+    own, scored = (marks.pixels_of(outputs[each]) for each in (name, outputs.plan.scored))
+    return bool(own and scored and own[0] == scored[0])
+
+
+def timeline(answers: Sequence[str | float], frames: Frames, heading: str) -> Figure:
+    """Each frame's class or value. A frame without an answer leaves a gap."""
+    figure, (panel,) = plots.figure("Each frame's answer", size_in=(4.2, 2.6))
+    has_values = any(isinstance(each, float) for each in answers)
+    shown: list[Any] = [np.nan if has_values and each == "none" else each for each in answers]
+    along, label = np.arange(1, len(shown) + 1), "frame"
+    if frames.y_mm is not None and not frames.moments.any():
+        along, label = frames.y_mm, "y (mm)"
+    elif frames.times_s is not None:
+        along, label = frames.times_s, "time (s)"
+    else:
+        panel.locator_params(axis="x", integer=True)
+    panel.plot(along, shown, ".-" if has_values else "s", color=plots.COLOURS[1])
+    panel.set(xlabel=label, ylabel=f"median {heading}" if has_values else "commonest class")
+    panel.margins(y=0.2)
+    return figure

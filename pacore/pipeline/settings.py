@@ -14,7 +14,6 @@ from pacore.base.parameters import build, convert, parameters
 from pacore.data.case import Case
 from pacore.data.look import Ends, known_colours, rising_ends
 from pacore.data.rows import class_key
-from pacore.pipeline.compare import Compare
 from pacore.pipeline.grid import GridSettings
 from pacore.plugin import hooks, registry
 from pacore.plugin.stages import Metric, Plugin
@@ -131,5 +130,4 @@ KEPT_TABLES: dict[str, type] = {
     "grid": GridSettings,
     "evaluate": Evaluate,
     "report": ReportSettings,
-    "compare": Compare,
 }

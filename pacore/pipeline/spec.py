@@ -56,7 +56,9 @@ class Pipeline:
         """`also` are the companions of the other methods in a benchmark, which share `[data]`."""
         if "method" in document:
             raise InputError("this is a benchmark. Use `pacore bench`.")
-        documents.require_known(document, ["step", "data", "train", *KEPT_TABLES, "demo", "suits"])
+        documents.require_known(
+            document, ["step", "data", "train", *KEPT_TABLES, "compare", "demo", "suits"]
+        )
         steps, evaluate = parse_steps(document)
         companions = [*companions_of(steps, evaluate.scorers.values()), *also]
         for index, step in enumerate(steps):

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+import pacore
+from pacore.base.notes import collecting_notes
+
+GRID = pacore.Grid.regular((120, 100), (0.05, 0.075))
+#: x and z in mm, and the amplitude at each of two wavelengths.
+VESSELS = [(2, 2, (1, 0.6)), (5, 3, (0.5, 0.9)), (3.3, 4.4, (0.3, 0.3))]
+
+
+def scene(moves_mm, noise=0.0, vessels=VESSELS, **stated):
+    """Analytic Gaussian vessels, moved by `moves_mm[frame, wavelength, (x, z)]`."""
+    x, z = np.meshgrid(GRID.x_mm, GRID.z_mm)
+    dx, dz = np.moveaxis(np.asarray(moves_mm, float), -1, 0)[..., None, None]
+    values = sum(
+        np.reshape(strength, (2, 1, 1))
+        * np.exp(-((x - x0 - dx) ** 2 + (z - z0 - dz) ** 2) / (2 * 0.12**2))
+        for x0, z0, strength in vessels
+    )
+    values = values + noise * np.random.default_rng(0).normal(size=values.shape)
+    return pacore.Image(values=values, grid=GRID, kind="pressure", **stated)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_every_image_comes_to_lie_on_the_first(seed):
+    moves_mm = np.random.default_rng(seed).uniform(-0.5, 0.5, (3, 2, 2))
+    moves_mm[0, 0] = 0
+    still = scene(0 * moves_mm).values
+    moved = pacore.create("register")(scene(moves_mm)).values
+    assert np.nanmax(np.abs(moved - still)) < 0.01
+    assert 0 < np.isnan(moved).mean() < 0.15
+
+
+def test_a_small_vessel_keeps_the_ratio_of_its_wavelengths_in_noise():
+    image = scene([[(0, 0), (0.07, 0.07)]], noise=0.01)
+    core = scene([[(0, 0)] * 2], vessels=VESSELS[:1]).values[0, 0] > 0.4
+
+    def error(values):
+        return np.abs(values[0, 1][core] / values[0, 0][core] - 0.6).mean()
+
+    assert error(image.values) > 0.2
+    assert error(pacore.create("register")(image).values) < 0.025
+
+
+def test_slices_are_not_laid_on_each_other():
+    moves_mm = [[(0, 0)] * 2, [(0.4, 0)] * 2, [(0.2, 0)] * 2]
+    moved = pacore.create("register")(scene(moves_mm, y_mm=[0, 1, 0])).values
+    expected = scene([moves_mm[0], moves_mm[1], moves_mm[0]]).values
+    assert np.nanmax(np.abs(moved - expected)) < 0.01
+
+
+@pytest.mark.parametrize("vessels", [[(2, 2, (0, 0))], [(2, 2, (1, 0)), (5, 2, (0, 1))]])
+def test_noise_and_targets_that_show_at_one_wavelength_each_stay_in_place(vessels):
+    image = scene([[(0, 0)] * 2], noise=0.01, vessels=vessels)
+    with collecting_notes() as notes:
+        np.testing.assert_array_equal(pacore.create("register")(image).values, image.values)
+    assert "were not moved" in notes[0]
