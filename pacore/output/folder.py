@@ -19,8 +19,7 @@ from filelock import FileLock, Timeout
 
 from pacore.base.errors import InputError, writing
 from pacore.base.notes import note
-from pacore.base.state import file_digest
-from pacore.output.ledger import LEDGER, Ledger
+from pacore.output.ledger import LEDGER, Ledger, checksum
 from pacore.reading.files import stamp
 
 PRIVATE = ".pacore"
@@ -107,12 +106,12 @@ class ResultFolder:
 
     def publish(self, keeps: Collection[str] = ()) -> None:
         """Put what is staged in place of the earlier results, but for those that it `keeps`."""
-        new = {name: {file_digest(self.staging / name)} for name in _names(self.staging)}
+        new = {name: {checksum(self.staging / name)} for name in _names(self.staging)}
         new.pop(LEDGER, None)  # From an attempt that was undone.
         with self.locked():
             ledger = Ledger.read(self.out)
-            kept = {n: h for n, h in ledger.hashes.items() if n in keeps or self.is_input(n)}
-            old = [n for n in ledger.hashes if (n in new or n not in kept) and ledger.holds(n)]
+            kept = {n: h for n, h in ledger.checksums.items() if n in keeps or self.is_input(n)}
+            old = [n for n in ledger.checksums if (n in new or n not in kept) and ledger.holds(n)]
             self.require_room((new.keys() - old) | {*filter(self.is_input, new)}, ledger)
             Ledger(self.out, kept | new).write(self.staging)
             old += [LEDGER] * (self.out / LEDGER).exists()

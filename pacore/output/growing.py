@@ -5,7 +5,6 @@ made again after a kill, or once a spreadsheet has let go of them.
 """
 
 import csv
-import hashlib
 import io
 import json
 import os
@@ -17,9 +16,8 @@ from typing import Any, Self, TypeAlias
 import attrs
 
 from pacore.base.errors import InputError, OutputError, writing
-from pacore.base.state import file_digest
 from pacore.output.folder import PRIVATE, ResultFolder, move
-from pacore.output.ledger import Ledger
+from pacore.output.ledger import Ledger, checksum, extended
 from pacore.reading.files import stamp
 
 #: A line that names the model, and then a line for each scan.
@@ -84,8 +82,8 @@ class GrowingResults:
     #: For each table that is up to date but for the rows in `_late`: its columns.
     _headers: dict[str, list[str]] = attrs.field(factory=dict)
     _late: dict[str, Rows] = attrs.field(factory=dict)
-    #: For each file that has been appended to: its stamp, and its hash so far.
-    _appended: dict[str, tuple[object, Any]] = attrs.field(factory=dict)
+    #: For each file that has been appended to: its stamp, and its checksum.
+    _appended: dict[str, tuple[object, str]] = attrs.field(factory=dict)
 
     @classmethod
     def start(cls, folder: ResultFolder, model_key: str, kept: Collection[str]) -> Self:
@@ -105,7 +103,7 @@ class GrowingResults:
         with self._folder.locked(), writing(path):
             try:
                 self._folder.require_room([name], self._ledger)
-                self._ledger.claim({name: file_digest(staged)})
+                self._ledger.claim({name: checksum(staged)})
                 move(staged, path)
             finally:
                 staged.unlink(missing_ok=True)
@@ -142,22 +140,21 @@ class GrowingResults:
         """Lengthen a file, unless it is no longer as we left it."""
         path = self._folder.out / name
         with self._folder.locked(), writing(path):
-            then, hasher = self._appended.get(name, ((), None))
+            then, before = self._appended.get(name, ((), ""))
             if then != stamp(path):
                 if not self._ledger.holds(name):
                     return False
-                hasher = hashlib.sha256(path.read_bytes())
-            hasher, size = hasher.copy(), path.stat().st_size
-            hasher.update(data)
+                before = checksum(path)
+            after, size = extended(before, data), path.stat().st_size
             with path.open("ab") as file:
-                self._ledger.claim({name: hasher.hexdigest()})
+                self._ledger.claim({name: after})
                 try:
                     file.write(data)
                     file.close()
                 except OSError:  # Half a line would make the file a stranger's.
                     os.truncate(path, size)
                     raise
-            self._appended[name] = stamp(path), hasher
+            self._appended[name] = stamp(path), after
         return True
 
 

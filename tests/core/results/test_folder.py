@@ -1,8 +1,12 @@
+import hashlib
+import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import h5py
 import pytest
 
 import pacore
@@ -120,3 +124,16 @@ def test_a_hooks_file_that_the_next_run_reads_is_not_replaced(rows, name):
         pacore.run(*["toy.toml"] * name.endswith("csv"), f"results/{name}")
     assert Path("results", name).read_text() == text
     assert Path("results", name.replace(".", "-new.")).read_text() == "newer"
+
+
+def test_results_are_known_by_their_content_also_in_a_copy_or_an_older_ledger(rows):
+    shutil.copytree("results", "copy", copy_function=shutil.copyfile)
+    names = {path.relative_to("results").as_posix(): data for path, data in published().items()}
+    older = {name: [hashlib.sha256(data).hexdigest()] for name, data in names.items()}
+    Path("results/.pacore/files.json").write_text(json.dumps(older))
+    for out in ("copy", "results"):
+        assert not pacore.run("toy.toml", out=out).failures
+    with h5py.File("results/cases/red0.h5", "r+") as file:
+        file["nearest/x_mm"][0] = 7
+    with pytest.raises(InputError, match=r"red0\.h5: was changed after pacore wrote it"):
+        pacore.run("toy.toml")
