@@ -61,7 +61,7 @@ def test_examples_print_what_is_shown(page, cli):
             )
             for line, under in commands:
                 finished = cli(*shlex.split(line, comments=True))
-                is_refused = under.startswith("Error")
+                is_refused = bool(re.search("^(Error|FAILED|Failed)", under, re.M))
                 assert (finished.code != 0) == is_refused, f"pacore {line}\n{finished.err}"
                 # Twice, since a terminal mixes the two streams.
                 require_printed(under, f"{finished.out}\n{finished.err}\n" * 2)

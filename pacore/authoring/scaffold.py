@@ -57,7 +57,12 @@ def _texts(value: Any) -> Iterator[str]:
             yield from _texts(item)
 
 
-def write_package(kind: str, name: str, out: Path | None) -> Path:
+def shapes(kind: str) -> list[str]:
+    """The further starting points for a kind of plugin."""
+    return sorted(path.suffix[1:] for path in _TEMPLATES.glob(f"{kind}.*/"))
+
+
+def write_package(kind: str, name: str, out: Path | None, shape: str | None = None) -> Path:
     """Write an installable package with a working plugin, its test and a benchmark."""
     import jinja2
 
@@ -65,6 +70,10 @@ def write_package(kind: str, name: str, out: Path | None) -> Path:
     if singular not in KINDS:
         raise InputError(f"unknown kind {kind!r}. {suggest(singular, KINDS)}")
     kind, module = singular, f"pacore_{name.replace('-', '_')}"
+    if shape not in (None, *shapes(kind)):
+        known = [f"{each} --shape {one}" for each in KINDS for one in shapes(each)]
+        raise InputError(f"a {kind} has no shape {shape!r}. There are: {', '.join(known)}.")
+    own = f"{kind}.{shape}" if shape else kind
     _require_free(name, module)
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
@@ -72,11 +81,11 @@ def write_package(kind: str, name: str, out: Path | None) -> Path:
         keep_trailing_newline=True,
     )
     facts = {"name": name, "kind": kind, "group": KINDS[kind].group, "module": module}
-    facts["cls"] = _class_name(name, kind)
+    facts |= {"cls": _class_name(name, own), "shape": shape or ""}
     folder, files = out or Path(name), {}
     for template in templates.list_templates():
         owner, _, file = template.removesuffix(".jinja").partition("/")
-        if owner in ("common", kind):
+        if owner in ("common", own):
             file = file.replace("MODULE", module).replace("NAME", name)
             files[folder / file] = templates.get_template(template).render(facts).encode()
     _write_new(files)
@@ -97,10 +106,10 @@ def _require_free(name: str, module: str) -> None:
         raise InputError(f"The name {name!r} is taken by {owners[0]}. Choose another.")
 
 
-def _class_name(name: str, kind: str) -> str:
+def _class_name(name: str, folder: str) -> str:
     """`my-method` is `MyMethod`, unless that would hide something that its files import."""
     cls = "".join(word.capitalize() for word in name.split("-"))
-    sources = [path.read_text("utf-8") for path in (_TEMPLATES / kind).glob("*.py.jinja")]
+    sources = [path.read_text("utf-8") for path in (_TEMPLATES / folder).glob("*.py.jinja")]
     taken = keyword.iskeyword(cls) or re.search(rf"import .*\b{cls}\b", "".join(sources))
     return f"{cls}Plugin" if taken else cls
 

@@ -156,11 +156,18 @@ def new(
     kind: Annotated[str, typer.Argument(help="Such as beamformer or classifier.")],
     name: Annotated[str, typer.Argument(help="Such as my-method.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="NAME by default.")] = None,
+    shape: Annotated[
+        str | None,
+        typer.Option(
+            help="Another start. For a preprocessor: companion, restoring or pooling. For a "
+            "segmenter: learning or surveying. For a metric: image."
+        ),
+    ] = None,
 ) -> None:
     """Write a small package with a working plugin, its test and a benchmark."""
     from pacore.authoring.scaffold import write_package
 
-    folder = write_package(kind, name, out)
+    folder = write_package(kind, name, out, shape)
     print(f'Wrote {folder}. Next:\n  pip install -e "{folder.resolve()}"\n  pacore check {name}')
 
 

@@ -10,6 +10,9 @@ from pacore.authoring.checks.common import (
     Trial,
     UnusableError,
 )
+from pacore.base.checks import Array
+from pacore.data.axes import Part
+from pacore.data.frames import Frames, in_order_met
 from pacore.data.grid import Grid
 from pacore.data.rows import Estimates, Features, Labels
 from pacore.plugin.stages import Stage
@@ -25,7 +28,31 @@ def fit_and_call(stage: Stage, examples: list[Example]) -> tuple[Stage, Any]:
         raise UnusableError(
             "fit must return a fitted copy. End it with `return attrs.evolve(self, ...)`."
         )
-    return fitted, fitted(**examples[0].inputs)
+    return fitted, on_scan(fitted, examples[0].inputs)
+
+
+def surveyed(stage: Stage, *blocks: Mapping[str, Any]) -> Stage:
+    found = stage.survey(blocks) if stage.surveys else stage
+    if not isinstance(found, type(stage)):
+        raise UnusableError(
+            "survey must return a copy. End it with `return attrs.evolve(self, ...)`."
+        )
+    return found
+
+
+def on_scan(stage: Stage, inputs: Mapping[str, Any]) -> Any:
+    """The output for inputs that are a whole scan."""
+    return surveyed(stage, inputs)(**inputs)
+
+
+def pools_of(stage: Stage, inputs: Mapping[str, Any]) -> Array:
+    """`[frame]`: the frame of the output that each goes into."""
+    frames = Frames.of(first_input(inputs))
+    if (pools := stage.pools(frames)) is None:
+        return np.arange(frames.count)
+    if np.shape(pools) != (frames.count,):
+        raise UnusableError("pools must give one number for each frame.")
+    return in_order_met(pools)
 
 
 def unpacked(trial: StageTrial) -> tuple[Stage, dict[str, Any], Any]:
@@ -45,8 +72,8 @@ def on_rows(table: Any, chosen: Any) -> Any:
     return attrs.evolve(table.select(chosen), rows=attrs.evolve(table.rows, pixels=pixels[chosen]))
 
 
-def in_frame(inputs: Mapping[str, Any], index: int) -> dict[str, Any]:
+def in_frames(inputs: Mapping[str, Any], part: Part) -> dict[str, Any]:
     return {
-        name: value if isinstance(value, Grid) or value.sizes["frame"] == 1 else value.frame(index)
-        for name, value in inputs.items()
+        name: each if isinstance(each, Grid) or each.sizes["frame"] == 1 else each.take(frame=part)
+        for name, each in inputs.items()
     }

@@ -9,12 +9,16 @@ from pacore.authoring.checks.calls import (
     TABLES,
     StageTrial,
     first_input,
-    in_frame,
+    in_frames,
     on_rows,
+    pools_of,
+    surveyed,
     unpacked,
 )
 from pacore.authoring.checks.common import (
     agree,
+    failing_with,
+    reloaded,
     require,
 )
 from pacore.data.channels import ChannelData
@@ -22,17 +26,49 @@ from pacore.data.channels import ChannelData
 
 def frames(trial: StageTrial) -> None:
     stage, inputs, output = unpacked(trial)
+    stage, pools = surveyed(stage, inputs), pools_of(stage, inputs)
     for index in range(output.sizes["frame"]):
+        alone = stage(**in_frames(inputs, np.flatnonzero(pools == index)))
         require(
-            agree(stage(**in_frame(inputs, index)).values, output.frame(index).values),
+            agree(alone.values, output.frame(index).values),
             "A frame's result depends on the other frames, and long scans come in blocks. Take "
-            "maxima and means within each frame, learn them in fit, or set spans_frames.",
+            "maxima and means within each frame, find them in survey, or set spans_frames.",
+        )
+
+
+def blocks(trial: StageTrial) -> None:
+    stage, inputs, output = unpacked(trial)
+    count = first_input(inputs).sizes["frame"]
+    found = surveyed(stage, *(in_frames(inputs, index) for index in range(count)))
+    require(
+        agree(found(**inputs).values, output.values),
+        "What survey finds depends on how the scan is cut into blocks. Add up over all of them.",
+    )
+    with failing_with(
+        "Keep what it finds in annotated fields: `x: float | None = pacore.fitted()`."
+    ):
+        again = reloaded(found)(**inputs)
+    require(
+        agree(again.values, output.values),
+        "From the cache, what survey found gives another result. Keep it in fitted() fields.",
+    )
+
+
+def merged(trial: StageTrial) -> None:
+    stage, inputs, output = unpacked(trial)
+    stage, pool = surveyed(stage, inputs), np.flatnonzero(pools_of(stage, inputs) == 0)
+    if len(pool) > 1:
+        earlier, later = (stage(**in_frames(inputs, part)) for part in (pool[:-1], pool[-1:]))
+        require(
+            agree(stage.merge(earlier, later, 1 / len(pool)).values, output.frame(0).values),
+            "Two parts of a pool merge into another frame than the whole pool gives. `share` is "
+            "the later part's share of the frames.",
         )
 
 
 def wavelengths(trial: StageTrial) -> None:
     stage, inputs, output = unpacked(trial)
-    name, data = next(iter(inputs.items()))
+    stage, (name, data) = surveyed(stage, inputs), next(iter(inputs.items()))
     if isinstance(data, ChannelData) and not data.is_pulse_echo:
         last = attrs.evolve(
             data, values=data.values[:, -1:], wavelengths_nm=None, pulse_energy=None
@@ -46,7 +82,7 @@ def wavelengths(trial: StageTrial) -> None:
 
 def pixels(trial: StageTrial) -> None:
     stage, inputs, output = unpacked(trial)
-    first = first_input(inputs)
+    stage, first = surveyed(stage, inputs), first_input(inputs)
     depth, _ = (
         (first.rows.shape or (0, 0)) if isinstance(first, TABLES) else first.values.shape[-2:]
     )

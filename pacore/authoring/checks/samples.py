@@ -8,13 +8,16 @@ import attrs
 import numpy as np
 
 from pacore.authoring.checks import scenes
+from pacore.authoring.checks.calls import in_frames
 from pacore.authoring.checks.scenes import Scene
+from pacore.base.checks import Array
 from pacore.data.channels import ChannelData
+from pacore.data.frames import Frames
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Kind, Mask
 from pacore.data.rows import Estimates, Features, Labels, Rows
-from pacore.pipeline.wiring import signature
-from pacore.plugin.stages import Estimator, Metric, Stage
+from pacore.pipeline.wiring import signature, truth_types
+from pacore.plugin.stages import Metric, Stage
 from pacore.plugin.training import Example
 
 _KINDS: tuple[Kind, ...] = ("envelope", "rf", "reflectance", "raw", "coherence", "db", "grey")
@@ -24,6 +27,7 @@ _BANDS_NM = (
     tuple(map(float, range(480, 651, 10))),
     (800.0,),
 )
+_LONG = (0, 0, 1, 0, 1, 1, 1)
 _REFERENCES = {"white": 1.0, "dark": 0.0}
 #: The first case, which the checks call the stage on, holds both materials.
 _SHARES: dict[type, list[tuple[float, float]]] = {
@@ -36,18 +40,30 @@ def for_stage(stage: Stage) -> Iterator[list[Example]]:
     declared = signature(type(stage))
     classes = ("other", getattr(stage, "positive", None) or "target")
     firsts = next(iter(declared.inputs.values()))
-    truths = [Estimates, Labels] if isinstance(stage, Estimator) else [Labels, Estimates]
+    truths = truth_types(stage) if stage.learns else (Labels,)
     omissions = dict.fromkeys([frozenset[str](), declared.optional])
-    for first, omitted, truth in product(firsts, omissions, truths[: 1 + stage.learns]):
+    for first, omitted, truth in product(firsts, omissions, truths):
         types = {name: each[0] for name, each in declared.inputs.items() if name not in omitted}
         types[next(iter(declared.inputs))] = first
         kinds = _KINDS if Image in types.values() else _KINDS[:1]
         for bands_nm, kind in product(_BANDS_NM, kinds):
             cases = [
                 Scene(kind=kind, wavelengths_nm=bands_nm, shares=shares, seed=seed)
-                for seed, shares in enumerate(_SHARES[truth] if stage.learns else [(0, 1)])
+                for seed, shares in enumerate(
+                    _SHARES.get(truth, _SHARES[Labels]) if stage.learns else [(0, 1)]
+                )
             ]
-            yield [_example(scene, types, truth, classes) for scene in cases]
+            examples = [_example(scene, types, truth, classes) for scene in cases]
+            yield examples if type(stage).pools is Stage.pools else [*map(_lengthened, examples)]
+
+
+def _lengthened(example: Example) -> Example:
+    """With enough frames to pool, a second apart."""
+    frames = Frames(count=len(_LONG), times_s=np.arange(len(_LONG)))
+    inputs = in_frames(example.inputs, _LONG)
+    name, first = next(iter(inputs.items()))
+    truth = example.truth.take(frame=_LONG)
+    return attrs.evolve(example, inputs=inputs | {name: first.at(frames)}, truth=truth)
 
 
 def _example(
@@ -72,8 +88,13 @@ def _example(
     inputs = {name: made(name, cls) for name, cls in types.items()}
     first = next(iter(inputs.values()))
     rows = Rows.of(first) if isinstance(first, Image) else getattr(first, "rows", Rows(frames=2))
-    known = scene.labels(rows, classes) if truth is Labels else scene.estimates(rows, ("value",))
-    return Example(inputs=inputs, truth=known, group=str(scene.seed))
+    known: dict[type, Callable[[], Any]] = {
+        Labels: lambda: scene.labels(rows, classes),
+        Estimates: lambda: scene.estimates(rows, ("value",)),
+        Mask: scene.mask,
+        Image: scenes.point_image if "grid" in inputs else attrs.evolve(scene, noise=0).image,
+    }
+    return Example(inputs=inputs, truth=known[truth](), group=str(scene.seed))
 
 
 def for_metric(metric: Metric) -> Iterator[list[Example]]:
@@ -81,7 +102,10 @@ def for_metric(metric: Metric) -> Iterator[list[Example]]:
     predictions, truths = signature(type(metric)).inputs.values()
     classes = ("background", getattr(metric, "positive", None) or "target")
     for predicted, truth in product(predictions, truths):
-        known = _marks(classes) if truth is Labels else _values(0)
+        marks = _marks(classes)
+        known = {Labels: marks, Mask: marks.where(classes[1]), Image: _picture(_DISC)}.get(
+            truth, _values(0)
+        )
         yield [
             Example(inputs={"predicted": _prediction(predicted, classes, poor)}, truth=known)
             for poor in (False, True)
@@ -91,6 +115,11 @@ def for_metric(metric: Metric) -> Iterator[list[Example]]:
 _GRID = Grid.regular((40, 48), 0.1)
 _ROWS = Rows(frames=1, shape=_GRID.shape, grid=_GRID)
 _RADII = np.hypot(*(np.indices(_GRID.shape) - np.reshape([20, 24], (2, 1, 1)))).ravel()
+_DISC = np.exp(-((_RADII / 7.5) ** 16))
+
+
+def _picture(values: Array) -> Image:
+    return Image(values=values.reshape(1, 1, *_GRID.shape), kind="envelope", grid=_GRID)
 
 
 def _marks(classes: tuple[str, str], radius: float = 8) -> Labels:
@@ -110,9 +139,8 @@ def _prediction(cls: type, classes: tuple[str, str], poor: bool) -> Any:
     if cls is Estimates:
         return _values(0.5 if poor else 0.01)
     if cls is Image:
-        values = np.exp(-((_RADII / 12) ** 2) if poor else -((_RADII / 7.5) ** 16))
-        values += random.rayleigh(0.15 if poor else 0.002, len(values))
-        return Image(values=values.reshape(1, 1, *_GRID.shape), kind="envelope", grid=_GRID)
+        values = np.exp(-((_RADII / 12) ** 2)) if poor else _DISC
+        return _picture(values + random.rayleigh(0.15 if poor else 0.002, len(values)))
     labels = _marks(classes)
     wrong = random.random(len(_ROWS)) < (0.4 if poor else 0)
     values = np.where(wrong, 3 - labels.values, labels.values)

@@ -28,6 +28,14 @@ def point_grid() -> Grid:
     return Grid(x_mm=np.linspace(-3.6, 3.6, 37), z_mm=np.linspace(4.5, 13.5, 258))
 
 
+def point_image() -> Image:
+    """The true image of `point_source`."""
+    grid = point_grid()
+    squares_mm2 = (grid.z_mm[:, None] - POINT_Z_MM) ** 2 + (grid.x_mm - POINT_X_MM) ** 2
+    values = np.multiply.outer(np.outer(_GAINS, [1, 0.5]), np.exp(-squares_mm2 / 0.1))
+    return Image(values=values.astype(np.float32), kind="pressure", grid=grid)
+
+
 def point_source(
     positions_mm: Array = LINE_MM, angles_deg: tuple[float, ...] | None = None, seed: int = 0
 ) -> ChannelData:
@@ -64,6 +72,8 @@ class Scene:
     #: The second material's share of the left blob and of the right one.
     shares: tuple[float, float] = (0, 1)
     seed: int = 0
+    #: 0 gives the true image.
+    noise: float = 1
 
     @property
     def grid(self) -> Grid:
@@ -87,7 +97,8 @@ class Scene:
         rising = np.linspace(0.05, 0.3, len(self.wavelengths_nm))[:, None, None]
         spectra = self._share() * rising + (1 - self._share()) * (0.32 - rising)
         values = _GAINS[:, None, None, None] * spectra * self._blobs()[:, None]
-        values = values * random.normal(1, 0.03, values.shape) + random.rayleigh(1e-3, values.shape)
+        values = values * random.normal(1, 0.03 * self.noise, values.shape)
+        values = values + random.rayleigh(1e-3 * self.noise + 1e-9, values.shape)
         if self.kind == "rf":
             rows = np.arange(self.grid.shape[0])[:, None]
             values = values * np.cos(

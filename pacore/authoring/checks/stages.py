@@ -15,8 +15,11 @@ from pacore.authoring.checks.calls import (
     StageTrial,
     first_input,
     fit_and_call,
-    in_frame,
+    in_frames,
     on_rows,
+    on_scan,
+    pools_of,
+    surveyed,
     unpacked,
 )
 from pacore.authoring.checks.common import (
@@ -26,6 +29,7 @@ from pacore.authoring.checks.common import (
     identical,
     require,
 )
+from pacore.base.checks import Array
 from pacore.base.errors import InputError
 from pacore.base.state import plain
 from pacore.data.channels import ChannelData
@@ -40,8 +44,10 @@ from pacore.plugin.training import Example
 def checks_for(stage: Stage) -> Iterator[tuple[str, Callable[[], None]]]:
     trial = Trial(stage, samples.for_stage, fit_and_call)
     takes: list[set[type]] = []
+    returns: tuple[type, ...] = ()
     with suppress(Exception):  # The first check reports it.
         takes = [set(types) for types in signature(type(stage)).inputs.values()]
+        returns = signature(type(stage)).returns
     first = takes[0] if takes else set()
     named = {
         "types-and-shapes": (_types_and_shapes, True),
@@ -50,7 +56,11 @@ def checks_for(stage: Stage) -> Iterator[tuple[str, Callable[[], None]]]:
         "fitted-state-saved": (_fitted_state_saved, stage.learns),
         "empty-mask": (_empty_mask, set().union(*takes) & {Mask, *TABLES}),
         "blank-rows": (_blank_rows, first & {Features, Estimates}),
+        "classes-from-one": (_classes_from_one, Labels in returns),
+        "shared-companions": (_shared_companions, any(Image in each for each in takes[1:])),
         "frames-independent": (independence.frames, not stage.spans_frames),
+        "blocks-independent": (independence.blocks, stage.surveys),
+        "pools-merge": (independence.merged, type(stage).merge is not Stage.merge),
         "wavelengths-independent": (
             independence.wavelengths,
             stage.per_wavelength and ChannelData in first,
@@ -83,29 +93,30 @@ def _types_and_shapes(trial: StageTrial) -> None:
     if len(required) < len(inputs):
         advice = f"Allow for {' and '.join(inputs.keys() - required.keys())} being None."
         with failing_with(advice), suppress(InputError):
-            _require_fit(stage, required, stage(**required))
+            _require_fit(stage, required, on_scan(stage, required))
 
 
 def _require_fit(stage: Stage, inputs: Mapping[str, Any], output: Any) -> None:
-    first = first_input(inputs)
+    first, frames = first_input(inputs), int(pools_of(stage, inputs).max()) + 1
     wanted: Any = (
         (type(first),) if isinstance(stage, Preprocessor) else signature(type(stage)).returns
     )
     if not isinstance(output, wanted):
         raise UnusableError(f"It returned {type(output).__name__}. Return {type_names(wanted)}.")
-    if isinstance(output, TABLES):
+    if isinstance(output, TABLES) and frames == first.sizes["frame"]:
         _require_rows(inputs, output.rows)
     elif isinstance(stage, Beamformer) or isinstance(output, Mask):
         area = inputs["grid"].shape if "grid" in inputs else first.values.shape[2:]
-        shape = (*first.values.shape[: 1 if isinstance(output, Mask) else 2], *area)
+        shape = (frames, *first.values.shape[1 : 1 if isinstance(output, Mask) else 2], *area)
         axes = "frame, z, x" if isinstance(output, Mask) else "frame, wavelength, z, x"
         require(
             output.values.shape == shape or isinstance(first, TABLES),
             f"Its values have the shape {output.values.shape}. Make it {shape}: [{axes}].",
         )
     require(
-        output.sizes["frame"] == first.sizes["frame"],
-        f"It made {output.sizes['frame']} frames of {first.sizes['frame']}. Answer for each frame.",
+        output.sizes["frame"] == frames,
+        f"It made {output.sizes['frame']} frames of {first.sizes['frame']}, where {frames} were "
+        "due. Answer for each frame, or say in pools(frames) which of them become one.",
     )
     require(not np.isinf(output.values).any(), "It returned infinity. Use NaN for no answer.")
 
@@ -139,20 +150,22 @@ def _inputs_unchanged(trial: StageTrial) -> None:
     )
     stage, inputs, _ = unpacked(trial)
     with failing_with("A run gives it read-only arrays. Work on a copy, even to undo the change."):
-        stage(**{name: read_only(value) for name, value in inputs.items()})
+        on_scan(stage, {name: read_only(value) for name, value in inputs.items()})
 
 
 def _same_twice(trial: StageTrial) -> None:
     stage, inputs, output = unpacked(trial)
     advice = "Keep no state between calls, and draw from np.random.default_rng(self.seed)."
-    require(identical(stage(**inputs), output), f"A second call gave another result. {advice}")
+    require(
+        identical(on_scan(stage, inputs), output), f"A second call gave another result. {advice}"
+    )
     if stage.learns:
         again = fit_and_call(trial.plugin, trial.examples)[1]
         require(identical(again, output), f"A second fit gave another result. {advice}")
         with suppress(Exception):  # It need not make sense of these.
             trial.plugin.fit(_with_other_values(trial.examples))
         require(
-            identical(stage(**inputs), output),
+            identical(on_scan(stage, inputs), output),
             "A later fit changed what an earlier one had learned, so folds would leak. Keep "
             "nothing on the class or in a shared default, and return attrs.evolve(self, ...).",
         )
@@ -174,7 +187,7 @@ def _fitted_state_saved(trial: StageTrial) -> None:
     advice = "Keep all that it learns in annotated fields: `mean: Array | None = pacore.fitted()`."
     require(plain(stage) == plain(trial.plugin), f"fit changed a parameter. {advice}")
     with failing_with(advice):
-        again = common.reloaded(stage)(**inputs)
+        again = on_scan(common.reloaded(stage), inputs)
     require(identical(again, output), f"Saved and loaded, it gives another result. {advice}")
 
 
@@ -193,7 +206,7 @@ def _empty_mask(trial: StageTrial) -> None:
     tables = {k: on_rows(v, slice(0)) for k, v in inputs.items() if isinstance(v, TABLES)}
     advice = "A scan may hold nothing: allow for an empty mask and for a table with no rows."
     with failing_with(advice):
-        output = stage(**inputs | masks | tables)
+        output = on_scan(stage, inputs | masks | tables)
     if isinstance(output, TABLES) and (masks or tables):
         require(not _answered(output).any(), f"It made up an answer from no pixels. {advice}")
 
@@ -201,13 +214,15 @@ def _empty_mask(trial: StageTrial) -> None:
 def _blank_rows(trial: StageTrial) -> None:
     stage, inputs, output = unpacked(trial)
     name, table = next(iter(inputs.items()))
+    if isinstance(table, Labels):
+        return
     if not isinstance(output, TABLES) or len(output.rows) != len(table.rows):
         return
     blank = np.arange(len(table.values)) % 7 == 0
     values = np.where(blank[:, None], np.nan, table.values)
     advice = "Work on the rows where features.usable(), and leave the rest 0 or NaN."
     with failing_with(advice):
-        answered = _answered(stage(**inputs | {name: attrs.evolve(table, values=values)}))
+        answered = _answered(on_scan(stage, inputs | {name: attrs.evolve(table, values=values)}))
     require(not answered[blank].any(), f"It answered for a row of NaN. {advice}")
     require(
         answered[~blank].sum() >= 0.9 * _answered(output)[~blank].sum(),
@@ -215,14 +230,41 @@ def _blank_rows(trial: StageTrial) -> None:
     )
 
 
+def _classes_from_one(trial: StageTrial) -> None:
+    """Labels that count from 0 are valid, so only the scores or the truth can give them away."""
+    labels, truth = trial.outcome[1], trial.examples[0].truth
+    if not isinstance(labels, Labels) or labels.values.max(initial=0) == len(labels.classes):
+        return
+    meant: list[Array] = []
+    if labels.scores is not None and np.isfinite(labels.scores).any():
+        meant.append(np.nan_to_num(labels.scores, nan=-np.inf).argmax(axis=1) + 1)
+    if trial.plugin.learns and isinstance(truth, Labels) and len(truth.rows) == len(labels.rows):
+        meant.append(truth.renumbered(labels.classes).values)
+    matches = [(np.mean(m == labels.values + 1), np.mean(m == labels.values)) for m in meant]
+    require(
+        not labels.values.any() or all(moved < max(0.6, 2 * given) for moved, given in matches),
+        "Its labels count the classes from 0, so the first class is lost and each other gets its "
+        "neighbour's name. Return the index plus 1: 0 means no answer.",
+    )
+
+
+def _shared_companions(trial: StageTrial) -> None:
+    stage, inputs, _ = unpacked(trial)
+    others = list(inputs.items())[1:]
+    shared = inputs | {name: each.frame(0) for name, each in others if isinstance(each, Image)}
+    advice = "One companion may serve all of the frames. Let it broadcast, or raise InputError."
+    with failing_with(advice), suppress(InputError):
+        _require_fit(stage, shared, on_scan(stage, shared))
+
+
 def _figures(trial: StageTrial) -> None:
     from matplotlib.figure import Figure
 
     stage, inputs, output = unpacked(trial)
-    draw = getattr(stage, "figures")  # noqa: B009
+    draw = getattr(surveyed(stage, inputs), "figures")  # noqa: B009
     wanted = inputs.keys() & inspect.signature(draw).parameters
     advice = "figures(self, output) must yield figures, such as pacore.plots.figure makes."
     with failing_with(advice):
-        for figure in draw(output.frame(0), **in_frame({k: inputs[k] for k in wanted}, 0)):
+        for figure in draw(output.frame(0), **in_frames({k: inputs[k] for k in wanted}, 0)):
             require(isinstance(figure, Figure), advice)
             figure.draw_without_rendering()

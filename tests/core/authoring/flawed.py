@@ -131,9 +131,38 @@ class Classifier(pacore.Classifier):
         values = 1 + (first > float(self.level))
         if self.flaw == "spreads NaN" and np.isnan(first).any():
             values[:] = 0
+        if self.flaw == "counts from 0":
+            values -= 1
         if self.flaw != "names NaN":
             values[np.isnan(first)] = 0
-        return Labels(values=values, classes=["low", "high"], rows=features.rows)
+        return Labels(values=values, classes=["target", "other"], rows=features.rows)
+
+
+@attrs.frozen(kw_only=True)
+class Pooler(pacore.Preprocessor):
+    """Means of three frames, over the scan's maximum, less a background."""
+
+    flaw: str = ""
+    peak: float | None = pacore.fitted()
+
+    def pools(self, frames):
+        return None if self.flaw == "declares no pools" else np.arange(frames.count) // 3
+
+    def merge(self, earlier, later, share):
+        share = 0.5 if self.flaw == "merges evenly" else share
+        return attrs.evolve(earlier, values=(1 - share) * earlier.values + share * later.values)
+
+    def survey(self, blocks):
+        peaks = [float(block["image"].values.max()) for block in blocks]
+        return attrs.evolve(self, peak=peaks[0] if self.flaw == "first block" else max(peaks))
+
+    def __call__(self, image: Image, background: Image) -> Image:
+        count = len(image.values)
+        ground = background.values.min(axis=(1, 2, 3))
+        if self.flaw == "a background for each":
+            ground = ground.reshape(count)
+        values = (image.values - ground[:, None, None, None]) / self.peak
+        return Image(values=[values[i : i + 3].mean(axis=0) for i in range(0, count, 3)])
 
 
 @attrs.frozen(kw_only=True)

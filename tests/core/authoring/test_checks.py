@@ -12,12 +12,15 @@ from tests.core.authoring.flawed import (
     Dataset,
     Extractor,
     Metric,
+    Pooler,
     Reader,
     Segmenter,
 )
 
 BUILT_IN = [entry.name for entry in registry.entries() if entry.distribution == "pacore"]
-SOUND = [cls() for cls in (Segmenter, Extractor, Classifier, Beamformer, Metric, Reader, Dataset)]
+SOUND = [
+    cls() for cls in (Segmenter, Extractor, Classifier, Pooler, Beamformer, Metric, Reader, Dataset)
+]
 #: A plugin, the check that it fails, and part of the advice.
 FLAWED = [
     (flawed.Unannotated(), "declared", "annotate 'image'"),
@@ -44,6 +47,11 @@ FLAWED = [
     (Classifier(flaw="learns a parameter"), "fitted-state-saved", "pacore.fitted()"),
     (Classifier(flaw="names NaN"), "blank-rows", "answered for a row of NaN"),
     (Classifier(flaw="spreads NaN"), "blank-rows", "spoils other rows"),
+    (Classifier(flaw="counts from 0"), "classes-from-one", "index plus 1"),
+    (Pooler(flaw="declares no pools"), "types-and-shapes", "pools(frames)"),
+    (Pooler(flaw="merges evenly"), "pools-merge", "later part's share"),
+    (Pooler(flaw="first block"), "blocks-independent", "Add up over all"),
+    (Pooler(flaw="a background for each"), "shared-companions", "Let it broadcast"),
     (Beamformer(flaw="two-way"), "point-source", "two-way"),
     (Beamformer(flaw="mirrored"), "point-source", "mirrored"),
     (Beamformer(flaw="assumes the speed"), "point-source", "sound_speed_m_s"),

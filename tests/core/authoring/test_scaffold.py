@@ -1,11 +1,12 @@
 import csv
+import inspect
 import runpy
 import tomllib
 from pathlib import Path
 
 import pytest
 
-from pacore.authoring.scaffold import copy_recipe, write_package
+from pacore.authoring.scaffold import copy_recipe, shapes, write_package
 from pacore.base.errors import InputError
 from pacore.pipeline import documents
 from pacore.plugin.stages import KINDS
@@ -18,11 +19,17 @@ def files_in(folder):
     return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_new_package_passes_its_checks_and_its_benchmark(kind, cli, install_folder, no_report):
-    """.ci/plugins also installs each with a real installer, and runs its own tests."""
-    assert cli("new", kind, "my-method").code == 0
+STARTS = [*KINDS, *(f"{kind} --shape {shape}" for kind in KINDS for shape in shapes(kind))]
+
+
+@pytest.mark.parametrize("start", STARTS)
+def test_a_new_package_passes_its_checks_and_its_benchmark(start, cli, install_folder, no_report):
+    """.ci/plugins also installs each kind with a real installer."""
+    assert cli("new", *start.split(), "my-method").code == 0
     install_folder(Path("my-method"))
+    for name, test in runpy.run_path("my-method/test_pacore_my_method.py").items():
+        if name.startswith("test_") and not inspect.signature(test).parameters:
+            test()
     checked = cli("check", "my-method")
     assert checked.code == 0, checked.out
     benched = cli("bench", "my-method/benchmark.toml")
@@ -64,6 +71,10 @@ def test_a_bad_kind_or_name_writes_nothing(kind, name, message, workdir):
     with pytest.raises(InputError, match=message):
         write_package(kind, name, None)
     assert files_in(workdir) == set()
+
+
+def test_an_unknown_shape_is_answered_with_the_known(cli):
+    assert "segmenter --shape learning" in cli("new", "metric", "a1", "--shape", "learning").err
 
 
 def test_nothing_is_overwritten(tmp_path):
