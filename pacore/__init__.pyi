@@ -1,5 +1,6 @@
 from . import plots as plots
 from . import testing as testing
+from .authoring.description import describe as describe
 from .base.checks import Array as Array
 from .base.checks import between as between
 from .base.checks import require_memory as require_memory
@@ -52,6 +53,7 @@ from .jobs.watching import watch as watch
 from .output.saved import SavedResults as SavedResults
 from .output.saved import open_results as open_results
 from .output.section import Section as Section
+from .pipeline.documents import recipes as recipes
 from .pipeline.step import Step as Step
 from .plugin.companions import Companion as Companion
 from .plugin.familiar import Familiar as Familiar
@@ -79,6 +81,7 @@ from .plugin.training import gather as gather
 from .reading.lazy import LazyData as LazyData
 from .reading.lazy import read as read
 from .reading.lazy import read_lazily as read_lazily
+from .reading.memory import list_cases as list_cases
 from .reading.table import Table as Table
 from .reading.table import read_table as read_table
 from .reading.table import read_text as read_text

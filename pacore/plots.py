@@ -1,10 +1,12 @@
 """Pictures of the data types, in the report's style. Plugins use them for their own figures."""
 
+from pacore.data.look import colour_map
 from pacore.data.plots import (
     COLOURS,
     NONE_COLOUR,
     WRONG_COLOUR,
     class_colours,
+    colour_bands,
     colour_bar,
     decibels,
     figure,
@@ -25,7 +27,9 @@ __all__ = [
     "NONE_COLOUR",
     "WRONG_COLOUR",
     "class_colours",
+    "colour_bands",
     "colour_bar",
+    "colour_map",
     "decibels",
     "figure",
     "legend_beside",

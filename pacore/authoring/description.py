@@ -38,6 +38,8 @@ class Parameter:
     required: bool
     default: Any
     help: str
+    #: The range of a number, where `between` checks it.
+    ends: tuple[float, float] | None = None
 
     @property
     def default_text(self) -> str:
@@ -82,8 +84,9 @@ class Recipe:
     problem: str | None = None
 
 
-def describe(entry: registry.Entry) -> Description:
-    """A plugin that cannot be imported is described by its problem."""
+def describe(plugin: str | registry.Entry) -> Description:
+    """What `pacore plugins NAME` shows. One that cannot be imported is described by its problem."""
+    entry = plugin if isinstance(plugin, registry.Entry) else registry.find(str(plugin))
     known = Description(
         name=entry.name, kind=entry.kind, distribution=entry.distribution, version=entry.version
     )
@@ -141,6 +144,7 @@ def _parameters(cls: type) -> tuple[Parameter, ...]:
             required=field.default is attrs.NOTHING,
             default=plain(_default(field.default)),
             help=helps.get(name, ""),
+            ends=getattr(field.validator, "ends", None),
         )
         for name, field in parameters(cls).items()
     )

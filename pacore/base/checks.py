@@ -55,6 +55,7 @@ def between(low: float, high: float, unit: str = "") -> Validator:
         span = f"{low:.10g} to {high:.10g} {unit}".rstrip()
         raise InputError(f"{field.name} is {value:.10g}, expected {span}.{''.join(likely[:1])}")
 
+    vars(check)["ends"] = low, high  # For `describe`.
     return check
 
 

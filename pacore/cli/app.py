@@ -116,6 +116,29 @@ def inspect(
 
 
 @app.command()
+def view(
+    inputs: Annotated[
+        list[Path] | None, typer.Argument(help="Scans, one manifest, or a folder of results.")
+    ] = None,
+    changes: Changes = None,
+    plugin: Plugins = None,
+) -> None:
+    """Look at scans or results in napari, mark them, and try methods on them."""
+    from importlib import import_module
+    from importlib.util import find_spec
+
+    from pacore.pipeline.documents import parse_data_keys
+
+    if find_spec("pacore_napari") is None:
+        raise InputError(
+            "The viewer is a package of its own, since napari is large. Install it from pacore's "
+            "source folder with: pip install ./contrib/pacore-napari"
+        )
+    _add(plugin)
+    import_module("pacore_napari").view(*inputs or [], **parse_data_keys(changes or []))
+
+
+@app.command()
 def plugins(
     name: Annotated[str | None, typer.Argument(help="Show this one's parameters.")] = None,
     as_json: AsJson = False,

@@ -61,6 +61,8 @@ def coordinates(data: Any) -> dict[str, Any]:
 def scalars(data: Data) -> dict[str, Any]:
     """The fields that are one number, one text or a list of names. NetCDF has no booleans."""
     stated = attrs.asdict(data, recurse=False)
+    if isinstance(data, Estimates) and data.units:
+        stated["quantity_units"] = tuple(data.units.get(name, "") for name in data.names)
     return {
         name: int(value) if isinstance(value, bool) else value
         for name, value in stated.items()

@@ -168,15 +168,17 @@ def show_image(
         drawn.set_alpha(np.interp(level, _FADING, (0, 1)))
 
 
-def pseudo_colour(image: Image) -> Array:
-    """`[z, x, rgb]` from the first frame's bands nearest 630, 530 and 480 nm.
-
-    A cube that lacks those colours gives its last, middle and first bands.
-    """
+def colour_bands(image: Image) -> list[int]:
+    """The bands nearest 630, 530 and 480 nm; without those colours, the last, middle and first."""
     count, have_nm = image.values.shape[1], image.wavelengths_nm
-    chosen = [count - 1, count // 2, 0]
     if have_nm is not None and have_nm.min() < 520 and have_nm.max() > 600:
-        chosen = [int(np.abs(have_nm - nm).argmin()) for nm in _PSEUDO_COLOUR_NM]
+        return [int(np.abs(have_nm - nm).argmin()) for nm in _PSEUDO_COLOUR_NM]
+    return [count - 1, count // 2, 0]
+
+
+def pseudo_colour(image: Image) -> Array:
+    """`[z, x, rgb]` from the first frame's `colour_bands`."""
+    chosen = colour_bands(image)
     rgb = np.nan_to_num(np.moveaxis(image.values[0, chosen], 0, -1).astype(np.float32), posinf=0)
     scaled: Array = np.clip(rgb / (np.percentile(rgb, 99.5) or 1), 0, 1)
     return scaled

@@ -41,7 +41,7 @@ _ADDED: dict[int, dict[str, Any]] = {
 }
 #: What was chosen for the experiment, rather than read off one kind of file.
 _CHOICES = ("sound_speed_m_s", "select_nm", "range_nm")
-_MARKS = Mask | Labels | Regions | Image
+_MARKS, _SCANS = Mask | Labels | Regions | Image, ChannelData | Image | Features
 
 
 @attrs.frozen(eq=False)
@@ -59,13 +59,13 @@ class Model(Shown):
         }
 
     def __call__(self, data: ChannelData | Image | Features, **companions: Any) -> dict[str, Any]:
-        """Companions go by the names of the inputs that they feed. No disk is touched."""
+        """Companions, as data or paths, go by the inputs that they feed. Nothing is written."""
         files, known = {}, self.pipeline.companions
         for name, value in companions.items():
             if name not in known:
                 raise InputError(f"unknown companion {name!r}. {suggest(name, known)}")
             is_marks = bool({Mask, Labels} & {*known[name]})
-            require(name, value, _MARKS if is_marks else ChannelData | Image | Features)
+            require(name, value, (_MARKS if is_marks else _SCANS) | Path)
             files[name] = as_companion(value)
         case = Case(id="data", data=data, companions=files)
         plan = Plan.make(self.pipeline, case, Cache(), whole=True)

@@ -8,15 +8,16 @@ from typing import Any
 import attrs
 import numpy as np
 
-from pacore.base.arguments import misfit
+from pacore.base.arguments import checked, misfit
 from pacore.base.errors import InputError, located
 from pacore.data.axes import Data
-from pacore.data.case import Case
+from pacore.data.case import MASK, REFERENCE, REGIONS, Case
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image, Mask
 from pacore.data.regions import Regions
 from pacore.data.rows import Features, Labels
 from pacore.data.scan import Scan
+from pacore.plugin.companions import registered
 from pacore.reading.manifest import read_cases, read_manifest, with_distinct_ids
 from pacore.reading.table import Cells, column_key
 
@@ -74,6 +75,13 @@ def gathered(inputs: Iterable[Any]) -> list[Path] | InMemory:
             wanted = "a path, a pacore.ChannelData, Image or Case, a list of those, or a DataFrame"
             raise InputError(misfit("A scan", item, wanted))
     return InMemory(items)
+
+
+@checked
+def list_cases(*inputs: Any) -> list[Case]:
+    """The cases that a run would take from these scans or this manifest. No scan is loaded."""
+    companions, given = [MASK, REFERENCE, REGIONS, *registered()], gathered(inputs)
+    return given.cases(companions) if isinstance(given, InMemory) else read_cases(given, companions)
 
 
 def as_companion(value: Any) -> Any:

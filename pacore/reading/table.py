@@ -75,6 +75,8 @@ class Row:
     decimal_comma: bool = False
     #: For a column whose heading has another unit than its key: what converts its numbers.
     factors: dict[str, float] = attrs.field(factory=dict)
+    #: Its number as a spreadsheet shows it.
+    line: int = 0
 
     def number(self, column: str) -> float:
         """The cell as a number: `0.6`, `0,6` and `60%` are all the same."""
@@ -119,6 +121,9 @@ class Table:
     #: Each column's key, with its heading as typed. Without a header, the keys are "1", "2", ...
     headings: dict[str, str]
     rows: list[Row]
+    #: How the file is laid out, for a program that edits it. 0 stands for no header.
+    delimiter: str = ","
+    header_line: int = 0
 
     def name_and_factor(self, column: str, unit: str) -> tuple[str, float]:
         """A heading without its unit, and what converts that column to `unit`, such as "1/cm".
@@ -189,8 +194,9 @@ def read_table(
         if cells != header:
             padded = zip(keys, cells + [""] * len(keys), strict=False)
             named = {key: cell for key, cell in padded if key}
-            rows.append(Row(where, named, delimiter == ";", factors))
-    return Table({key: heading for key, heading in zip(keys, header, strict=True) if key}, rows)
+            rows.append(Row(where, named, delimiter == ";", factors, number))
+    headings = {key: heading for key, heading in zip(keys, header, strict=True) if key}
+    return Table(headings, rows, delimiter, 0 if start is None else lines[start][0])
 
 
 _Lines = list[tuple[int, list[str]]]

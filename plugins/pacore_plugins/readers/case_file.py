@@ -131,8 +131,15 @@ class _Step:
                 columns[name] = (each if each.ndim == 3 else np.moveaxis(each, 1, -1))[inside]
         if "classes" in self.stated:
             return Labels(rows=rows, classes=self.stated["classes"], **columns)
-        is_fraction = bool(self.stated.get("is_fraction"))
-        return Estimates(rows=rows, names=self.stated["names"], is_fraction=is_fraction, **columns)
+        stated = self.stated
+        units = zip(stated["names"], stated.get("quantity_units", ()), strict=False)
+        return Estimates(
+            rows=rows,
+            is_fraction=bool(stated.get("is_fraction")),
+            units={name: unit for name, unit in units if unit},
+            **{key: stated[key] for key in stated.keys() & {"names", "colour_map", "brightness"}},
+            **columns,
+        )
 
     def _features(self) -> Features:
         where, stated = self._read("where"), self.stated

@@ -42,6 +42,10 @@ class GeoJson(Annotations):
         is_ours = all(_UNIT in known for _, known in areas)
         return Regions(outlines=outlines) if is_ours else annotations.nested(outlines)
 
+    def write(self, path: str | Path, regions: Regions) -> None:
+        """Save outlines, as in `pacore.create("geojson").write(path, regions)`."""
+        write_geojson(path, regions)
+
 
 def _shapes(member: Any, known: dict[str, Any]) -> Iterator[tuple[Any, dict[str, Any]]]:
     """Each geometry, with the properties of what it lies in."""
