@@ -31,18 +31,10 @@ def stroke():
     spectra = 2000 + random.normal(0, 100, (5, 35)).cumsum(axis=1)
     cube = random.normal(spectra[truth - 1], 50).astype(np.uint16)
     image = pacore.Image(values=np.moveaxis(cube, -1, 0)[None].copy())
-    marks = (truth * (np.arange(512) // 8 == 20)).ravel()
-
-    def work():
-        features = pacore.create("normalize")(pacore.create("pixel-spectra")(image))
-        known = pacore.Labels(values=marks, classes=list("abcde"), rows=features.rows)
-        example = pacore.Example(inputs={"features": features}, truth=known)
-        labels = pacore.create("lda", shrinkage="learned").fit([example])(features)
-        return pacore.create("smooth")(labels, features)
-
-    return Timing(
-        "tissue-map's steps: learn and map 512 × 512 × 35", best_of(work, 3), target="under 1 s"
-    )
+    marks = pacore.Image(values=(truth * (np.arange(512) // 8 == 20))[None, None])
+    case = pacore.Case(id="cube", data=image, truth=marks)
+    seconds = best_of(lambda: pacore.fit("tissue-map", [case])(image), 3)
+    return Timing("tissue-map, learn and map 512 × 512 × 35", seconds, target="under 1 s")
 
 
 def lesions(folder):

@@ -8,7 +8,6 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import pacore
-from pacore import InputError
 from pacore_plugins.common.learning.choosing import inner_folds
 from tests.plugins.classifiers.blobs import blobs, example, table
 
@@ -16,6 +15,7 @@ LEARNED = {
     "glm": {"ridge": "learned"},
     "lda": {"shrinkage": "learned"},
     "pls-da": {"components": "learned"},
+    "spectral-lda": {},
     "svm": {"cost": "learned", "kernel": "linear"},
 }
 
@@ -74,12 +74,12 @@ def test_pls_da_matches_scikit_learn():
     np.testing.assert_allclose(found.scores, oracle, atol=1e-4)
 
 
-def test_lda_distrusts_a_feature_with_an_unseen_spread():
-    labels = np.arange(200) % 2
-    values = np.random.default_rng(0).normal(size=(200, 2)) + np.outer(labels, [5, 20])
-    training, shifted = [example(values, labels + 1)], table([[0, 20], [5, 0]])
-    assert pacore.create("lda").fit(training)(shifted).values.tolist() == [2, 1]
-    wary = pacore.create("lda", unseen_spread={"f1": 20})
-    assert wary.fit(training)(shifted).values.tolist() == [1, 2]
-    with pytest.raises(InputError, match="unseen_spread names 'f9'"):
-        pacore.create("lda", unseen_spread={"f9": 1}).fit(training)
+def test_spectral_lda_goes_by_shape_unless_brightness_is_what_tells():
+    random, labels = np.random.default_rng(0), np.arange(60) % 2
+    noise, stage = random.normal(0, 0.01, (60, 3)), pacore.create("spectral-lda")
+    colours = np.array([[1, 1, 1.1], [1.3, 1.2, 1.2]])
+    fitted = stage.fit([example(colours[labels] + noise, labels + 1)])
+    assert fitted(table(colours * [[2], [0.5]])).values.tolist() == [1, 2]
+    greys = np.array([[0.02] * 3, [1] * 3])
+    fitted = stage.fit([example(greys[labels] + noise, labels + 1)])
+    assert fitted(table([[0.1, -0.1, 0], [0.8] * 3])).values.tolist() == [1, 2]

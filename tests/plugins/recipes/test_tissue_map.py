@@ -51,7 +51,7 @@ class TestWithoutPictures:
     def test_tissues_that_differ_in_brightness_alone_are_told_apart(self):
         save_cube(0.005, spectra=np.outer([0.2, 0.5, 1.2], SPECTRA[0]))
         assert np.mean(mapped() == TRUTH) > 0.9
-        sure = mapped(**{"classifier.unseen_spread.brightness": 0})
+        sure = mapped(**{"classifier.light_spread": 0})
         np.testing.assert_array_equal(sure, TRUTH)
 
     @pytest.mark.parametrize("use", ["svm", "pls-da"])
@@ -68,11 +68,11 @@ class TestWithoutPictures:
         assert float(column("out/spectra.csv", "500_nm")[0]) == pytest.approx(0.6, abs=0.01)
 
 
-def test_normalize_moves_the_light_into_one_feature():
+def test_normalize_removes_the_light():
     values = np.array([[3, 4], [30, 40], [0, 0]], np.uint8)
     with pytest.warns(UserWarning, match="1 pixels are zero"):
         found = pacore.create("normalize")(
             pacore.Features(values=values, names=["a", "b"], kind="raw")
         )
-    expected = [[0.6, 0.8, np.log(5)], [0.6, 0.8, np.log(50)], [np.nan] * 3]
+    expected = [[0.6, 0.8], [0.6, 0.8], [np.nan] * 2]
     np.testing.assert_allclose(found.values, expected, rtol=1e-6)

@@ -7,6 +7,8 @@ from pacore import Array, fitted, require_fitted, require_memory
 from pacore_plugins.common.learning.rowwise import softmax
 from pacore_plugins.common.learning.supervised import Supervised, best
 
+SHRINKAGES = (0.9, 0.5, 0.2, 0.05, 0.01, 1e-3, 1e-4)
+
 
 @attrs.frozen(kw_only=True)
 class Discriminant(Supervised):

@@ -77,13 +77,13 @@ class Supervised(Classifier):
     def fit(self, examples: Iterable[Example]) -> Self:
         training = gather(examples, Labels, max_rows=self.rows_per_class)
         if not (candidates := self.candidates(training)):
-            return self._trained(None, training)
+            return self.trained(None, training)
         chosen = choose(
-            candidates, training, lambda each, known, new: self._trained(each, known).losses(new)
+            candidates, training, lambda each, known, new: self.trained(each, known).losses(new)
         )
-        return self._trained(chosen, training)
+        return self.trained(chosen, training)
 
-    def _trained(self, chosen: float | None, training: TrainingSet) -> Self:
+    def trained(self, chosen: float | None, training: TrainingSet) -> Self:
         stage, layout = attrs.evolve(self, chosen=chosen), FeatureLayout.of(training)
         return attrs.evolve(stage, layout=layout, classes=training.classes, **stage.learn(training))
 
