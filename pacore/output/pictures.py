@@ -60,9 +60,9 @@ def output_figures(
     plan, whole = outputs.plan, outputs[name]
     frame = min(first_found(outputs[plan.last]), whole.sizes["frame"] - 1)
     output, frames = whole.frame(frame), plan.blocks.descent(name).frames.count
-    title = (title or name) + (f", frame {frame + 1} of {frames:,}" if frames > 1 else "")
+    title, when = title or name, f", frame {frame + 1} of {frames:,}" if frames > 1 else ""
     if isinstance(output, Features):
-        yield draw(output, title)
+        yield draw(output, title + when)
     if isinstance(output, Features) or marks.pixels_of(output) is None:
         return
     report = plan.pipeline.report
@@ -85,7 +85,7 @@ def output_figures(
             colours = _chosen(report.colour_map, quantity, leads)
             ends = _chosen(report.range, quantity, leads) or (None if index else span)
             said = f"{title}: {quantity}" if isinstance(output, Estimates) else title
-            yield draw(output, said, attrs.evolve(look, colours=colours, span=ends), index)
+            yield draw(output, said + when, attrs.evolve(look, colours=colours, span=ends), index)
 
 
 def _by_name(setting: Any) -> dict[str, Any]:
@@ -146,7 +146,7 @@ def _is_marked(outputs: Outputs, name: str) -> bool:
 
 def timeline(answers: Sequence[str | float], frames: Frames, heading: str) -> Figure:
     """Each frame's class or value. A frame without an answer leaves a gap."""
-    figure, (panel,) = plots.figure("Each frame's answer", size_in=(4.2, 2.6))
+    figure, (panel,) = plots.figure("Answers by frame", size_in=(4.2, 2.6))
     has_values = any(isinstance(each, float) for each in answers)
     shown: list[Any] = [np.nan if has_values and each == "none" else each for each in answers]
     along, label = np.arange(1, len(shown) + 1), "frame"

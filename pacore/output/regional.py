@@ -129,7 +129,7 @@ def _animals(study: Study, quantity: str) -> Figure:
     change = "change in " if study.compare.baseline_s else ""
     groups = list(next(iter(regions.values())))
     figure, (panel,) = plots.figure(
-        f"{change}{quantity} by group: each animal, and the mean ± standard deviation",
+        f"{change}{quantity} by group; each animal, and the mean ± standard deviation",
         size_in=(2.4 + 0.55 * len(groups) * len(regions), 3.3),
     )
     for place, (region, measures) in enumerate(regions.items()):
@@ -172,7 +172,7 @@ def _figures(
 
 def _spectra(step: str, regions: dict[str, dict[str, Course]]) -> Figure:
     figure, (panel,) = plots.figure(
-        f"{step}: each region's mean spectrum, and its standard deviation between the cases",
+        f"{step}: mean spectra; the band is the standard deviation between cases",
         size_in=(5.2, 3.3),
     )
     for index, (region, by_case) in enumerate(regions.items()):
@@ -187,7 +187,7 @@ def _spectra(step: str, regions: dict[str, dict[str, Course]]) -> Figure:
             spread = spectra.std(axis=0, ddof=1)
             ends = mean - spread, mean + spread
             panel.fill_between(first.wavelengths_nm, *ends, color=style["color"], alpha=0.2, lw=0)
-    panel.set(xlabel="wavelength (nm)", ylabel=first.headings[0].partition(" at ")[0])
+    panel.set(xlabel="wavelength (nm)", ylabel="mean value")
     plots.legend_beside(panel)
     return figure
 
@@ -212,6 +212,7 @@ def _time_courses(
                 along: Any = course.times_s if timed else course.frames
                 panel.plot(along, values, lw=1, ms=3, markevery=max(1, len(values) // 20), **style)
         panel.set(xlabel="time (s)" if timed else "frame", title=plots.literal(region))
+        panel.title.set_fontsize(10)
         panel.set_ylabel(plots.literal(heading))
         if panel is not panels[0]:
             panel.sharey(panels[0])

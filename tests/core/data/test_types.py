@@ -106,3 +106,21 @@ def test_close_bands_are_interpolated_and_distant_ones_refused():
     assert pacore.band_weights(have_nm, want_nm) @ have_nm == pytest.approx([482.5, 600, 650])
     with pytest.raises(InputError, match=r"750 nm.*710, 870 nm"):
         pacore.band_weights(np.array([710.0, 870]), np.array([750.0]))
+
+
+def test_what_runs_along_an_axis_follows_its_values():
+    image = pacore.Image(
+        values=np.arange(24).reshape(3, 2, 2, 2),
+        wavelengths_nm=[700, 800],
+        pulse_energy=np.arange(6).reshape(3, 2),
+        times_s=[0, 1, 2],
+        grid=pacore.Grid.regular((2, 2), 1),
+    )
+    part = image.take(frame=[2, 0], wavelength=1, x=slice(1, None))
+    assert part.values.reshape(-1).tolist() == [21, 23, 5, 7]
+    assert (part.times_s.tolist(), part.pulse_energy.tolist()) == ([2, 0], [[5], [1]])
+    assert (part.wavelengths_nm.tolist(), part.grid.x_mm.tolist()) == ([800], [1])
+    for axis, size in (("frame", 3), ("wavelength", 2)):
+        joined = image.join([image.take(**{axis: index}) for index in range(size)], axis)
+        for name in ("values", "wavelengths_nm", "pulse_energy", "times_s"):
+            np.testing.assert_array_equal(getattr(joined, name), getattr(image, name))
