@@ -24,7 +24,9 @@ def names_from_pacore(folder):
                     yield f"pacore.{name}"
 
 
-@pytest.mark.parametrize("name", ["pacore-peers", "pacore-sid", "pacore-uff", *KINDS])
+@pytest.mark.parametrize(
+    "name", ["pacore-peers", "pacore-sid", "pacore-torch", "pacore-uff", *KINDS]
+)
 def test_it_uses_only_the_public_api(name, tmp_path):
     folder = write_package(name, "mine", tmp_path) if name in KINDS else CONTRIB / name
     used = [each.split(".") for each in names_from_pacore(folder)]

@@ -1,0 +1,1 @@
+"""Deep learning for pacore. PyTorch is imported only when a step needs it."""
