@@ -82,8 +82,9 @@ from .reading.lazy import LazyData as LazyData
 from .reading.lazy import read as read
 from .reading.lazy import read_lazily as read_lazily
 from .reading.memory import list_cases as list_cases
+from .reading.sheets import read_columns as read_columns
 from .reading.table import Table as Table
 from .reading.table import read_table as read_table
-from .reading.table import read_text as read_text
 from .reading.table import write_table as write_table
+from .reading.text import read_text as read_text
 from .reading.truth import read_regions as read_regions

@@ -19,7 +19,7 @@ from pacore.pipeline import documents
 from pacore.pipeline.wiring import signature, type_names
 from pacore.plugin import registry
 from pacore.plugin.stages import Metric, Reader, Stage
-from pacore.reading.table import read_text
+from pacore.reading.text import read_text
 
 # An ending comes before any shorter one that it ends with.
 _UNITS = {

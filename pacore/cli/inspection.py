@@ -1,7 +1,7 @@
 """`pacore inspect`: what a scan holds, and what it lacks."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -12,24 +12,29 @@ from pacore.base.checks import Array, floats
 from pacore.base.errors import InputError, located, writing
 from pacore.base.notes import collecting_notes
 from pacore.base.state import plain
+from pacore.cli.data_table import table_to_fill
 from pacore.data.bands import listed
 from pacore.data.channels import ChannelData
+from pacore.data.frames import Frames
 from pacore.data.geometry import array_shape
+from pacore.data.image import Image
 from pacore.data.scan import Metadata
-from pacore.pipeline.documents import parse_data_keys
+from pacore.pipeline.documents import parse_data_keys, recommendations
 from pacore.reading.blocks import Block
 from pacore.reading.keys import metadata_from
 from pacore.reading.open_scan import OpenScan
-from pacore.reading.opening import open_scan
+from pacore.reading.opening import open_scan, reading
 
 _PICTURE_PIXELS = 1000
 _SHOWN_ELSEWHERE = ("axes", "element_positions_mm", "grid", "select_nm", "axial_rf", "lost")
 #: Too long to list: their ends or their length say enough.
-_SPANS = ("times_s", "y_mm", "pulse_energy")
+_SPANS = ("times_s", "y_mm", "pulse_energy", "start_time_s", "transmit_delays_s")
 
 
-def describe_scan(path: Path, given: Metadata) -> dict[str, Any]:
+def describe_scan(path: Path, typed: Mapping[str, Any]) -> dict[str, Any]:
+    """What the file says, under the `[data]` keys that the user typed."""
     with collecting_notes() as notes:
+        given = _keys(typed)
         scan = open_scan(path, given)
         metadata = scan.metadata.under(given)
         facts: dict[str, Any] = {
@@ -41,30 +46,50 @@ def describe_scan(path: Path, given: Metadata) -> dict[str, Any]:
         facts |= {"dtype": scan.values.dtype.name, "wavelengths_nm": None, "geometry": None}
         facts |= {k: v for k, v in metadata.stated().items() if k not in _SHOWN_ELSEWHERE}
         for key in facts.keys() & _SPANS:
-            facts[key] = {"from": float(np.min(facts[key])), "to": float(np.max(facts[key]))}
+            facts[key] = facts[key] if isinstance(facts[key], str) else _span(facts[key])
         if "impulse_response" in facts:
             facts["impulse_response"] = {"samples": np.size(facts["impulse_response"])}
-        missing, problems = ["axes"], []
+        facts["companions"] = list(scan.companions)
+        needed: list[tuple[str, ...]] = [("axes",)]
+        assumed, problems, advice = [], [], []
         try:
             source = OpenScan.open(path, given)
-            missing = source.missing
+            needed = source.missing
             facts |= {"type": source.type.__name__, "shape": source.shape, "axes": source.axes}
             facts["wavelengths_nm"] = source.wavelengths_nm
-            if source.type is ChannelData:
-                missing += ["sound_speed_m_s"] if metadata.sound_speed_m_s is None else []
+            if source.is_acoustic:
+                assumed = ["sound_speed_m_s"] if metadata.sound_speed_m_s is None else []
             elif metadata.grid is None and metadata.pixel_mm is None:
-                missing.append("pixel_mm")
+                assumed = ["pixel_mm"]
             source.check()
-            header = source.header
-            if header.times_s is not None:
-                facts["times_s"] = {"from": header.times_s.min(), "to": header.times_s.max()}
-            if isinstance(header, ChannelData):
-                facts["geometry"] = _geometry(header.element_positions_mm)
-            elif header.grid:
-                facts["pixel_mm"] = header.grid.pixel_mm
+            facts |= _of_header(source.header)
+            advice = recommendations(source.header)
         except InputError as error:
             problems.append(str(error).removeprefix(f"{path}: "))
-    return facts | {"missing": missing, "problems": problems, "notes": notes}
+    missing = [" or ".join(keys[:2]) for keys in needed] + assumed
+    facts |= {"missing": missing, "problems": problems, "notes": notes, "advice": advice}
+    blanks = [*needed, *((key,) for key in assumed)] if needed else []
+    if metadata.axes is None and assumed == ["pixel_mm"]:  # It was only taken for a picture.
+        blanks = [("axes",)]
+    with reading(path):
+        return facts | {"table": table_to_fill(path, scan, typed, blanks) if blanks else None}
+
+
+def _keys(typed: Mapping[str, Any]) -> Metadata:
+    with located("--set"):
+        return metadata_from(typed)
+
+
+def _of_header(header: ChannelData | Image) -> dict[str, Any]:
+    facts: dict[str, Any] = {key: _span(at) for key, at in Frames.of(header).coordinates.items()}
+    if isinstance(header, Image):
+        return facts | {"kind": header.kind, "pixel_mm": header.grid and header.grid.pixel_mm}
+    return facts | {"geometry": _geometry(header.element_positions_mm)}
+
+
+def _span(values: Any) -> Any:
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    return {"from": low, "to": high} if low < high else low
 
 
 def _geometry(positions_mm: Array) -> dict[str, Any]:
@@ -74,24 +99,30 @@ def _geometry(positions_mm: Array) -> dict[str, Any]:
         "elements": len(positions_mm),
         "pitch_mm": round(float(np.median(steps_mm)), 6) if len(steps_mm) else None,
         "x_mm": np.percentile(positions_mm[:, 0], [0, 100]).round(6),
+        "y_mm": np.percentile(positions_mm[:, 1], [0, 100]).round(6),
         "z_mm": np.percentile(positions_mm[:, 2], [0, 100]).round(6),
     }
 
 
 def show_scan(path: Path, changes: Sequence[str], *, as_json: bool, picture: bool) -> None:
     with located("--set"):
-        given = metadata_from(parse_data_keys(changes))
-    facts = plain(describe_scan(path, given))
+        typed = parse_data_keys(changes)
+    facts = plain(describe_scan(path, typed))
     if picture:
-        facts["picture"] = str(_draw(path, given))
+        facts["picture"] = str(_draw(path, _keys(typed)))
     if as_json:
         print(json.dumps(facts, indent=2))
         return
     if facts["wavelengths_nm"]:
         facts["wavelengths_nm"] = listed(floats(facts["wavelengths_nm"]))
+    advice, table = facts.pop("advice"), facts.pop("table")
     for key, value in facts.items():
         if value not in (None, []):
             print(f"{key:<20} {_in_words(value)}")
+    if advice:
+        print("", *advice, sep="\n")
+    if table:
+        print("\nFill this in, and put it in your pipeline's TOML file:\n", table, sep="\n")
 
 
 def _draw(path: Path, given: Metadata) -> Path:
@@ -113,7 +144,7 @@ def _draw(path: Path, given: Metadata) -> Path:
 
 def _in_words(value: Any) -> str:
     if isinstance(value, dict):
-        return "; ".join(f"{key} {_in_words(item)}" for key, item in value.items())
+        return "; ".join(f"{k} {_in_words(item)}" for k, item in value.items() if item is not None)
     if isinstance(value, list):
         return ", ".join(map(_in_words, value))
     return f"{value:.10g}" if isinstance(value, float) else str(value)

@@ -12,7 +12,7 @@ from pacore.base.state import plain
 from pacore.pipeline.documents import parse_data_keys, recipes
 from pacore.plugin import hooks, registry
 from pacore.plugin.stages import KINDS
-from pacore.reading.table import read_text
+from pacore.reading.text import read_text
 
 
 def show_plugins(name: str | None, *, as_json: bool) -> None:

@@ -1,6 +1,6 @@
 """What a reader finds in a file, before it becomes typed data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal, Protocol, Self, TypeAlias
 
@@ -16,7 +16,7 @@ from pacore.data.image import Image, Kind
 from pacore.data.rows import Features
 from pacore.data.shown import Shown, listed, span
 
-Axis: TypeAlias = Literal["frame", "wavelength", "transmit", "element", "time", "z", "x"]
+Axis: TypeAlias = Literal["frame", "wavelength", "transmit", "element", "time", "z", "y", "x"]
 _IMAGE_AXES: Any = Image.axes
 #: Several ways to say one thing: stating any of them puts the others aside.
 RIVALS = (
@@ -59,8 +59,8 @@ class Metadata:
     center_frequency_hz: float | None = None
     demodulation_frequency_hz: float | None = None
     transmit_angles_deg: Array | float | None = None
-    #: `[transmit, element]`
-    transmit_delays_s: Path | Array | None = None
+    #: `[transmit, element]`. With "single-element", each element fires alone in its turn, at 0.
+    transmit_delays_s: Literal["single-element"] | Path | Array | None = None
     pitch_mm: float | None = None
     #: A full ring around the origin, whose elements run from +x towards +z.
     ring_radius_mm: float | None = None
@@ -112,7 +112,8 @@ class Metadata:
         for key, value in self.stated().items():
             if isinstance(value, np.ndarray) and value.size == 0:
                 raise InputError(f"{key} is empty. List its values, or remove it.")
-            if (validator := validators.get(key)) and not isinstance(value, Path):
+            is_shorthand = key == "transmit_delays_s" and isinstance(value, str)
+            if (validator := validators.get(key)) and not (is_shorthand or isinstance(value, Path)):
                 validator(self, attrs.fields_dict(Metadata)[key], value)
 
 
@@ -158,6 +159,10 @@ class Scan(Shown):
     feature_names: tuple[str, ...] | None = None
     #: For a saved mask or table: gives these frames as that type, for `pacore.read`.
     typed: Callable[[slice], Data] | None = None
+    #: Companions that lie in the same file, by name. One that the user gives takes their place.
+    companions: Mapping[str, "Scan"] = attrs.field(factory=dict)
+    #: For a bare array: gives the single numbers that lie beside it, for `pacore inspect`.
+    settings: Callable[[], Mapping[str, float]] = dict
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.values[(slice(None),) * len(self.values.shape)], dtype, copy=copy)

@@ -12,7 +12,7 @@ from pacore.base.notes import note
 from pacore.data.case import Case
 from pacore.engine.dealing import deal
 from pacore.pipeline.settings import GROUP_COLUMNS, Evaluate
-from pacore.reading.table import column_key
+from pacore.reading.cells import column_key
 
 _DEFAULT_FOLDS = 5
 

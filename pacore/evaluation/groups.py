@@ -15,7 +15,7 @@ from pacore.data.rows import class_key
 from pacore.evaluation.regions import Course, known_mean
 from pacore.evaluation.resampling import holm
 from pacore.pipeline.compare import Compare
-from pacore.reading.table import column_key
+from pacore.reading.cells import column_key
 
 
 @attrs.frozen(kw_only=True)

@@ -19,7 +19,7 @@ from pacore.evaluation.evidence import Evidence
 from pacore.evaluation.resampling import Scorer, intervals, with_exact_bound
 from pacore.evaluation.samples import Sample
 from pacore.pipeline.settings import Evaluate
-from pacore.reading.table import column_key
+from pacore.reading.cells import column_key
 
 #: Rows that are kept for intervals, paired tests and plots. A score itself uses them all.
 _KEPT_ROWS = 6000

@@ -66,7 +66,7 @@ class Arrivals:
         resting, loose = set(rested), []
         for name in (name for name in rested if self._changed_s.pop(name, None) is not None):
             scan = owner if (owner := self._owners.get(name)) in self._stamps else name
-            if Path(scan).suffix.lower() in self._suffixes or (self.folder / scan).is_dir():
+            if scan.lower().endswith(tuple(self._suffixes)) or (self.folder / scan).is_dir():
                 yield from self._if_at_rest(scan, resting)
             else:
                 loose.append(name)

@@ -21,7 +21,7 @@ from pacore.pipeline.inputs import Inputs
 from pacore.pipeline.settings import Evaluate, ReportSettings, same
 from pacore.pipeline.spec import Pipeline, parse_steps, section
 from pacore.pipeline.wiring import companions_of
-from pacore.reading.table import column_key
+from pacore.reading.cells import column_key
 
 
 @attrs.frozen(kw_only=True)

@@ -30,8 +30,8 @@ from pacore.pipeline.documents import Method
 from pacore.pipeline.inputs import Inputs
 from pacore.pipeline.settings import KEPT_TABLES
 from pacore.pipeline.spec import Pipeline, data_settings, section
+from pacore.reading.cells import column_key
 from pacore.reading.memory import gathered
-from pacore.reading.table import column_key
 
 
 @checked

@@ -14,7 +14,7 @@ from pacore.data.channels import ChannelData
 from pacore.data.geometry import array_shape
 from pacore.plugin import hooks, registry
 from pacore.plugin.stages import STAGE_KINDS
-from pacore.reading.table import read_text
+from pacore.reading.text import read_text
 
 Document: TypeAlias = dict[str, Any]
 #: The name of a recipe, a TOML file, or a dict of the same tables.

@@ -16,10 +16,12 @@ from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.step import plugin_digest
 from pacore.plugin import registry
 from pacore.plugin.stages import Dataset
+from pacore.reading.cells import column_key
 from pacore.reading.feature_table import read_table_cases
 from pacore.reading.manifest import read_cases, read_manifest, with_distinct_ids
 from pacore.reading.memory import InMemory
-from pacore.reading.table import TABLE_SUFFIXES, TableSource, column_key
+from pacore.reading.sheets import TableSource
+from pacore.reading.table import TABLE_SUFFIXES
 
 
 @attrs.frozen(kw_only=True)

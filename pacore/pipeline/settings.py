@@ -17,7 +17,7 @@ from pacore.data.rows import class_key
 from pacore.pipeline.grid import GridSettings
 from pacore.plugin import hooks, registry
 from pacore.plugin.stages import Metric, Plugin
-from pacore.reading.table import column_key, is_number
+from pacore.reading.cells import column_key, is_number
 
 #: The columns that name the independent units unless `group` does: the first that exists.
 GROUP_COLUMNS = tuple(

@@ -13,9 +13,11 @@ from pacore.base.errors import InputError, suggest
 from pacore.base.notes import collecting_notes, note
 from pacore.data.case import Case
 from pacore.data.rows import Features
+from pacore.reading.cells import Row, column_key, is_number
 from pacore.reading.manifest import NO_VALUE, case_in, tidy_rows, with_distinct_ids
 from pacore.reading.settings import TableColumns
-from pacore.reading.table import Row, Table, TableSource, column_key, is_number, read_table
+from pacore.reading.sheets import TableSource
+from pacore.reading.table import Table, read_table
 
 _OWN_COLUMNS = ("id", "label", "value", "split", "simulated")
 _WAVELENGTH = re.compile(r"([1-9]\d{2,4}([.,]\d+)?)\s*(nm)?", re.IGNORECASE)

@@ -16,9 +16,11 @@ from pacore.base.parameters import resolve
 from pacore.data.case import Case, ScanLike
 from pacore.data.rows import class_key
 from pacore.data.scan import Metadata
+from pacore.reading.cells import Row
 from pacore.reading.keys import DATA_COLUMNS, metadata_in
-from pacore.reading.opening import open_scan
-from pacore.reading.table import TABLE_SUFFIXES, Row, TableSource, read_table
+from pacore.reading.opening import is_scan, open_scan
+from pacore.reading.sheets import TableSource
+from pacore.reading.table import TABLE_SUFFIXES, read_table
 
 NO_VALUE = {"na", "n/a", "#n/a", "nan", "null"}
 _MOST_COMPARED = 100
@@ -28,7 +30,8 @@ _WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORE
 
 def read_cases(paths: Sequence[Path], companions: Collection[str] = ()) -> list[Case]:
     """The cases of one manifest, or one for each scan. A path may hold wildcards."""
-    if any(path.suffix.lower() in TABLE_SUFFIXES for path in paths):
+    tables = [path for path in paths if path.suffix.lower() in TABLE_SUFFIXES]
+    if not all(is_scan(_expand(path)[0]) for path in tables):  # An instrument may write CSV too.
         if len(paths) > 1:
             raise InputError("Give either scans or one manifest, which lists them all.")
         return read_manifest(paths[0], companions)

@@ -18,8 +18,9 @@ from pacore.data.regions import Regions
 from pacore.data.rows import Features, Labels
 from pacore.data.scan import Scan
 from pacore.plugin.companions import registered
+from pacore.reading.cells import column_key
 from pacore.reading.manifest import read_cases, read_manifest, with_distinct_ids
-from pacore.reading.table import Cells, column_key
+from pacore.reading.sheets import Cells
 
 _SCANS = (ChannelData, Image, Features, Scan)
 _HELD = (Data, Scan, Regions)

@@ -1,7 +1,7 @@
 """A case's scan and companions, opened, fingerprinted, and read a block at a time."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ from pacore.data.channels import ChannelData
 from pacore.data.image import Image, Mask
 from pacore.data.regions import Regions
 from pacore.data.rows import Features, Labels
-from pacore.data.scan import Metadata
+from pacore.data.scan import RIVALS, Metadata, Scan
 from pacore.plugin import registry, sources
 from pacore.plugin.companions import Companion, registered
 from pacore.reading.blocks import Block
@@ -52,10 +52,12 @@ class OpenCase:
     ) -> Self:
         """`wanted` gives the types that each companion may have. Other companions stay shut."""
         companions = {**settings.files, **case.companions}
-        types = {name: tuple(wanted[name]) for name in companions if name in wanted}
+        types = {name: tuple(kinds) for name, kinds in wanted.items()}
 
         def opened() -> Any:
-            own = attrs.evolve(case, companions={name: companions[name] for name in types})
+            own = attrs.evolve(
+                case, companions={n: one for n, one in companions.items() if n in types}
+            )
             return cls._open(own, settings, types, files)
 
         key = case.id, case.provenance, *types.items()
@@ -69,9 +71,17 @@ class OpenCase:
     ) -> Self:
         known = {n: each for n, each in registered().items() if n in wanted} if wanted else {}
         settings = attrs.evolve(settings, given=settings.given.under(case.metadata))
-        settings = settings.claimed_by(known.values())
+        settings = settings.claimed_by(known[name] for name in known if name in case.companions)
         with collecting_notes() as notes:
             scan = _open_scan(case.data, settings.given, settings.defaults, None, files)
+            inside = {
+                name: partial(_inside, case.data, scan.given, name)
+                for name in scan.scan.companions
+                if name in wanted
+            }
+            case = attrs.evolve(case, companions={**inside, **case.companions})
+            # Their values are opened again when needed, so that a header is light to keep.
+            scan = attrs.evolve(scan, scan=attrs.evolve(scan.scan, companions={}))
             scans, types = {"data": scan}, dict[str, type](data=scan.type)
             for name, origin in case.companions.items():
                 if marked := _label_type(wanted[name]):
@@ -160,6 +170,12 @@ class OpenCase:
             self.files.require_unchanged(opened.scan.files)
 
 
+def _inside(origin: ScanLike, given: Metadata, name: str) -> Scan:
+    """A companion that lies in the scan's own file."""
+    with collecting_notes():  # They were made when the scan was opened.
+        return open_scan(origin, given).companions[name]
+
+
 def _label_type(types: Sequence[type]) -> type | None:
     return None if Image in types else next((t for t in types if t in (Mask, Labels)), None)
 
@@ -208,7 +224,8 @@ def _open_scan(
 
 def _assuming(opened: OpenScan, companion: Companion | None) -> OpenScan:
     """With what its registration assumes, of the keys that its type has."""
-    own = attrs.fields_dict(opened.type).keys() - opened.metadata.stated().keys()
+    stated = opened.metadata.stated().keys()
+    own = set(attrs.fields_dict(opened.type)).difference(stated, *(r for r in RIVALS if r & stated))
     if companion is None or not (keys := sorted(own & companion.assumes.keys())):
         return opened
     for key in keys:

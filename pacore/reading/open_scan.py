@@ -1,7 +1,7 @@
 """Joins what a file says with what the user says, and yields typed data a block at a time."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -15,25 +15,18 @@ from pacore.base.notes import note
 from pacore.data import bands
 from pacore.data.case import ScanLike
 from pacore.data.channels import DEFAULT_SOUND_SPEED_M_S, ChannelData
-from pacore.data.geometry import linear_array, ring_array
-from pacore.data.grid import Grid
 from pacore.data.image import Image
 from pacore.data.rows import Features
-from pacore.data.scan import RIVALS, Metadata, Scan
-from pacore.reading import axes, blocks
+from pacore.data.scan import Metadata, Scan
+from pacore.reading import blocks
+from pacore.reading.axes import Layout, is_raster, layout_of
 from pacore.reading.blocks import Block
+from pacore.reading.header import header_of, missing_keys
 from pacore.reading.opening import open_scan, reading
+from pacore.reading.overrides import overridden
 
 #: Up to so many scattered bands are read one by one.
 _FEW_BANDS = 4
-_CHANNEL_KEYS = {
-    "sampling_rate_hz",
-    "pitch_mm",
-    "ring_radius_mm",
-    "element_positions_mm",
-    "transmit_angles_deg",
-    "transmit_delays_s",
-}
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -46,7 +39,7 @@ class OpenScan:
     #: The user's keys, and those joined with the file's.
     given: Metadata
     metadata: Metadata
-    layout: axes.Layout
+    layout: Layout
     #: The keys for which the user says one thing and the file another.
     overridden: set[str]
 
@@ -67,26 +60,15 @@ class OpenScan:
         # A file that knows its axes is right; the user's are for the other files of a study.
         metadata = attrs.evolve(metadata, axes=scan.metadata.axes or metadata.axes)
         with located(path or "the scan"):
-            layout = _layout(scan.values.shape, metadata, companion_of)
-        own = scan.metadata.stated()
-        overridden = _differing(given, own)
-        for key in sorted(overridden):
-            note(f"The file's {key} is overridden by [data].")
-        for key in sorted(
-            _differing(defaults, own)
-            - given.stated().keys()
-            - {"pitch_mm", "pixel_mm", "wavelengths_nm"}
-        ):
-            note(f"The file's own {key} is used, which differs from that in the model's [data].")
-        if defaults.pulse_energy is not None and scan.metadata.under(given).pulse_energy is None:
-            note("The model's pulse_energy is used. Set data.pulse_energy if it was another here.")
+            of_image = companion_of.shape if companion_of and companion_of.type is Image else None
+            layout = layout_of(scan.values.shape, metadata, of_image)
         return cls(
             path=path,
             scan=scan,
             given=defaults.under(given),
             metadata=metadata,
             layout=layout,
-            overridden=overridden,
+            overridden=overridden(scan.metadata, given, defaults),
         )
 
     @property
@@ -114,35 +96,27 @@ class OpenScan:
         return optional_floats(self.metadata.wavelengths_nm)
 
     @property
-    def missing(self) -> list[str]:
-        """The keys without which these data cannot be used."""
-        if self.type is not ChannelData:
-            return []
-        known = self.metadata.stated()
-        placed = (
-            known.keys() & {"pitch_mm", "ring_radius_mm", "element_positions_mm"}
-            or self.shape[2] == 1
-        )
-        absent = {
-            "sampling_rate_hz": "sampling_rate_hz" not in known,
-            "pitch_mm or element_positions_mm": not placed,
-            "transmit_angles_deg or transmit_delays_s for the axis transmit": "transmit"
-            in (self.metadata.axes or ())
-            and not known.keys() & {"transmit_angles_deg", "transmit_delays_s"},
-        }
-        return [key for key, is_absent in absent.items() if is_absent]
+    def missing(self) -> list[tuple[str, ...]]:
+        """What these data cannot be used without. Any one key of each tuple will do."""
+        return missing_keys(self.metadata, dict(zip(self.axes, self.shape, strict=True)))
+
+    @property
+    def is_acoustic(self) -> bool:
+        """Whether its samples are in time, and so need a sound speed."""
+        return self.type is ChannelData or is_raster(self.metadata.axes)
 
     def check(self) -> None:
         """Refuse what is missing or implausible, and say what is assumed."""
         with located(self.name):
-            if self.missing:
+            if missing := self.missing:
+                listed = ", or ".join(" or ".join(keys[:2]) for keys in missing)
                 raise InputError(
-                    f"The file does not give {', or '.join(self.missing)}. Set it in [data], or on "
-                    f"the command line as --set data.{self.missing[0].split()[0]}=..."
+                    f"The file does not give {listed}. Set it in [data], or on the command line "
+                    f"as --set data.{missing[0][0]}=..."
                 )
             self.metadata.check()
             _ = self.header
-        if self.type is ChannelData and self.metadata.sound_speed_m_s is None:
+        if self.is_acoustic and self.metadata.sound_speed_m_s is None:
             note(
                 f"The sound speed is not stated, so {DEFAULT_SOUND_SPEED_M_S:g} m/s was assumed. "
                 "Set sound_speed_m_s in [data] if it is known."
@@ -227,63 +201,10 @@ class OpenScan:
     @cached_property
     def header(self) -> ChannelData | Image:
         """The whole scan with zeros in place of its values. A table is one pixel of an image."""
-        kind = ChannelData if self.type is ChannelData else Image
-        frames, bands, *rest = self.shape
-        stated = self.metadata.stated()
-        known = {key: stated[key] for key in attrs.fields_dict(kind).keys() & stated.keys()}
-        known["values"] = np.broadcast_to(np.zeros((), self.scan.values.dtype), self.shape)
-        if np.size(known.get("exposure_ms", ())) == 1:
-            known["exposure_ms"] = np.full(bands, known["exposure_ms"])
-        if np.shape(known.get("pulse_energy", ())) == (bands,):
-            known["pulse_energy"] = np.broadcast_to(known["pulse_energy"], (frames, bands))
-        if "frame_rate_hz" in stated:
-            known["times_s"] = np.arange(frames) / stated["frame_rate_hz"]
-        if "slice_mm" in stated:
-            known["y_mm"] = np.arange(frames) * stated["slice_mm"]
-        if "times_s" in stated and self.scan.files:
-            known["times_s"] = floats(stated["times_s"]) - stated["times_s"][0]
-        if self.type is Image and "pixel_mm" in stated:
-            known["grid"] = Grid.regular((rest[0], rest[1]), stated["pixel_mm"])
-        elif self.type is ChannelData and "element_positions_mm" not in known:
-            known["element_positions_mm"] = (
-                ring_array(rest[0], stated["ring_radius_mm"])
-                if "ring_radius_mm" in stated
-                else linear_array(rest[0], stated.get("pitch_mm", 0))
-            )
-        return kind(**known)
-
-
-def _differing(keys: Metadata, own: Mapping[str, Any]) -> set[str]:
-    stated = keys.stated()
-    shared = stated.keys() & own.keys() - {"axes", "reader", "variable"}
-    replaced = {
-        key for keys in RIVALS for key in keys & stated.keys() if (keys - {key}) & own.keys()
-    }
-    return replaced | {key for key in shared if not _same(stated[key], own[key])}
-
-
-def _same(one: Any, other: Any) -> bool:
-    return np.array_equal(one, other, equal_nan=isinstance(one, np.ndarray))
-
-
-def _layout(
-    shape: tuple[int, ...], metadata: Metadata, companion_of: OpenScan | None
-) -> axes.Layout:
-    sizes = {}
-    for per_band in (metadata.wavelengths_nm, metadata.transmit_angles_deg):
-        if per_band is not None:
-            sizes["wavelength"] = np.size(per_band)
-    if isinstance(metadata.transmit_delays_s, np.ndarray):
-        sizes["wavelength"], sizes["element"] = np.atleast_2d(metadata.transmit_delays_s).shape[:2]
-    if companion_of is not None and companion_of.type is Image:
-        bands_of_scan = companion_of.shape[1]
-        if bands_of_scan in shape and shape != companion_of.shape[2:]:
-            sizes.setdefault("wavelength", bands_of_scan)
-    if metadata.element_positions_mm is not None:
-        sizes["element"] = len(np.asarray(metadata.element_positions_mm))
-    if metadata.axes is not None:
-        return axes.named_layout(shape, metadata.axes, sizes, companion=companion_of is not None)
-    if companion_of is not None and sizes.get("wavelength") == math.prod(shape):
-        return tuple("wavelength" if size > 1 else None for size in shape)
-    channels = bool(metadata.stated().keys() & _CHANNEL_KEYS)
-    return axes.inferred_layout(shape, sizes, channels=channels)
+        known, zeros = (
+            self.metadata,
+            np.broadcast_to(np.zeros((), self.scan.values.dtype), self.shape),
+        )
+        if known.times_s is not None and self.scan.files:
+            known = attrs.evolve(known, times_s=floats(known.times_s) - known.times_s[0])
+        return header_of(ChannelData if self.type is ChannelData else Image, known, zeros)

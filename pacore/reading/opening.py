@@ -7,8 +7,9 @@ import tomllib
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import attrs
@@ -65,7 +66,12 @@ def open_scan(origin: ScanLike, given: Metadata) -> Scan:
             name, reader = _reader_for(origin, given.reader)
             scan = _as_scan(reader(origin, given))
         files = (origin, *scan.files) if origin.is_file() else scan.files
-        return attrs.evolve(scan, metadata=attrs.evolve(scan.metadata, reader=name), files=files)
+
+        def signed(one: Scan, **more: Any) -> Scan:
+            metadata = attrs.evolve(one.metadata, reader=name)
+            return attrs.evolve(one, metadata=metadata, files=files, **more)
+
+        return signed(scan, companions={key: signed(one) for key, one in scan.companions.items()})
     return _as_scan(origin() if callable(origin) else origin)
 
 
@@ -74,6 +80,13 @@ def open_labels(path: Path, given: Metadata, scan: Path | None) -> Regions | Sca
     with reading(path):
         found = _reader_for(path, None)[1].labels(path, given, scan)
         return found if isinstance(found, Regions) else _as_scan(found)
+
+
+def is_scan(path: Path) -> bool:
+    """Whether a reader knows the file."""
+    with suppress(InputError), reading(path):
+        return bool(_reader_for(path, None))
+    return False
 
 
 def _as_scan(found: Scan | ChannelData | Image | Features) -> Scan:

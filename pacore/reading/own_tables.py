@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from pacore.base.errors import InputError, suggest
+from pacore.reading.cells import unguarded
 from pacore.reading.opening import reading
-from pacore.reading.table import unguarded
 
 #: Names stay text, even where they look like numbers.
 _NAMES = ("id", "method", "setting", "region", "step", "a", "b")

@@ -11,7 +11,7 @@ def pacore_companions() -> list[Companion]:
         Companion(
             name="ultrasound",
             shares_bands=False,
-            claims=("transmit_angles_deg",),
+            claims=("transmit_angles_deg", "transmit_delays_s"),
             assumes={"transmit_angles_deg": 0.0},
         ),
     ]

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import PIL.Image
@@ -25,8 +26,11 @@ from tests.plugins.readers import (
     test_dicom,
     test_envi,
     test_ipasc,
+    test_ithera,
     test_matlab,
     test_msot,
+    test_small_formats,
+    test_verasonics,
     test_volumes,
 )
 from tests.plugins.readers.helpers import counting, read
@@ -244,6 +248,11 @@ FILES = {
     "dicom, rle": lambda folder: test_dicom.write(folder / "a.dcm", **test_dicom.STORAGE["rle"]),
     "envi": test_envi.write,
     "ipasc": ipasc,
+    "ithera": test_ithera.write,
+    "oscilloscope": lambda folder: test_small_formats.scope(folder, "tektronix"),
+    "picmus": test_small_formats.picmus,
+    "tivita": test_small_formats.tivita,
+    **{f"verasonics {v}": partial(test_verasonics.tiny, version=v) for v in ("v7", "v7.3")},
     "jpeg": picture("a.jpg", "RGB"),
     "npy": arrays("a.npy", np.save),
     "npz": arrays("a.npz", np.savez_compressed),

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from pacore import Array, InputError, Metadata, Reader, Scan, note, read_text
+from pacore import Array, InputError, Metadata, Reader, Scan, note, read, read_text
 from pacore_plugins.readers import compressed, storage, units
 from pacore_plugins.readers.envi_header import Header
 
@@ -43,6 +43,9 @@ class Envi(Reader):
         if header_path is None:
             raise InputError(f"has no ENVI header. Copy {path.stem}.hdr into the same folder.")
         header = Header.parse(read_text(header_path))
+        if _is_library(header):  # Its samples are the bands.
+            turned = {"bands": header.text("samples"), "samples": "1", "interleave": "bip"}
+            header = Header(header.entries | turned)
         axes, shape, dtype = _layout(header)
         data_path = _data_of(path) if is_header else path
         try:
@@ -62,15 +65,29 @@ class Envi(Reader):
             no_data=header.number("data ignore value"),
             reflectance_scale=header.number("reflectance scale factor") or None,
         )
-        if not _is_library(header):
-            values, metadata = _calibrated(values, metadata, header, given)
-            values, metadata = _good_bands(values, metadata, header, given)
+        values, metadata = _calibrated(values, metadata, header, given)
+        values, metadata = _good_bands(values, metadata, header, given)
         return Scan(
             values=values,
             metadata=metadata,
             files=(data_path if is_header else header_path,),
             class_names=dict(enumerate(header.items("class names"))),
         )
+
+
+def read_spectral_library(path: Path) -> tuple[list[str], Array, Array | None]:
+    """The names of its spectra, their values as `[spectrum, band]`, and the wavelengths in nm."""
+    image = read(path, reader="envi")
+    header = Header.parse(read_text(_header_of(path) or path))
+    names = header.items("spectra names")
+    if not _is_library(header) or len(names) != image.sizes["z"]:
+        raise InputError(
+            f"{path}: is no spectral library with a name for each spectrum. Check its header's "
+            "file type and spectra names."
+        )
+    spectra = image.values[0, :, :, 0].T
+    spectra = np.where(spectra == image.no_data, np.nan, spectra / (image.reflectance_scale or 1))
+    return names, spectra, image.wavelengths_nm
 
 
 def _spellings(stem: Path, suffix: str) -> list[Path]:
@@ -120,8 +137,6 @@ def _layout(header: Header) -> tuple[Any, storage.Shape, np.dtype[Any]]:
         raise header.mistake("read procedures", "none: only plain values are read")
     axes = _AXES[interleave]
     dtype = np.dtype("<>"[header.count("byte order", 0)] + _TYPES[header.count("data type")])
-    if _is_library(header):
-        return _AXES["bip"], (header.count("lines"), 1, header.count("samples")), dtype
     return axes, tuple(header.count(_SIZE_KEYS[axis]) for axis in axes), dtype
 
 

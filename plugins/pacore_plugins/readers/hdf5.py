@@ -40,20 +40,45 @@ def _open(path: Path) -> Any:
 
 def holds(path: Path, *names: str) -> bool:
     """Whether this is an HDF5 file with all these members at its top."""
-    if path.suffix.lower() not in SUFFIXES:
-        return False
+    return path.suffix.lower() in SUFFIXES and set(names) <= top_names(path)
+
+
+def is_hdf5(path: Path) -> bool:
+    import h5py
+
+    return bool(h5py.is_hdf5(path))
+
+
+def top_names(path: Path) -> set[str]:
     with opened(path) as file:
-        return set(names) <= set(file)
+        return set(file)
 
 
 def member(group: Any, name: str) -> Any:
     """The group or dataset at `name`, or none."""
+    found = _identify(group.id, name.encode(), _MOST_LINKS)
+    return None if found is None else wrapped(found)
+
+
+def wrapped(place: Any) -> Any:
+    """h5py's own object for a low-level one."""
     import h5py
 
-    found = _identify(group.id, name.encode(), _MOST_LINKS)
-    if found is None:
-        return None
-    return h5py.Dataset(found) if isinstance(found, h5py.h5d.DatasetID) else h5py.Group(found)
+    return h5py.Dataset(place) if isinstance(place, h5py.h5d.DatasetID) else h5py.Group(place)
+
+
+def is_references(found: Any) -> bool:
+    import h5py
+
+    return hasattr(found, "dtype") and h5py.check_ref_dtype(found.dtype) is h5py.Reference
+
+
+def targets(file: Any, references: Any) -> list[Any]:
+    """The low-level object that each points to, in MATLAB's order."""
+    from h5py import h5r
+
+    storage.require_room(references.shape or (), np.complex128)
+    return [h5r.dereference(one, file.id) for one in np.ravel(references[()])]
 
 
 def members(group: Any, name: str) -> list[str]:
@@ -65,7 +90,7 @@ def members(group: Any, name: str) -> list[str]:
 
 def _identify(place: Any, name: bytes, links_left: int) -> Any:
     """Follow `name` a step at a time, since h5py would follow it into other files unasked."""
-    from h5py import h5d, h5g, h5l, h5o
+    from h5py import h5g, h5l, h5o
 
     if name.startswith(b"/"):
         place = h5o.open(place, b"/")
@@ -81,11 +106,17 @@ def _identify(place: Any, name: bytes, links_left: int) -> Any:
             return None
         else:
             raise _elsewhere(name)
+    _require_here(place, name)
+    return place
+
+
+def _require_here(place: Any, name: bytes) -> None:
+    from h5py import h5d
+
     if isinstance(place, h5d.DatasetID) and place.get_offset() is None:  # Else it lies here.
         creation = place.get_create_plist()
         if creation.get_external_count() or creation.get_layout() == h5d.VIRTUAL:
             raise _elsewhere(name)
-    return place
 
 
 def _elsewhere(name: bytes) -> InputError:
@@ -97,20 +128,24 @@ def _elsewhere(name: bytes) -> InputError:
 
 def numbers(group: Any, *names: str) -> Array | None:
     """The first of these datasets that holds numbers, whole. Text such as "None" is no value."""
+    found = (numbers_at(_identify(group.id, name.encode(), _MOST_LINKS)) for name in names)
+    return next((values for values in found if values is not None), None)
+
+
+def numbers_at(place: Any) -> Array | None:
+    """The low-level calls are several times faster, and a probe has a dataset for each element."""
     from h5py import h5d, h5s
 
-    # The low-level calls are several times faster, and a probe has a dataset for each element.
-    for name in names:
-        found = _identify(group.id, name.encode(), _MOST_LINKS)
-        if isinstance(found, h5d.DatasetID) and found.dtype.kind in "iuf":
-            if (shape := found.shape) is None or 0 in shape:
-                continue
-            if max(shape, default=1) > 3:
-                storage.require_room(shape, float)
-            values = np.empty(shape)
-            found.read(h5s.ALL, h5s.ALL, values)
-            return values
-    return None
+    if not isinstance(place, h5d.DatasetID) or place.dtype.kind not in "iuf":
+        return None
+    if (shape := place.shape) is None or 0 in shape:
+        return None
+    _require_here(place, b"an array")
+    if max(shape, default=1) > 3:
+        storage.require_room(shape, float)
+    values = np.empty(shape)
+    place.read(h5s.ALL, h5s.ALL, values)
+    return values
 
 
 def number(group: Any, name: str) -> float | None:

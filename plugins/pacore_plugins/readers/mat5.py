@@ -48,7 +48,7 @@ class Variable:
         return storage.decoded(self.shape, self.dtype, self._decode)
 
     def _decode(self) -> Array:
-        return np.asarray(_load(self.path, [self.name])[self.name], self.dtype)
+        return np.asarray(load(self.path, [self.name])[self.name], self.dtype)
 
 
 def byte_order(path: Path) -> str | None:
@@ -125,11 +125,11 @@ def fields(path: Path, *names: str, as_in_matlab: bool = False) -> dict[str, Arr
     own, but SciPy then drops the imaginary part of any complex field.
     """
     with warnings.catch_warnings(action="ignore", category=np.exceptions.ComplexWarning):
-        loaded = _load(path, names, mat_dtype=as_in_matlab)
+        loaded = load(path, names, mat_dtype=as_in_matlab)
     return {key: array for name, value in loaded.items() for key, array in _inside(name, value)}
 
 
-def _load(path: Path, names: Sequence[str], **options: bool) -> dict[str, Any]:
+def load(path: Path, names: Sequence[str], **options: bool) -> dict[str, Any]:
     from scipy.io import loadmat
 
     with storage.parsed_by("scipy.io"):

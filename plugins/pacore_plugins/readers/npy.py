@@ -4,8 +4,10 @@ NumPy parses the headers. `numpy.load` would then map the values of a .npy file,
 during a run, and load those of a .npz file whole, so their place in the file is found here.
 """
 
+import math
 import struct
 import zipfile
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -33,8 +35,10 @@ class Numpy(Reader):
     def __call__(self, path: Path, given: Metadata) -> Scan:
         with storage.parsed_by(*_LIBRARIES), path.open("rb") as file:
             if file.read(2) == b"PK":
-                name, values = _from_archive(path, file, given.variable)
-                return Scan(values=values, metadata=Metadata(variable=name))
+                shapes, get = storage.paired(*_archive(path), but=given.variable)
+                name = storage.choose(shapes, given.variable)
+                settings = partial(_settings, path)
+                return Scan(values=get(name), metadata=Metadata(variable=name), settings=settings)
             file.seek(0)
             header = _Header.read(file)
         if not header.is_numeric:
@@ -68,27 +72,37 @@ class _Header(NamedTuple):
         return storage.raw(path, self.shape, self.dtype, start + self.length)
 
 
-def _from_archive(path: Path, file: IO[bytes], variable: str | None) -> tuple[str, storage.Stored]:
-    if not zipfile.is_zipfile(file):
+def _settings(path: Path) -> dict[str, float]:
+    with storage.parsed_by(*_LIBRARIES):
+        return storage.single_numbers(*_archive(path))
+
+
+def _archive(path: Path) -> storage.Contents:
+    if not zipfile.is_zipfile(path):
         raise InputError("is cut off: the list of arrays at its end is missing. Copy it again.")
     headers = {}
-    with zipfile.ZipFile(file) as archive:
-        for entry in archive.namelist():
-            if entry.endswith(".npy"):
-                with archive.open(entry) as member:
-                    headers[entry.removesuffix(".npy")] = _Header.read(member)
-        shapes = {name: header.shape for name, header in headers.items() if header.is_numeric}
-        name = storage.choose(shapes, variable)
-        header, place = headers[name], archive.getinfo(f"{name}.npy")
-    needed = header.length + np.prod(header.shape, dtype=object) * header.dtype.itemsize
+    with zipfile.ZipFile(path) as archive:
+        places = {
+            one.filename[:-4]: one for one in archive.infolist() if one.filename.endswith(".npy")
+        }
+        for name, place in places.items():
+            with archive.open(place) as member:
+                headers[name] = _Header.read(member)
+    shapes = {name: header.shape for name, header in headers.items() if header.is_numeric}
+    return shapes, lambda name: _member(path, name, headers[name], places[name])
+
+
+def _member(path: Path, name: str, header: _Header, place: zipfile.ZipInfo) -> storage.Stored:
+    needed = header.length + math.prod(header.shape) * header.dtype.itemsize
     storage.require_length(place.file_size, needed, f"its array {name}")
     if place.compress_type == zipfile.ZIP_STORED:
-        file.seek(place.header_offset)
-        name_and_extra_bytes = sum(_ZIP_HEADER.unpack(file.read(_ZIP_HEADER.size)))
-        return name, header.stored(path, file.tell() + name_and_extra_bytes)
+        with path.open("rb") as file:
+            file.seek(place.header_offset)
+            name_and_extra_bytes = sum(_ZIP_HEADER.unpack(file.read(_ZIP_HEADER.size)))
+            return header.stored(path, file.tell() + name_and_extra_bytes)
 
     def decode() -> Array:
         with storage.parsed_by(*_LIBRARIES), np.load(path, allow_pickle=False) as arrays:
             return np.asarray(arrays[name])
 
-    return name, storage.decoded(header.shape, header.dtype, decode)
+    return storage.decoded(header.shape, header.dtype, decode)

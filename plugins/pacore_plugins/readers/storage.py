@@ -1,6 +1,7 @@
 """Arrays that stay in their files until they are needed."""
 
 import math
+import re
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from pacore_plugins.readers.raw import in_full
 
 #: An array this many times smaller than another in its file is a setting, not a rival scan.
 _SMALLER_BY = 10
+_MOST_SETTINGS = 40
 
 
 @attrs.frozen
@@ -35,6 +37,9 @@ class Deferred:
 
 
 Stored: TypeAlias = Array | Raw | Deferred
+Shapes: TypeAlias = dict[str, Shape]
+#: The shape of each array in a file, and the means to get one by its name.
+Contents: TypeAlias = tuple[Shapes, Callable[[str], Stored]]
 
 
 def raw(path: Path, shape: Shape, dtype: npt.DTypeLike, offset: int = 0) -> Raw:
@@ -97,11 +102,39 @@ def taken(values: Stored, axis: int, places: Array) -> Deferred:
     return Deferred(shape, values.dtype, read)
 
 
+def flipped(values: Stored, axis: int) -> Deferred:
+    """As `numpy.flip`."""
+
+    def read(index: Index) -> Array:
+        wanted = range(values.shape[axis])[::-1][index[axis]]
+        low, high = sorted((wanted[0], wanted[-1])) if wanted else (0, -1)
+        part = values[(*index[:axis], slice(low, high + 1), *index[axis + 1 :])]
+        return part[(*[slice(None)] * axis, slice(None, None, wanted.step))]
+
+    return Deferred(values.shape, values.dtype, read)
+
+
+def as_complex(real: Stored, imag: Stored) -> Deferred:
+    if real.shape != imag.shape:
+        raise InputError(
+            f"its real part is {describe(real.shape)} and its imaginary part "
+            f"{describe(imag.shape)}. Export it again."
+        )
+    dtype = np.result_type(real.dtype, imag.dtype, np.complex64)
+
+    def read(index: Index) -> Array:
+        values = np.empty(shape_of(real.shape, index), dtype)
+        values.real, values.imag = real[index], imag[index]
+        return values
+
+    return Deferred(real.shape, dtype, read)
+
+
 def upright(values: Stored, orientation: object, axis: int) -> Stored:
     """Turned as a TIFF or EXIF orientation says. The rows lie on `axis`, before the columns."""
     flips = {2: [1], 3: [0, 1], 4: [0], 6: [0], 7: [0, 1], 8: [1]}
-    for flipped in flips.get(orientation, []) if isinstance(orientation, int) else []:
-        values = taken(values, axis + flipped, np.arange(values.shape[axis + flipped])[::-1])
+    for along in flips.get(orientation, []) if isinstance(orientation, int) else []:
+        values = flipped(values, axis + along)
     if orientation not in (5, 6, 7, 8):
         return values
     return transposed(values, [*range(axis), axis + 1, axis, *range(axis + 2, len(values.shape))])
@@ -200,6 +233,28 @@ def parsed_by(*libraries: str) -> Iterator[None]:
             f"cannot be read, and may be cut off or damaged ({type(error).__name__}: {error}). "
             "Copy or export it again."
         ) from error
+
+
+def paired(shapes: Shapes, get: Callable[[str], Stored], but: str | None) -> Contents:
+    """With `iq.real` and `iq.imag` as one complex array `iq`, and a bare pair as `complex`."""
+    pairs = {
+        name[:-5] or "complex": (name, f"{name[:-4]}imag")
+        for name in shapes
+        if re.fullmatch(r"(.*[./])?real", name) and f"{name[:-4]}imag" in shapes
+    }
+    parts = {name for pair in pairs.values() for name in pair}
+    whole = {name: shape for name, shape in shapes.items() if name == but or name not in parts}
+    return (
+        whole | {name: shapes[real] for name, (real, _) in pairs.items()},
+        lambda name: as_complex(*map(get, pairs[name])) if name in pairs else get(name),
+    )
+
+
+def single_numbers(shapes: Shapes, get: Callable[[str], Stored]) -> dict[str, float]:
+    """The first few of a file's real scalars."""
+    names = [name for name, shape in shapes.items() if math.prod(shape) == 1][:_MOST_SETTINGS]
+    values = {name: np.ravel(get(name)[()])[0] for name in names}
+    return {name: float(value) for name, value in values.items() if np.isrealobj(value)}
 
 
 def choose(shapes: Mapping[str, Shape], variable: str | None) -> str:

@@ -17,6 +17,7 @@ _NM_IN = {
     **dict.fromkeys(("in", "inch"), 2.54e7),
 }
 _SECONDS_IN = {
+    **dict.fromkeys(("ns", "nsec"), 1e-9),
     **dict.fromkeys(("us", "µs", "μs", "usec", "\\u00b5s"), 1e-6),
     **dict.fromkeys(("ms", "msec"), 1e-3),
     **dict.fromkeys(("s", "sec", "second", "seconds"), 1.0),

@@ -11,6 +11,7 @@ import numpy as np
 
 from pacore import Array, InputError, Table, located, read_table, suggest, write_table
 from pacore_plugins.common.spectra.library import Endmember, Library
+from pacore_plugins.readers.envi import read_spectral_library
 
 Files: TypeAlias = Path | tuple[Path, ...] | None
 Made = TypeVar("Made")
@@ -42,12 +43,29 @@ def read_libraries(files: Files) -> Library | None:
 
 def read_library(path: Path) -> Library:
     """A row for each endmember, or else a column `wavelength_nm` and a column for each tissue."""
+    if path.suffix.lower() in (".sli", ".hdr"):
+        return _from_envi(path)
     table = read_table(path, ["tissue"], _CUTOFF_KEYS, otherwise=["wavelength_nm"])
     parse = _by_columns if "wavelength_nm" in table.headings else _by_rows
     if not table.rows:
         raise InputError(f"{path}: has a header and no spectra. Add at least one.")
     endmembers, wavelengths_nm = parse(path, table)
     return _made(path, Library, endmembers=tuple(endmembers), wavelengths_nm=wavelengths_nm)
+
+
+def _from_envi(path: Path) -> Library:
+    """Each spectrum's name is a tissue."""
+    names, spectra, wavelengths_nm = read_spectral_library(path)
+    order = (
+        slice(None) if wavelengths_nm is None else _order(path, list(wavelengths_nm), in_nm=True)
+    )
+    unknown = np.full(spectra.shape[1], np.nan)
+    endmembers = tuple(
+        _made(path, Endmember, name=name, tissue=name, spectrum=spectrum[order], deviation=unknown)
+        for name, spectrum in zip(names, spectra, strict=True)
+    )
+    in_order_nm = None if wavelengths_nm is None else wavelengths_nm[order]
+    return _made(path, Library, endmembers=endmembers, wavelengths_nm=in_order_nm)
 
 
 def _by_rows(path: Path, table: Table) -> tuple[list[Endmember], Array | None]:

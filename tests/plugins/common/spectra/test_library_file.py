@@ -106,3 +106,23 @@ def test_units_in_headings_are_converted(tmp_path, text):
 def test_a_mistake_names_the_file_and_the_cause(tmp_path, text, message):
     with pytest.raises(pacore.InputError, match=f"library.csv.*{message}"):
         read_library(saved(tmp_path, text))
+
+
+def test_an_envi_library(tmp_path):
+    np.array([[300, 9, 100], [500, 9, 800]], "<i2").tofile(tmp_path / "a.sli")
+    (tmp_path / "a.hdr").write_text(
+        "ENVI\nfile type = ENVI Spectral Library\nsamples = 3\nlines = 2\nbands = 1\n"
+        "data type = 2\nwavelength = {700, 600, 500}\nbbl = {1, 0, 1}\n"
+        "reflectance scale factor = 1000\nspectra names = {fat, blood}\n"
+    )
+    for path in tmp_path.iterdir():
+        with pytest.warns(UserWarning, match="marks as bad"):
+            library = read_library(path)
+        assert (library.tissues, library.wavelengths_nm.tolist()) == (("fat", "blood"), [500, 700])
+        assert library.spectra.tolist() == [[0.1, 0.3], [0.8, 0.5]]
+
+
+def test_a_real_envi_library(real_data):
+    library = read_library(real_data / "files" / "envi-library" / "library_berlin.sli")
+    assert (library.spectra.shape, library.tissues[-1]) == ((75, 177), "water 2")
+    assert library.spectra.sum() == pytest.approx(23583924.41)

@@ -1,0 +1,171 @@
+"""Splits a CSV or .xlsx file into rows of cells, and finds the header among them.
+
+`csv.Sniffer` does not choose the delimiter: it takes decimal commas for one, and gives up on a
+title above the header.
+"""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import TypeAlias
+
+import attrs
+import numpy as np
+
+from pacore.base.checks import Array
+from pacore.base.errors import InputError
+from pacore.reading.cells import clean, column_key, is_number
+from pacore.reading.text import read_bytes, read_text
+from pacore.reading.units import is_unit, split_unit
+
+_DELIMITERS = (",", ";", "\t", "|")
+_NO_NUMBER = re.compile(r"nan?|-?inf(inity)?|n/a|#[a-z/0]+[!?]?", re.IGNORECASE)
+_DIGITS = re.compile(r"(?<![\w-])-?\d")
+_HEADER_ROWS = 50
+_HEAD_LETTERS = 20_000
+
+
+@attrs.frozen(eq=False)
+class Cells:
+    """A table that is in memory, in place of a file. Its first row is the header."""
+
+    name: str
+    rows: Sequence[Sequence[object]]
+    #: The folder that its paths are relative to.
+    parent = Path()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+TableSource: TypeAlias = Path | Cells
+
+
+#: Each row with its number.
+Lines: TypeAlias = list[tuple[int, list[str]]]
+
+
+def read_lines(path: TableSource, required: Sequence[str]) -> tuple[str, Lines]:
+    """The delimiter, and the rows."""
+    if isinstance(path, Cells):
+        delimiter, lines = ",", [(n - 2, cells) for n, cells in _cleaned(path.rows)]  # As iloc.
+    elif path.suffix.lower() in (".xlsx", ".xlsm"):
+        delimiter, lines = ",", _sheet_lines(path)
+    else:
+        text = read_text(path)
+        delimiter = _delimiter(text, required)
+        try:
+            lines = _csv_lines(text, delimiter)
+        except csv.Error as error:
+            raise InputError(f"{path}: is not a table ({error}). Save it as CSV.") from None
+    if not lines:
+        raise InputError(f"{path}: is empty. Add a header and at least one row.")
+    return delimiter, lines
+
+
+def read_columns(path: Path, *, first_only: bool = False) -> tuple[list[list[str]], Array]:
+    """An instrument's long CSV: the rows of text at its top, and its numbers as `[row, column]`.
+
+    With `first_only`, the numbers end after their first row. A table of other cells has none.
+    """
+    text = read_text(path)
+    delimiter = _delimiter(text, ())
+    lines = _csv_lines(text[:_HEAD_LETTERS], delimiter)
+    first = next((n for n, (_, cells) in enumerate(lines) if is_number(cells[0])), None)
+    if first is None or not all(map(is_number, cells := list(filter(None, lines[first][1])))):
+        return [], np.empty((0, 0))
+    try:
+        numbers = np.loadtxt(
+            io.StringIO(text if delimiter == "," else text.replace(",", ".")),
+            delimiter=delimiter,
+            skiprows=lines[first][0] - 1,
+            usecols=range(len(cells)),
+            max_rows=1 if first_only else None,
+            quotechar='"',
+            ndmin=2,
+        )
+    except ValueError as error:
+        raise InputError(
+            f"{path}: is cut off, or holds more than numbers below row {lines[first][0]} "
+            f"({str(error).rstrip('.')}). Export it again."
+        ) from None
+    return [cells for _, cells in lines[:first]], numbers
+
+
+def _delimiter(text: str, required: Sequence[str]) -> str:
+    return max(_DELIMITERS, key=lambda each: _fitness(text[:_HEAD_LETTERS], each, required))
+
+
+def _with_units(lines: Lines) -> Lines:
+    """A row of units under the header becomes part of its headings."""
+    for index, ((number, names), (_, cells)) in enumerate(pairwise(lines[:_HEADER_ROWS])):
+        units = [cell.strip("()[]") for cell in cells]
+        if len(units) == len(names) > 1 and all(names) and all(map(is_unit, filter(None, units))):
+            # A heading that has a unit already can only repeat it.
+            headings = [
+                name if not unit or split_unit(name)[1] == unit else f"{name} ({unit})"
+                for name, unit in zip(names, units, strict=True)
+            ]
+            return [*lines[:index], (number, headings), *lines[index + 2 :]]
+    return lines
+
+
+def key_among(heading: str, wanted: Sequence[str]) -> str:
+    """The heading's own key, or the wanted one that it names in another unit."""
+    key = column_key(heading)
+    if key in wanted or not wanted or is_number(heading):
+        return key
+    name, unit = split_unit(heading)
+    if unit is None:
+        return key
+    fitting = (
+        one for one in wanted if split_unit(one)[1] and split_unit(one)[0] == column_key(name)
+    )
+    return next(fitting, key)
+
+
+def _cleaned(rows: Iterable[Iterable[object]]) -> Lines:
+    """The rows that hold something, numbered as a spreadsheet shows them."""
+    lines = [(number, [clean(cell) for cell in row]) for number, row in enumerate(rows, 1)]
+    # A comment is a line that starts with # and fills no other column.
+    kept = [(n, cells) for n, cells in lines if any(cells[1:]) or "".join(cells).partition("#")[0]]
+    return _with_units(kept)
+
+
+def _csv_lines(text: str, delimiter: str) -> Lines:
+    return _cleaned(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
+
+
+def _sheet_lines(path: Path) -> Lines:
+    import openpyxl
+
+    try:
+        book = openpyxl.load_workbook(io.BytesIO(read_bytes(path)), read_only=True, data_only=True)
+    except (zipfile.BadZipFile, KeyError) as error:
+        raise InputError(f"{path}: is not a whole workbook ({error}). Save it again.") from None
+    return _cleaned(book.worksheets[0].iter_rows(values_only=True))
+
+
+def _fitness(text: str, delimiter: str, required: Sequence[str]) -> tuple[bool, float, bool]:
+    """How well a delimiter splits the text. A comma comes last: it may be a decimal mark."""
+    lines = _csv_lines(text, delimiter)
+    start = header_index(lines, required)
+    widths = [len(cells) for _, cells in lines[start or 0 :]]
+    split = sum(width > 1 for width in widths) / max(1, len(widths))
+    return bool(required) and start is not None, round(split, 1), delimiter != "," and split > 0
+
+
+def header_index(lines: Lines, required: Sequence[str]) -> int | None:
+    for index, (_, cells) in enumerate(lines):
+        if required and set(required) <= {key_among(cell, required) for cell in cells}:
+            return index
+        # One bad cell must not turn a row of numbers into the header.
+        first, *others = filter(None, cells)
+        is_botched = index and others and all(map(is_number, others)) and _DIGITS.search(first)
+        if not required and (is_number(first) or _NO_NUMBER.fullmatch(first) or is_botched):
+            return index - 1 if index else None
+    return None if required else 0

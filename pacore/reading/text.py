@@ -1,0 +1,33 @@
+"""Text files, in the encodings that people's programs save them in."""
+
+import io
+from pathlib import Path
+
+from pacore.base.errors import InputError
+
+MAX_TEXT_BYTES = 64_000_000
+
+
+def read_text(path: Path) -> str:
+    """A file's text, whether it was saved as UTF-8, UTF-16 or Windows-1252."""
+    from bs4 import UnicodeDammit
+
+    text = UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
+        raise InputError(
+            f"{path}: holds binary data, where text was expected. Check that it is the right file. "
+            "Save a spreadsheet as CSV or .xlsx, with that suffix."
+        )
+    return io.StringIO(text, newline=None).read()
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if (size := path.stat().st_size) > MAX_TEXT_BYTES:
+            raise InputError(
+                f"{path}: holds {size / 1e6:,.0f} MB, and the limit for text and tables is "
+                f"{MAX_TEXT_BYTES / 1e6:.0f} MB. Check that it is the right file, or split it."
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
