@@ -7,12 +7,14 @@ keep their sums in registers, which numba's own vectoriser does not manage acros
 import math
 import operator
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 
 from pacore import Array
 
@@ -203,6 +205,36 @@ def neighbours(_: Any, array: Any, start: Any, offsets: Any, index: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, apart)
 
     return types.UniTuple(_LANES, 2)(array, start, offsets, index), generate
+
+
+@_intrinsic
+def truncated(_: Any, lanes: Any) -> Any:
+    return _elementwise(_llvm("trunc"), lanes)
+
+
+@cache
+def can_shuffle() -> bool:
+    """Whether kernels are compiled for a processor that has `shuffled` as one instruction."""
+    return "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+
+
+@_intrinsic
+def shuffled(_: Any, array: Any, start: Any, offsets: Any) -> Any:
+    """As `neighbours`, for whole `offsets` below `2 * WIDTH - 1`. It needs `can_shuffle()`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature.args, values)
+        low, high = (
+            builder.load(builder.gep(address, [ir.IntType(32)(n)]), align=4) for n in (0, 1)
+        )
+        kind = ir.FunctionType(_FLOATS, [_FLOATS, _INTEGERS, _FLOATS])
+        name = "llvm.x86.avx512.vpermi2var.ps.512"
+        pick = cgutils.get_or_insert_function(builder.module, kind, name)
+        own = builder.fptosi(values[2], _INTEGERS)
+        both = [builder.call(pick, [low, at, high]) for at in (own, builder.add(own, _INTEGERS(1)))]
+        return context.make_tuple(builder, signature.return_type, both)
+
+    return types.UniTuple(_LANES, 2)(array, start, offsets), generate
 
 
 @_intrinsic

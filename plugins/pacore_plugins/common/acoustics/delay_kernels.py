@@ -34,7 +34,7 @@ _ZERO, _ONE, _TWO, _BEAM_ENDS = map(np.float32, (0, 1, 2, 1.25))
 _COSINE = tuple(map(np.float32, (-1.23369922, 0.25365568, -0.02081884, 0.00086253)))
 
 
-@kernel()
+@kernel(forceinline=True)
 def departure(wave: Any, x: Any, z: Any) -> Any:
     """The sample at which sound leaves a pixel, and the pixel's weight. `Delays` lays `wave` out.
 
@@ -94,11 +94,11 @@ def _locate(
         store(parts, (row, 0), split(wholes, (row, 0), _in_record(position, samples)))
 
 
-@kernel()
-def window(tx: float, tz: float, aperture: Array, dx: Any, dz: Any) -> Any:
+@kernel(forceinline=True)
+def window(tx: float, tz: float, narrowness: float, edge: float, dx: Any, dz: Any) -> Any:
     """The weight of an element with this tangent, for pixels so far from it."""
-    reach = absolute(dx * tx + dz * tz) * aperture[0] / (absolute(dz * tx - dx * tz) + SLACK)
-    return if_less(reach, 1, raised_cosine(reach, aperture[1]), 0)
+    reach = absolute(dx * tx + dz * tz) * narrowness / (absolute(dz * tx - dx * tz) + SLACK)
+    return if_less(reach, 1, raised_cosine(reach, edge), 0)
 
 
 @kernel()
@@ -126,7 +126,7 @@ def delay_anywhere(
             value = interpolated(before, after, load(parts, (row, 0))) * load(weights, (row, 0))
             if windowed:
                 dx, dz = load(x, (0,)) - own[0], splat(z[row] - own[2])
-                value *= window(own[3], own[4], aperture, dx, dz)
+                value *= window(own[3], own[4], aperture[0], aperture[1], dx, dz)
             store(tile, (row, slot, 0), load(tile, (row, slot, 0)) + value)
 
 

@@ -49,6 +49,7 @@ class Delays:
         f_number: float | None = None,
         edge_weight: float = 1,
         by_element: bool = False,
+        lattice: bool = True,
     ) -> None:
         rate_hz = data.sampling_rate_hz * sampling.factor
         per_mm = rate_hz / (1e3 * data.sound_speed_m_s)
@@ -63,9 +64,13 @@ class Delays:
         self.x, self.z = _padded(x), _padded(z)
         rows = [_row(*each, origin_mm, per_mm) for each in zip(waves, starts, strict=False)]
         self.waves = np.array(rows, np.float32)
+        #: The most that a departure changes from one place to another, over their distance.
+        self.steepest = max(math.hypot(1, wave.cone) for wave in waves) * data.is_pulse_echo
         self.aperture = np.array([2 * (f_number or 0), edge_weight], np.float32)
         is_level = all(wave.is_plane and np.abs(wave.axis[:2]).max() < 1e-7 for wave in waves)
-        self.on_lattice = is_level and not (by_element or f_number) and _match(places, x)
+        self.on_lattice = (
+            lattice and is_level and not (by_element or f_number) and _match(places, x)
+        )
         if self.on_lattice:
             pitch = (places[-1] - places[0]) / (len(places) - 1)
             places = places[0] + np.outer(np.arange(1 - WIDTH, len(places)), pitch)

@@ -1,6 +1,8 @@
 """The sums of the delayed signals."""
 
+import itertools
 import math
+from collections.abc import Sequence
 from functools import partial
 
 import attrs
@@ -12,14 +14,15 @@ from pacore_plugins.common.acoustics.delay_kernels import sum_many, transpose_in
 from pacore_plugins.common.acoustics.delays import Delays, parts_of
 from pacore_plugins.common.acoustics.images import blank_images, each_image
 from pacore_plugins.common.acoustics.noise import Noise, heard
+from pacore_plugins.common.acoustics.patches import Patches, blank_records
 from pacore_plugins.common.acoustics.sampling import Sampling, is_straight
 from pacore_plugins.common.acoustics.tiles import Scratch, Span, paint
 from pacore_plugins.common.lanes import WIDTH, aligned_zeros
 
 EDGE_WEIGHTS = {"none": 1.0, "hann": 0.0, "hamming": 0.08}
-_STACK_BYTES = 75_000_000
-#: From this many real images on, it pays to put them in the lanes.
-_WORTH_STACKING = 4
+_STACK_BYTES, _RECORDS_BYTES, _MOST_RECORDS = 75_000_000, 24_000_000, 12
+#: From this many real images on, it pays to share their delays.
+_WORTH_SHARING = 4
 _ROWS, _STACKED_ROWS = 256, 128
 
 
@@ -29,34 +32,35 @@ def sums(
     f_number: float | None = None,
     apodization: str = "none",
     *,
+    y_mm: Sequence[float] = (0,),
     sampling: Sampling | None = None,
 ) -> Array:
-    """`[frame, wavelength, z, x]`"""
+    """`[frame, wavelength, z, x]`, with a frame for each of a frame's planes `y_mm`."""
     sampling = sampling or Sampling.of(data)
-    images = blank_images(data, grid, is_complex=sampling.gives_complex)
+    images = blank_images(data, grid, is_complex=sampling.gives_complex, slices=len(y_mm))
+    planes = images.reshape(len(y_mm), -1, *images.shape[1:])
     edge = EDGE_WEIGHTS[apodization]
-    on_gpu = device() == "cuda"
-    delays_at = partial(
-        Delays,
-        data,
-        z_mm=grid.z_mm,
-        sampling=sampling,
-        f_number=f_number,
-        edge_weight=edge,
-        by_element=on_gpu,
-    )
-    # Columns that divide the pitch are several interleaved sets that lie a pitch apart.
-    sets = _columns_per_pitch(data.element_positions_mm, grid.x_mm)
-    delays = [delays_at(grid.x_mm[first::sets]) for first in range(sets)]
-    if sets > 1 and not all(each.on_lattice for each in delays):
-        delays = [delays_at(grid.x_mm)]
     window = None
     if apodization != "none" and f_number is None:
         places = (np.arange(data.values.shape[2], dtype="f4") + 0.5) / data.values.shape[2]
         window = edge + (1 - edge) * np.sin(np.pi * places[:, None]) ** 2
-    summing = _Summing(delays, sampling, window)
-    (summing.on_gpu if on_gpu else summing.on_cpu)(data, images)
-    return images
+    delays_at = partial(
+        Delays, data, z_mm=grid.z_mm, sampling=sampling, f_number=f_number, edge_weight=edge
+    )
+    summing = partial(_Summing, sampling=sampling, window=window, y_mm=y_mm)
+    # Columns that divide the pitch are several interleaved sets that lie a pitch apart.
+    count = _columns_per_pitch(data.element_positions_mm, grid.x_mm)
+    sets = [delays_at(grid.x_mm[first::count]) for first in range(count)]
+    on_lattice = all(each.on_lattice for each in sets)
+    if device() == "cuda":
+        summing([delays_at(grid.x_mm, by_element=True)]).on_gpu(data, planes)
+    elif on_lattice and planes[0, :, :, 0, 0].nbytes < 4 * _WORTH_SHARING:
+        summing(sets).in_columns(data, planes)
+    elif patches := Patches.over(delays := delays_at(grid.x_mm, lattice=False)):
+        summing([delays]).in_patches(patches, data, planes)
+    else:
+        summing(sets if on_lattice else [delays]).in_columns(data, planes)
+    return planes.swapaxes(0, 1).reshape(images.shape)
 
 
 def _columns_per_pitch(positions_mm: Array, x_mm: Array) -> int:
@@ -92,81 +96,99 @@ def noise_peak(data: ChannelData, grid: Grid, f_number: float | None = None) -> 
 
 @attrs.frozen(eq=False)
 class _Summing:
-    """The ways to form the sums: on a GPU, an image at a time, or many images together."""
+    """The ways to fill `planes[slice, frame, wavelength, z, x]`, a transmit at a time."""
 
     #: For each of the interleaved sets of columns. There are several only on a lattice.
     sets: list[Delays]
     sampling: Sampling
     #: `[element, 1]`
     window: Array | None
+    y_mm: Sequence[float]
 
     @property
     def delays(self) -> Delays:
         return self.sets[0]
 
-    def _records(self, transmits: Array, first: int = 0) -> list[list[Array]]:
-        signals = (self.sampling.unfolded(shot, n) for n, shot in enumerate(transmits, first))
-        if self.window is not None:
-            signals = (signal * self.window for signal in signals)
-        return self.delays.lay_out(signals)
+    def _signal(self, shot: Array, transmit: int) -> Array:
+        signal = self.sampling.unfolded(shot, transmit)
+        return signal if self.window is None else signal * self.window
 
-    def on_gpu(self, data: ChannelData, images: Array) -> None:
+    def on_gpu(self, data: ChannelData, planes: Array) -> None:
         from pacore_plugins.common.acoustics.gpu import Summer
 
-        summed = Summer(self.delays)
-        for transmits, image in each_image(data, images):
-            for part, records in zip(parts_of(image), self._records(transmits), strict=True):
-                summed(records, part)
+        for y_mm, images in zip(self.y_mm, planes, strict=True):
+            summed = Summer(self.delays.at(y_mm))
+            for transmits, image in each_image(data, images):
+                records = self.delays.lay_out(map(self._signal, transmits, itertools.count()))
+                for part, own in zip(parts_of(image), records, strict=True):
+                    summed(own, part)
 
-    def on_cpu(self, data: ChannelData, images: Array) -> None:
-        shots = [transmits for transmits, _ in each_image(data, images)]
-        images = images.reshape(-1, *images.shape[2:])
+    def in_patches(self, patches: Patches, data: ChannelData, planes: Array) -> None:
+        """Many images at once, which share the work on their delays."""
+        shots = [transmits for transmits, _ in each_image(data, planes[0])]
+        floats = planes.reshape(len(planes), -1, *planes.shape[3:], 1).view(np.float32)
+        elements, parts = data.values.shape[2], floats.shape[4]
+        samples = (data.values.shape[3] - 1) * self.sampling.factor + 1
+        most = np.clip(_RECORDS_BYTES // (4 * elements * samples), parts, _MOST_RECORDS) // parts
+        size = math.ceil(len(shots) / math.ceil(len(shots) / most))
+        memory = blank_records(size * parts, elements, samples)
+
+        def lay_out(first: int, transmit: int, start: int, stop: int) -> None:
+            for index in range(start, stop):
+                signal = self._signal(shots[first + index][transmit], transmit)
+                for record, part in enumerate(parts_of(signal), index * parts):
+                    memory[record, :elements, :samples] = part
+
+        for first, transmit in itertools.product(range(0, len(shots), size), range(len(shots[0]))):
+            count = min(size, len(shots) - first)
+            in_parallel(partial(lay_out, first, transmit), count)
+            for y_mm, images in zip(self.y_mm, floats[:, first : first + count], strict=True):
+                patches.add(
+                    images, memory[: count * parts], samples, self.delays.at(y_mm), transmit
+                )
+
+    def in_columns(self, data: ChannelData, planes: Array) -> None:
+        """For any processor and any grid: a column in each lane, or else an image."""
+        shots = [transmits for transmits, _ in each_image(data, planes[0])]
+        planes = planes.reshape(len(planes), -1, *planes.shape[3:])
         elements, samples = data.values.shape[2:]
         shape = (elements, (samples - 1) * self.sampling.factor + 3, WIDTH)
-        delays, done, parts = self.delays, 0, images.itemsize // 4
+        delays, done, parts = self.delays, 0, planes.itemsize // 4
         is_weighted = delays.aperture[0] or delays.waves[0, -1]
         shares_gathers = len(delays.waves) == 1 and not (delays.on_lattice or is_weighted)
         stack = None
         if shares_gathers and 4 * math.prod(shape) < _STACK_BYTES and len(shots) > 1:
-            while (len(shots) - done) * parts >= _WORTH_STACKING:
+            while (len(shots) - done) * parts >= _WORTH_SHARING:
                 stack = aligned_zeros(*shape) if stack is None else stack
                 batch = slice(done, done + WIDTH // parts)
-                self._together(_records_in(data, batch), stack, images[batch])
+                self._together(_records_in(data, batch), stack, planes[:, batch])
                 done = batch.stop
-        for transmits, image in zip(shots[done:], images[done:], strict=True):
-            self._alone(transmits, image)
+        for index in range(done, len(shots)):
+            for transmit, shot in enumerate(shots[index]):
+                self._alone(shot, transmit, planes[:, index])
 
-    def _alone(self, transmits: Array, image: Array) -> None:
-        """One transmit at a time, so that many of them need no more memory than one."""
-
+    def _alone(self, shot: Array, transmit: int, planes: Array) -> None:
         def form(
-            delays: Delays,
-            part: Array,
-            records: list[Array],
-            index: int,
-            span: Span,
-            scratch: Scratch,
+            delays: Delays, own: Array, record: list[Array], span: Span, scratch: Scratch
         ) -> Array:
             column, rows = span
             tile = scratch("tile", rows.stop - rows.start, 1)
             tile.fill(0)
-            delays.add(tile, records, column, rows.start, index)
-            if index:
-                so_far = part[rows, column : column + WIDTH]
+            delays.add(tile, record, column, rows.start, transmit)
+            if transmit:
+                so_far = own[rows, column : column + WIDTH]
                 tile[:, 0, : so_far.shape[1]] += so_far
             return tile[:, 0]
 
-        for index, shot in enumerate(transmits):
-            for part, records in zip(
-                parts_of(image), self._records(shot[None], index), strict=True
-            ):
+        records = self.delays.lay_out([self._signal(shot, transmit)])
+        for part, record in zip(parts_of(planes), records, strict=True):
+            for y_mm, image in zip(self.y_mm, part, strict=True):
                 for first, delays in enumerate(self.sets):
-                    own = part[:, first :: len(self.sets)]
-                    paint(own, delays.spans(_ROWS), partial(form, delays, own, records, index))
+                    own = image[:, first :: len(self.sets)]
+                    paint(own, delays.spans(_ROWS), partial(form, delays.at(y_mm), own, record))
 
-    def _together(self, shots: Array, stack: Array, images: Array) -> None:
+    def _together(self, shots: Array, stack: Array, planes: Array) -> None:
         """Form an image from each shot, with the shots in the lanes."""
-        delays = self.delays
 
         def interleave(start: int, stop: int) -> None:
             for first in range(start, stop, 4):
@@ -181,18 +203,21 @@ class _Summing:
                 for traces, lanes in zip(signals, stack[block], strict=True):
                     transpose_into(traces, lanes, 0)
 
-        floats = images[..., None].view(np.float32)
+        floats = planes[..., None].view(np.float32)
+        images, parts = floats.shape[1], floats.shape[4]
 
-        def form(span: Span, scratch: Scratch) -> Array:
+        def form(delays: Delays, span: Span, scratch: Scratch) -> Array:
             column, rows = span
-            tile = scratch("tile", len(floats) * floats.shape[3], rows.stop - rows.start)
+            tile = scratch("tile", images * parts, rows.stop - rows.start)
             sum_many(
                 stack, delays.elements, delays.waves[0], delays.x[column:], delays.z[rows], tile
             )
-            return tile.reshape(len(floats), -1, *tile.shape[1:]).transpose(2, 3, 0, 1)
+            return tile.reshape(images, -1, *tile.shape[1:]).transpose(2, 3, 0, 1)
 
         in_parallel(interleave, len(stack))
-        paint(floats.transpose(1, 2, 0, 3), delays.spans(_STACKED_ROWS), form)
+        spans = self.delays.spans(_STACKED_ROWS)
+        for y_mm, plane in zip(self.y_mm, floats, strict=True):
+            paint(plane.transpose(1, 2, 0, 3), spans, partial(form, self.delays.at(y_mm)))
 
 
 def _records_in(data: ChannelData, batch: slice) -> Array:
