@@ -138,6 +138,12 @@ class Data(Shown):
         when: dict[str, Any] = {"times_s": frames.times_s, "y_mm": frames.y_mm}
         return attrs.evolve(self, **when)
 
+    def sliced(self, y_mm: Array, values: Array) -> Self:
+        """With `values` for each frame at each of these distances from its plane."""
+        frames = Frames.of(self)
+        each = np.repeat(np.arange(frames.count), len(y_mm))
+        return self.around(values, frame=each).at(frames.sliced(y_mm))
+
     def around(self, values: Array, **parts: Part) -> Self:
         """Like `take`, where the part's values are at hand already."""
         indices = {axis: as_index(part) for axis, part in parts.items()}

@@ -60,6 +60,12 @@ class Frames:
         chosen = {name: values[part] for name, values in self.coordinates.items()}
         return type(self)(count=len(np.arange(self.count)[part]), **chosen)
 
+    def sliced(self, y_mm: Array) -> Self:
+        """Each frame at each of these distances from its own plane, a volume after a volume."""
+        repeated = self.take(np.repeat(np.arange(self.count), len(y_mm)))
+        own_mm = 0 if repeated.y_mm is None else repeated.y_mm
+        return attrs.evolve(repeated, y_mm=own_mm + np.tile(y_mm, self.count))
+
     def pooled(self, pools: Array) -> Self:
         """A frame for each of the `pools[frame]`, numbered from 0, at its mean time and place."""
         counts = np.bincount(pools)

@@ -9,7 +9,7 @@ from pacore.base.errors import InputError
 from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
 
-_PIXELS_ACROSS = 512
+_PIXELS_ACROSS, _VOXELS_ACROSS = 512, 192
 
 
 def linear_array(elements: int, pitch_mm: float) -> Array:
@@ -88,8 +88,8 @@ def array_shape(
 def default_grid(data: ChannelData) -> Grid:
     """For a linear array, a column per element and a row per sample.
 
-    A ring, an arc or a bowl gets the largest square inside its circle, and a convex probe the
-    field ahead. A matrix array gets the plane y = 0 ahead of it.
+    A ring or an arc gets the largest square inside its circle, a bowl the largest cube inside its
+    sphere, and a convex probe or a matrix array the field ahead.
     """
     x_mm, z_mm = _default_axes(data)
     return Grid(x_mm=x_mm, z_mm=z_mm, default_field=True, default_pixel=True)
@@ -107,7 +107,12 @@ def _default_axes(data: ChannelData) -> tuple[Array, Array]:
     if shape == "linear":
         return np.unique(x_mm), z_mm.mean() + depths_mm
     if shape == "matrix":
-        columns = min(len(np.unique(x_mm.round(3))), _PIXELS_ACROSS)
+        columns = min(
+            round(np.ptp(x_mm) / _pitch_mm(data.element_positions_mm)) + 1, _PIXELS_ACROSS
+        )
+        # It hears both sides alike, so one that lies far beyond the origin looks back at it.
+        if z_mm.mean() > 0.1 * np.ptp(x_mm) and not data.is_pulse_echo:
+            depths_mm = -depths_mm[::-1]
         return np.linspace(x_mm.min(), x_mm.max(), columns), z_mm.mean() + depths_mm
 
     in_use = slice(None) if shape == "bowl" else slice(None, None, 2)
@@ -116,8 +121,27 @@ def _default_axes(data: ChannelData) -> tuple[Array, Array]:
         spread = 1 + depths_mm[-1] / radius_mm
         left_mm, right_mm = centre_x_mm + spread * (np.sort(x_mm)[[0, -1]] - centre_x_mm)
         return np.linspace(left_mm, right_mm, _PIXELS_ACROSS), z_mm.max() + depths_mm
-    offsets_mm = np.linspace(-1, 1, _PIXELS_ACROSS) * radius_mm / np.sqrt(2)
+    count, axes = (_VOXELS_ACROSS, 3) if shape == "bowl" else (_PIXELS_ACROSS, 2)
+    offsets_mm = np.linspace(-1, 1, count) * radius_mm / np.sqrt(axes)
     return centre_x_mm + offsets_mm, centre_z_mm + offsets_mm
+
+
+def default_slab(positions_mm: Array) -> tuple[float, float] | None:
+    """The ends in y of a matrix array's or a bowl's volume; none for a row, however crooked."""
+    x_mm, y_mm, _ = (positions_mm - positions_mm.mean(axis=0)).T
+    if not x_mm.any() or np.std(y_mm - x_mm * (x_mm @ y_mm) / (x_mm @ x_mm)) < 0.2 * np.std(x_mm):
+        return None
+    if array_shape(positions_mm) == "matrix":
+        return positions_mm[:, 1].min(), positions_mm[:, 1].max()
+    centre_mm, radius_mm = _sphere(positions_mm)
+    return centre_mm[1] - radius_mm / np.sqrt(3), centre_mm[1] + radius_mm / np.sqrt(3)
+
+
+def _pitch_mm(positions_mm: Array) -> float:
+    """The usual distance from an element to the nearest other."""
+    some_mm = positions_mm[:: 1 + len(positions_mm) // 32, None]
+    gaps_mm = np.linalg.norm(positions_mm - some_mm, axis=2)
+    return float(np.median(gaps_mm.min(axis=1, where=gaps_mm > 0, initial=np.inf)))
 
 
 def _sphere(points: Array) -> tuple[Array, float]:

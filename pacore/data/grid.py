@@ -27,6 +27,8 @@ class Grid(Shown):
     #: Whether nobody chose the ends, or the spacing. A beamformer may then choose better ones.
     default_field: bool = False
     default_pixel: bool = False
+    #: What the rows and columns stand for in a picture. A projection of a volume may show y.
+    labels: tuple[str, str] = ("z", "x")
 
     @classmethod
     def regular(cls, shape: tuple[int, int], pixel_mm: float | tuple[float, ...]) -> Self:

@@ -104,7 +104,7 @@ def show(panel: Axes, picture: Array, grid: Grid | None, **options: Any) -> Axes
     dz, dx = np.nan_to_num(grid.pixel_mm, nan=0.1) / 2
     extent = (grid.x_mm[0] - dx, grid.x_mm[-1] + dx, grid.z_mm[-1] + dz, grid.z_mm[0] - dz)
     elongation = (extent[1] - extent[0]) / (extent[2] - extent[3])
-    panel.set(xlabel=f"x ({unit})", ylabel=f"z ({unit})")
+    panel.set(xlabel=f"{grid.labels[1]} ({unit})", ylabel=f"{grid.labels[0]} ({unit})")
     aspect: Any = "equal" if 0.1 < elongation < 10 else "auto"
     return panel.imshow(picture, extent=extent, aspect=aspect, **options)
 

@@ -12,7 +12,8 @@ from pacore.base.errors import InputError, located
 from pacore.data.frames import Frames, in_order_met
 from pacore.data.image import Image
 from pacore.pipeline.step import Step
-from pacore.pipeline.wiring import Wiring
+from pacore.pipeline.wiring import SCAN, Wiring
+from pacore.plugin.stages import Beamformer
 from pacore.reading.blocks import Block
 from pacore.reading.open_case import OpenCase
 
@@ -28,16 +29,25 @@ class Descent:
     """How the frames of an output come from those of the scan."""
 
     frames: Frames
-    #: `[frame of the scan]`: the frame of the output that it goes into.
+    #: `[frame of the scan, slice]`: the frame of the output that it goes into. There is one slice,
+    #: unless a beamformer has made several.
     into: Array
     #: `[frame of the scan]`: whether a block may begin there.
     cuts: Array
     #: `[frame of the input]`: its pool, if the step that gives the output makes pools.
     pools: Array | None = None
 
+    @property
+    def is_sliced(self) -> bool:
+        return bool(self.into.shape[1] > 1)
+
+    def within(self, block: Block) -> Array:
+        """That block of `into`."""
+        return np.asarray(self.into[block.frames, block.slices if self.is_sliced else slice(None)])
+
     def span(self, block: Block) -> slice:
         """The output's frames that come from a block of the scan."""
-        into = self.into[block.frames]
+        into = self.within(block)
         return slice(int(into.min()), int(into.max()) + 1)
 
 
@@ -50,6 +60,8 @@ class Blocks:
     _steps: Mapping[str, Step]
     #: The pixels of a frame that beamformers make of the scan.
     _pixels: int
+    #: Where their planes lie, if they make a volume.
+    _slices_mm: Array | None
     #: Data that are in memory anyway go in one piece.
     _whole: bool
     _descents: dict[str, Descent] = attrs.field(factory=dict, init=False)
@@ -62,25 +74,59 @@ class Blocks:
 
     def of(self, slots: Iterable[str], within: Block | None = None) -> list[Block]:
         """The blocks in which these outputs are computed: all, or the parts of a larger block."""
-        count, shots, depth, width = self._opened.scan.shape
-        if self.in_strips or self._whole or count == 1:
+        if self.in_strips or self._whole:
             return [within] if within else self._strips() if self.in_strips else [Block()]
-        start, stop, _ = (within or Block()).frames.indices(count)
+        slots, whole = list(slots), within or Block()
+        spans = self._spans(slots, whole.frames)
+        blocks = [
+            each for span in spans for each in self._sliced(slots, attrs.evolve(whole, frames=span))
+        ]
+        return [within] if within and len(blocks) == 1 else blocks
+
+    def _spans(self, slots: list[str], frames: slice) -> list[slice]:
+        count, shots, depth, width = self._opened.scan.shape
+        if count == 1:
+            return [frames]
+        pixels = self._pixels * max((self.descent(s).into.shape[1] for s in slots), default=1)
+        start, stop, _ = frames.indices(count)
         wanted = max((step.stage.records_at_once for step in self._steps.values()), default=1)
-        size = max(1, max(wanted, _BLOCK_VALUES // max(depth * width, self._pixels)) // shots)
+        size = max(1, max(wanted, _BLOCK_VALUES // max(depth * width, pixels)) // shots)
         cuts = np.logical_and.reduce([np.ones(count, bool), *(self.descent(s).cuts for s in slots)])
-        ends, blocks = np.r_[np.flatnonzero(cuts[:stop]), stop], []
+        ends, spans = np.r_[np.flatnonzero(cuts[:stop]), stop], []
         while start < stop:
             fitting, next_one = np.searchsorted(ends, [start + size, start], "right")
             end = int(ends[max(fitting - 1, next_one)])
-            blocks.append(Block(frames=slice(start, end)))
+            spans.append(slice(start, end))
             start = end
-        return [within] if within and len(blocks) == 1 else blocks
+        return spans
+
+    def _sliced(self, slots: list[str], block: Block) -> list[Block]:
+        """The block a few slices at a time, if it is one volume whose slices stay apart."""
+        if self._slices_mm is None:
+            return [block]
+        needed = {each for slot in slots for each in self._wiring.needed_for(slot)}
+        sliced = [slot for slot in needed if self.descent(slot).is_sliced]
+        for slot in sliced:
+            into = self.descent(slot).into[block.frames]
+            is_apart = (into == into[0, 0] + np.arange(into.shape[1])).all()
+            if not is_apart or self._steps[slot].stage.spans_frames:
+                return [block]
+        header = self._opened.scan.header
+        images = 1 if getattr(header, "is_pulse_echo", False) else header.sizes["wavelength"]
+        start, stop, _ = block.slices.indices(len(self._slices_mm))
+        size = max(1, _BLOCK_VALUES // (images * self._pixels))
+        if not sliced or size >= stop - start:
+            return [block]
+        firsts = range(start, stop, size)
+        return [attrs.evolve(block, slices=slice(at, min(at + size, stop))) for at in firsts]
 
     def preview(self) -> Block:
-        """The first block; of a large cube, every few pixels of its first frame."""
+        """The first block; a volume's middle; of a large cube, every few pixels of one frame."""
         if not self.in_strips:
-            return self.of(self._steps)[0]
+            blocks = self.of(self._steps)
+            last = self.descent([SCAN, *self._steps][-1])
+            middle = np.argmax(last.frames.slices == last.frames.slices.max() // 2)
+            return next(block for block in blocks if middle in last.within(block))
         longest = max(self._opened.scan.shape[2:])
         every = slice(None, None, max(2, -(-longest // _PREVIEW_PIXELS)))
         return Block(frames=slice(0, 1), z=every, x=every)
@@ -97,7 +143,7 @@ class Blocks:
             return Descent(parts[0].frames, parts[0].into, cuts)
         if slot not in self._steps:
             frames = Frames.of(self._opened.scan.header)
-            return Descent(frames, np.arange(frames.count), np.ones(frames.count, bool))
+            return Descent(frames, np.arange(frames.count)[:, None], np.ones(frames.count, bool))
         first, *others = map(self.descent, self._wiring.inputs[slot].values())
         stage = self._steps[slot].stage
         cuts = np.logical_and.reduce([each.cuts for each in (first, *others)])
@@ -107,11 +153,16 @@ class Blocks:
                 raise InputError("its pools() must give one number for each frame.")
         if stage.spans_frames:
             cuts[1:] = False
+        if self._slices_mm is not None and isinstance(stage, Beamformer):
+            count = len(self._slices_mm)
+            into = first.into * count + np.arange(count)
+            return Descent(first.frames.sliced(self._slices_mm), into, cuts)
         if pools is None:
             return Descent(first.frames, first.into, cuts)
         pools = in_order_met(pools)
         into = pools[first.into]
-        cuts[1:] &= np.maximum.accumulate(into)[:-1] < np.minimum.accumulate(into[::-1])[::-1][1:]
+        so_far, to_come = into.max(axis=1), into.min(axis=1)[::-1]
+        cuts[1:] &= np.maximum.accumulate(so_far)[:-1] < np.minimum.accumulate(to_come)[::-1][1:]
         return Descent(first.frames.pooled(pools), into, cuts, pools)
 
     def _strips(self) -> list[Block]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import attrs
+import numpy as np
 
 from pacore.base.checks import Array
 from pacore.base.compute import serial_blas
@@ -16,7 +17,7 @@ from pacore.data.image import Image, Mask
 from pacore.data.rows import Estimates, Features, Labels
 from pacore.engine.unknown import without_unknown
 from pacore.pipeline.step import Step
-from pacore.plugin.stages import Classifier, Stage
+from pacore.plugin.stages import Beamformer, Classifier, Stage
 
 _PER_FRAME: dict[str, Any] = dict.fromkeys(("pulse_energy", "lost", "times_s", "y_mm"))
 
@@ -28,10 +29,12 @@ def call(
     declared: type,
     pools: Array | None,
     tested: Features | None = None,
+    y_mm: Array | None = None,
 ) -> Any:
     """`stage` is the step's own, or its copy that has surveyed the scan.
 
     Rows get no answer where the `tested` features are unlike those that the model learned from.
+    A beamformer images the planes `y_mm`, if there are any.
     """
     if step.learned_on is not None and (table := first_table(arguments)):
         table.require_names(step.learned_on)
@@ -40,6 +43,12 @@ def call(
         try:
             if step.familiar and tested is first and isinstance(stage, Classifier):
                 output, doubtful = stage.screen(step.familiar, **arguments)
+            elif y_mm is not None and isinstance(stage, Beamformer):
+                _, (_, grid), *others = arguments.items()
+                form: Any = stage.slices
+                output, doubtful = form(y_mm, first, grid, **dict(others)), None
+                outline = (len(first.values) * len(y_mm), *first.values.shape[1:])
+                first = first.sliced(y_mm, np.broadcast_to(0, outline))
             else:
                 output, doubtful = stage(**arguments), None
         except ValueError as error:

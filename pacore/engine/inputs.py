@@ -67,10 +67,11 @@ def beside(plan: Plan, block: Block, slot: str, companion: Any, of: str, output:
         return Mask(values=np.broadcast_to(pictures > 0, (count, *shape)), grid=grid)
     if companion.sizes["frame"] in (1, count):
         return companion
-    into = plan.blocks.descent(of).into[block.frames]
+    into = plan.blocks.descent(of).within(block)
     if companion.sizes["frame"] != len(into):
         return companion
-    return companion.take(frame=np.unique(into, return_index=True)[1])  # Each pool's first.
+    firsts = np.unique(into, return_index=True)[1]  # Of each pool.
+    return companion.take(frame=firsts // into.shape[1])
 
 
 def pools_in(plan: Plan, name: str, block: Block) -> Array | None:

@@ -4,6 +4,7 @@ import hashlib
 from typing import TypeAlias
 
 from pacore.base.devices import device
+from pacore.base.state import digest
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image
 from pacore.engine.plan import Plan
@@ -16,7 +17,10 @@ Bands: TypeAlias = tuple[int, ...]
 def key(plan: Plan, slot: str, block: Block, bands: Bands) -> str:
     parts: tuple[object, ...]
     if slot == GRID:
-        return repr((plan.grid.key, plan.grid.default_field, plan.grid.default_pixel))
+        grid_key = (
+            plan.grid.key if plan.slices_mm is None else digest(plan.grid.key, plan.slices_mm)
+        )
+        return repr((grid_key, plan.grid.default_field, plan.grid.default_pixel))
     if step := plan.steps.get(slot):
         parts = step.key, device(), _input_keys(plan, slot, block, bands)
         parts += (survey_key(plan, slot),) if step.stage.surveys else ()

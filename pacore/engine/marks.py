@@ -45,7 +45,7 @@ def canvases(
         if frames.y_mm is None and descent.frames.y_mm is not None:  # A beamformer's own slices.
             shown, planes = descent.frames, descent.frames.planes[[frame]]
         else:
-            shown, planes = frames, frames.planes[descent.into == frame]
+            shown, planes = frames, frames.planes[(descent.into == frame).any(axis=1)]
         yield Canvas(**where, usual=plan.drawn_grid, frames=shown, planes=tuple(planes.tolist()))
 
 

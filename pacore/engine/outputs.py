@@ -11,6 +11,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
+from pacore.base.checks import Array
 from pacore.base.errors import InputError, located
 from pacore.base.notes import collecting_notes
 from pacore.base.parameters import members
@@ -69,8 +70,12 @@ class Outputs(Mapping[str, Any]):
     def parts(self, *slots: str) -> Iterator[Self]:
         """This block, in the pieces that suit these outputs.
 
-        It is only too large for one piece where a later step makes one frame of many.
+        It is only too large for one piece where a later step makes one frame of many. What comes
+        before a volume is the same for all its slices, and belongs to the first.
         """
+        is_later = self.block.slices.start and not self._glimpse
+        if is_later and not any(self.plan.blocks.descent(slot).is_sliced for slot in slots):
+            return iter(())
         return map(self._at, self.plan.blocks.of(slots, self.block))
 
     def inputs(self, name: str, bands: Bands | None = None) -> dict[str, Any]:
@@ -177,24 +182,29 @@ class Outputs(Mapping[str, Any]):
         """Pools that are longer than a block, from one part after another."""
         descent = self.plan.blocks.descent(step.name)
         pooled: dict[int, tuple[Any, int]] = {}
-        history = History()
+        histories = []
         for block in parts:
-            made = self._at(block)._call(step, bands)
-            history = History.together([history, made.history], add=True)
-            numbers = inputs.pools_in(self.plan, step.name, block)
+            part, numbers = self._at(block), inputs.pools_in(self.plan, step.name, block)
             assert numbers is not None
-            for index, pool in enumerate(dict.fromkeys(numbers.tolist())):
-                frame, count = made.value.frame(index), int((numbers == pool).sum())
+            histories.append(
+                part.history(*self.plan.wiring.inputs[step.name].values(), bands=bands)
+            )
+            # A pool at a time, since a stage cannot tell its pools from a part of the frames.
+            for pool in dict.fromkeys(numbers.tolist()):
+                made = part._call(step, bands, numbers == pool)
+                frame, count = made.value, int((numbers == pool).sum())
+                histories.append(made.history)
                 if pool in pooled:
                     earlier, before = pooled[pool]
                     frame = step.stage.merge(earlier, frame, count / (before + count))
                     count += before
                 pooled[pool] = frame, count
         frames = [frame for frame, _ in pooled.values()]
-        whole = frames[0].join(frames, "frame")
+        whole, history = frames[0].join(frames, "frame"), History.together(histories, add=True)
         return Computed(whole.at(descent.frames.take(descent.span(self.block))), history)
 
-    def _call(self, step: Step, bands: Bands) -> Computed:
+    def _call(self, step: Step, bands: Bands, only: Array | None = None) -> Computed:
+        """With `only` some frames, the history is that of this call alone."""
         plan, cache = self.plan, self.plan.cache
         slots, arguments = plan.wiring.inputs[step.name], self.inputs(step.name, bands)
         tested = self.tested(step.name, arguments, bands) if step.familiar else None
@@ -203,8 +213,15 @@ class Outputs(Mapping[str, Any]):
         start = time.perf_counter()
         stage, surveys_notes = self.surveyed(step) if step.stage.surveys else (step.stage, [])
         pools = inputs.pools_in(plan, step.name, self.block)
+        if only is not None and pools is not None and not only.all():
+            framed = (
+                k for k, v in arguments.items() if k != "grid" and v.sizes["frame"] == len(only)
+            )
+            arguments |= {name: arguments[name].take(frame=np.flatnonzero(only)) for name in framed}
+            pools = pools[only]
+        y_mm = None if plan.slices_mm is None else plan.slices_mm[self.block.slices]
         with located(plan.scan.name), located(describe(step, slots)), collecting_notes() as notes:
-            output = call(step, stage, arguments, plan.wiring.types[step.name], pools, tested)
+            output = call(step, stage, arguments, plan.wiring.types[step.name], pools, tested, y_mm)
         seconds = time.perf_counter() - start
         if cache.disk:
             step.require_unchanged()
@@ -213,7 +230,8 @@ class Outputs(Mapping[str, Any]):
         cold = type(stage) not in cache.warm
         cache.warm.add(type(stage))
         own = History.of_call(step.timer, seconds, [*surveys_notes, *notes], cold=cold)
-        return Computed(output, History.together([self.history(*slots.values(), bands=bands), own]))
+        before = self.history(*slots.values() if only is None else (), bands=bands)
+        return Computed(output, History.together([before, own]))
 
     def surveyed(self, step: Step) -> tuple[Stage, list[str]]:
         """The stage with what it finds once for the whole scan, and its notes on that."""

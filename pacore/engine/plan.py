@@ -7,6 +7,7 @@ from typing import Self
 
 import attrs
 
+from pacore.base.checks import Array
 from pacore.base.errors import InputError, located
 from pacore.base.notes import note
 from pacore.data.case import REFERENCE, Case
@@ -116,6 +117,15 @@ class Plan:
         return self.pipeline.grid.refined(self.drawn_grid, header)
 
     @cached_property
+    def slices_mm(self) -> Array | None:
+        """The planes that beamformers image, if they make a volume of each frame."""
+        header = self.scan.header
+        if not isinstance(header, ChannelData):
+            return None
+        with located(self.scan.name), located("[grid]"):
+            return self.pipeline.grid.slices(self.grid, header)
+
+    @cached_property
     def blocks(self) -> Blocks:
         beamformed = self.scan.type is ChannelData and not self._whole
         return Blocks(
@@ -123,5 +133,6 @@ class Plan:
             wiring=self.wiring,
             steps=self.steps,
             pixels=math.prod(self.grid.shape) if beamformed else 0,
+            slices_mm=self.slices_mm,
             whole=self._whole,
         )

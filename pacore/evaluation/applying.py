@@ -103,6 +103,8 @@ def _by_frame(output: object) -> list[str | float]:
 def _record_times(outputs: Outputs, history: History, outcome: Outcome) -> None:
     count, _, depth, _ = outputs.plan.scan.shape
     frames = len(range(count)[outputs.block.frames]) * len(range(depth)[outputs.block.z]) / depth
+    if (slices_mm := outputs.plan.slices_mm) is not None:
+        frames *= len(slices_mm[outputs.block.slices])
     for name, step in outputs.plan.steps.items():
         if (seconds := history.seconds.get(step.timer)) is not None:
             outcome.timings[name].append((seconds / frames, step.timer in history.cold))

@@ -93,7 +93,7 @@ class CaseFile:
                 shape = (frames, *values.shape[1:-2], depth, values.shape[-1])
                 _create(group, name, axes, shape=shape, dtype=values.dtype)
             group[name][block.frames, ..., block.z, block.x] = values
-        elif len(range(frames)[block.frames]) == frames:
+        elif len(range(frames)[block.frames]) == frames and block.slices.stop is None:
             _create(group, name, axes, data=values)
         else:  # A step may give any number of frames for a block.
             _append(group, name, values, axes)

@@ -59,8 +59,13 @@ def output_figures(
     """The standard picture of one frame of a step, if its type has one."""
     plan, whole = outputs.plan, outputs[name]
     frame = min(first_found(outputs[plan.last]), whole.sizes["frame"] - 1)
-    output, frames = whole.frame(frame), plan.blocks.descent(name).frames.count
-    title, when = title or name, f", frame {frame + 1} of {frames:,}" if frames > 1 else ""
+    frames, title = plan.blocks.descent(name).frames, title or name
+    if frames.slices.any() and isinstance(whole, Image) and name == plan.last:
+        frame = int(np.nan_to_num(np.abs(whole.values)).max(axis=(1, 2, 3)).argmax())
+    output = whole.frame(frame)
+    when = f", frame {frame + 1} of {frames.count:,}" if frames.count > 1 else ""
+    if frames.slices.any() and output.y_mm is not None:
+        when = f", the slice at y = {output.y_mm[0]:.4g} mm"
     if isinstance(output, Features):
         yield draw(output, title + when)
     if isinstance(output, Features) or marks.pixels_of(output) is None:

@@ -9,9 +9,13 @@ import numpy as np
 from pacore.base.checks import Array, between, require_memory
 from pacore.base.errors import InputError
 from pacore.data.channels import ChannelData
-from pacore.data.geometry import array_shape, default_grid
+from pacore.data.geometry import array_shape, default_grid, default_slab
 from pacore.data.grid import Grid
 from pacore.data.regions import Rectangle
+
+#: In samples.
+_WIDEST_VOXEL = 16
+_MOST_VOXELS_ACROSS, _MOST_SLICES = 257, 10_000
 
 
 @attrs.frozen(kw_only=True)
@@ -20,12 +24,16 @@ class GridSettings:
 
     x_mm: tuple[float, float] | None = attrs.field(default=None, validator=between(-1e4, 1e4))
     z_mm: tuple[float, float] | None = attrs.field(default=None, validator=between(-1e4, 1e4))
+    #: The first and last slice of a volume. A matrix or a bowl gets one unless this says otherwise.
+    y_mm: tuple[float, float] | None = attrs.field(default=None, validator=between(-1e4, 1e4))
+    #: The step between slices: by default that between columns.
+    slice_mm: float | None = attrs.field(default=None, validator=between(2e-3, 100, "mm"))
     shape: tuple[int, int] | None = attrs.field(default=None, validator=between(1, 1e9))
     #: In place of `shape`: one number, or (z, x).
     pixel_mm: float | tuple[float, float] | None = attrs.field(
         default=None, validator=between(1e-4, 100, "mm")
     )
-    #: Where neither is given, a linear array's grid has so many columns from element to element,
+    #: Where neither is given, a flat array's grid has so many columns from element to element,
     columns_per_pitch: int = attrs.field(default=1, validator=between(1, 64))
     #: and a row for every so many samples. IQ and band-pass data count as four samples a cycle.
     samples_per_row: float = attrs.field(default=1, validator=between(0.01, 1000))
@@ -33,7 +41,7 @@ class GridSettings:
     around_truth_mm: float | None = attrs.field(default=None, validator=between(0, 1e4))
 
     def __attrs_post_init__(self) -> None:
-        for name, ends in (("x_mm", self.x_mm), ("z_mm", self.z_mm)):
+        for name, ends in (("x_mm", self.x_mm), ("y_mm", self.y_mm), ("z_mm", self.z_mm)):
             if ends and ends[0] > ends[1]:
                 raise InputError(f"{name} is {list(ends)}. Put the smaller end first.")
         if self.shape:
@@ -62,26 +70,48 @@ class GridSettings:
             else defaults_mm[axis]
             for axis in (0, 1)
         )
-        free = {
-            "default_field": not any(ends_mm),
-            "default_pixel": not (self.shape or self.pixel_mm),
-        }
-        return Grid(x_mm=x_mm, z_mm=z_mm, **free)
+        is_free = not (self.shape or self.pixel_mm)
+        return Grid(x_mm=x_mm, z_mm=z_mm, default_field=not any(ends_mm), default_pixel=is_free)
 
     def refined(self, grid: Grid, data: ChannelData) -> Grid:
-        """The field of a linear array's `grid`, with our columns and rows."""
+        """The field of a flat array's `grid`, with our columns and rows."""
         as_it_is = not grid.default_pixel or self.columns_per_pitch == self.samples_per_row == 1
-        if as_it_is or array_shape(data.element_positions_mm) != "linear":
+        if as_it_is or (shape := array_shape(data.element_positions_mm)) not in (
+            "linear",
+            "matrix",
+        ):
             return grid
-        rows, columns = grid.shape
+        rows, columns = grid.shape[0], (grid.shape[1] - 1) * self.columns_per_pitch + 1
+        if shape == "matrix":  # Its pitch can be far wider than anything that it resolves.
+            widest_mm = _WIDEST_VOXEL * 1e3 * data.sound_speed_m_s / data.sampling_rate_hz
+            columns = min(max(columns, round(np.ptp(grid.x_mm) / widest_mm)), _MOST_VOXELS_ACROSS)
         centre_hz = data.demodulation_frequency_hz or data.center_frequency_hz or 0
         is_sparse = data.values.dtype.kind == "c" or 2 * centre_hz >= data.sampling_rate_hz
         finer = max(1, is_sparse * 4 * centre_hz / data.sampling_rate_hz)
         return attrs.evolve(
             grid,
-            x_mm=_resampled(grid.x_mm, (columns - 1) * self.columns_per_pitch + 1),
+            x_mm=_resampled(grid.x_mm, columns),
             z_mm=_resampled(grid.z_mm, math.ceil((rows - 1) * finer / self.samples_per_row) + 1),
         )
+
+    def slices(self, grid: Grid, data: ChannelData) -> Array | None:
+        """The planes of a volume on that grid; none for the plane y = 0 alone."""
+        first_mm, last_mm = self.y_mm or default_slab(data.element_positions_mm) or (0, 0)
+        if first_mm == last_mm:
+            return np.array([first_mm], float) if first_mm else None
+        if array_shape(data.element_positions_mm) not in ("matrix", "bowl"):
+            raise InputError(
+                "y_mm asks for a volume, and an array within one plane cannot tell the slices "
+                "apart. Remove it. If the probe was swept, set slice_mm in [data]."
+            )
+        step_mm = self.slice_mm or np.nan_to_num(grid.pixel_mm[1], nan=0.1)
+        count = max(2, round((last_mm - first_mm) / max(step_mm, 2e-3)) + 1)
+        if count > _MOST_SLICES:
+            raise InputError(
+                f"y_mm makes {count:,} slices, and the limit is {_MOST_SLICES:,}. Set a larger "
+                "slice_mm."
+            )
+        return np.linspace(first_mm, last_mm, count)
 
 
 def _resampled(centres_mm: Array, count: int) -> Array:

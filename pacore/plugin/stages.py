@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
 import attrs
+import numpy as np
 
 from pacore.base.arguments import check_methods
-from pacore.base.checks import Array
+from pacore.base.checks import Array, floats
 from pacore.base.errors import InputError
 from pacore.data.case import Case
 from pacore.data.channels import ChannelData
@@ -145,6 +146,21 @@ class Beamformer(Stage):
     per_wavelength = True
 
     __call__: Callable[[ChannelData, Grid], Image]
+
+    def slices(self, y_mm: Array, data: ChannelData, grid: Grid, **others: Any) -> Image:
+        """A volume of each frame: a frame for each of the planes `y_mm`.
+
+        By default the array is moved for each, so that `__call__` only ever images y = 0.
+        """
+        form: Callable[..., Image] = self
+        places = (data.element_positions_mm - np.array([0, y, 0]) for y in y_mm)
+        planes = [
+            form(attrs.evolve(data, element_positions_mm=at), grid, **others) for at in places
+        ]
+        order = np.arange(len(planes) * len(data.values)).reshape(len(planes), -1).T.ravel()
+        return (
+            Image.join(planes, "frame").take(frame=order).at(Frames.of(data).sliced(floats(y_mm)))
+        )
 
 
 class Segmenter(Stage):

@@ -19,6 +19,8 @@ class Block:
     frames: slice = slice(None)
     z: slice = slice(None)
     x: slice = slice(None)
+    #: Of the slices that beamformers make of each frame.
+    slices: slice = slice(None)
 
     def of_grid(self, grid: Grid) -> Grid:
         return Grid(x_mm=grid.x_mm[self.x], z_mm=grid.z_mm[self.z])

@@ -20,6 +20,7 @@ class Survey:
 
     #: `[wavelength]`: the maxima of a volume.
     peaks: Array | None = None
+    slices: int = 1
     #: `[slice]`, and `[slice, z, x]`: where each slice lies, and the union of its frames' masks.
     y_mm: Array | None = None
     joined: Array | None = None
@@ -53,32 +54,33 @@ class Threshold(Segmenter):
             raise InputError("level and level_db are both set. Keep one.")
 
     def survey(self, blocks: Iterable[Mapping[str, Any]]) -> Self:
-        peaks = None if self.level is not None else _volume_peaks(blocks)
+        found = Survey() if self.level is not None else _of_volume(blocks)
         if not self.join_frames:
-            return attrs.evolve(self, surveyed=Survey(peaks=peaks))
+            return attrs.evolve(self, surveyed=found)
         unions: dict[float, Array] = {}
         for block in blocks:
             image = block["image"]
-            masks = self._kept(image, block.get("mask"), peaks)
+            masks = self._kept(image, block.get("mask"), found)
             for y_mm, kept in zip(_places_mm(image).tolist(), masks, strict=True):
                 unions[y_mm] = kept | unions.get(y_mm, False)
         places_mm, masks = np.array(list(unions)), np.array(list(unions.values()))
         slices = Frames(count=len(unions), y_mm=places_mm).slices
         joined = np.array([masks[slices == each].any(axis=0) for each in slices])
-        return attrs.evolve(self, surveyed=Survey(peaks=peaks, y_mm=places_mm, joined=joined))
+        return attrs.evolve(self, surveyed=attrs.evolve(found, y_mm=places_mm, joined=joined))
 
     def __call__(self, image: Image, mask: Mask | None = None) -> Mask:
         found = self.surveyed or self.survey([{"image": image, "mask": mask}]).surveyed
         assert found is not None
         if found.y_mm is None or found.joined is None:
-            kept = self._kept(image, mask, found.peaks)
+            kept = self._kept(image, mask, found)
         else:
             kept = found.joined[np.abs(_places_mm(image)[:, None] - found.y_mm).argmin(axis=1)]
         if mask is not None:
             kept &= mask.over(image)
         return Mask(values=kept, grid=image.grid, times_s=image.times_s, y_mm=image.y_mm)
 
-    def _kept(self, image: Image, mask: Mask | None, peaks: Array | None) -> Array:
+    def _kept(self, image: Image, mask: Mask | None, found: Survey) -> Array:
+        peaks = found.peaks
         kept = np.zeros((len(image.values), *image.values.shape[2:]), bool)
         for frame, wavelength in np.ndindex(image.values.shape[:2]):
             values = _strength(image, frame, wavelength)
@@ -87,7 +89,7 @@ class Threshold(Segmenter):
             lowest = self._lowest_kept(image, peak)
             near = values >= lowest if mask is None else (values >= lowest) & inside
             if self.level is None and self.floor is None and near.any():
-                noise = _noise(image, values, frame, wavelength)
+                noise = _noise(image, values, frame, wavelength, found.slices)
                 if lowest <= noise.floor.max():
                     near &= noise.exceeded_by(values)
             kept[frame] |= near
@@ -108,20 +110,20 @@ def _places_mm(image: Image) -> Array:
     return np.zeros(len(image.values)) if image.y_mm is None else image.y_mm
 
 
-def _volume_peaks(blocks: Iterable[Mapping[str, Any]]) -> Array | None:
-    """`[wavelength]`: the maxima over all frames, if those lie in several slices."""
+def _of_volume(blocks: Iterable[Mapping[str, Any]]) -> Survey:
+    """The maxima over all frames, if those lie in several slices."""
     peaks, places_mm = [], []
     for block in blocks:
         image, mask = block["image"], block.get("mask")
         if image.y_mm is None:
-            return None
+            return Survey()
         places_mm += image.y_mm.tolist()
         for frame in range(len(image.values)):
             inside = True if mask is None else mask.over(image)[frame]
             bands = range(image.values.shape[1])
             peaks.append([_peak(_strength(image, frame, band), inside) for band in bands])
-    is_volume = Frames(count=len(places_mm), y_mm=places_mm).slices.any()
-    return np.max(peaks, axis=0) if is_volume else None
+    slices = int(Frames(count=len(places_mm), y_mm=places_mm).slices.max()) + 1
+    return Survey(peaks=np.max(peaks, axis=0) if slices > 1 else None, slices=slices)
 
 
 def _peak(values: Array, inside: Array | bool) -> float:
@@ -140,7 +142,7 @@ def _strength(image: Image, frame: int, wavelength: int) -> Array:
     return np.where(blank, np.nan, values) if blank.any() else values
 
 
-def _noise(image: Image, values: Array, frame: int, wavelength: int) -> Noise:
+def _noise(image: Image, values: Array, frame: int, wavelength: int, slices: int) -> Noise:
     """What the beamformer says of the noise, and what the image shows of it."""
 
     def stated(values: Array | float | None, otherwise: float) -> float:
@@ -159,4 +161,4 @@ def _noise(image: Image, values: Array, frame: int, wavelength: int) -> Noise:
     amplitudes = heard(np.minimum(values, 0) if image.kind == "pressure" else values)
     parts = 2 if image.kind == "envelope" or image.values.dtype.kind == "c" else 1
     at_most = stated(image.noise_deviation, np.inf)
-    return Noise.measure(amplitudes, parts, offset=peak, at_most=at_most)
+    return Noise.measure(amplitudes, parts, offset=peak, at_most=at_most, slices=slices)

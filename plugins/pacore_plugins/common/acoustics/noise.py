@@ -44,6 +44,8 @@ class Noise:
     bright_share: float = 1
     #: Rows and columns in a cell.
     cell: tuple[int, int] = (1, 1)
+    #: The chance that this image's noise passes the limits.
+    rate: float = FALSE_ALARM_RATE
 
     @classmethod
     def below(cls, level: float) -> Self:
@@ -52,11 +54,18 @@ class Noise:
 
     @classmethod
     def measure(
-        cls, amplitudes: Array, parts: int, *, offset: float = 0, at_most: float = math.inf
+        cls,
+        amplitudes: Array,
+        parts: int,
+        *,
+        offset: float = 0,
+        at_most: float = math.inf,
+        slices: int = 1,
     ) -> Self:
         """From the magnitudes of real (1 part) or complex (2 parts) values; NaN where unheard.
 
-        The channels may tell what their `offset` adds to a pixel, and the deviation `at_most`.
+        The channels may tell what their `offset` adds to a pixel, and the deviation `at_most`. The
+        `slices` of a volume share one chance of a false alarm.
         """
         from scipy import special
 
@@ -73,7 +82,8 @@ class Noise:
         dark = np.array([_dark_level(band) for band in np.array_split(cells, bands)])
         shown = (grain > _NOISE_STEP[parts] / 2) & np.isfinite(dark) & (count >= _LEAST_CELLS)
 
-        chance = FALSE_ALARM_RATE / 2 / min(amplitudes.size, 8 * cells.size)
+        rate = FALSE_ALARM_RATE / slices
+        chance = rate / 2 / min(amplitudes.size, 8 * cells.size)
         deviation = _over_depth(dark, shown) / _chi(parts, _DARK_SHARE)
         # That level is itself uncertain, by as much as a mean of so many squares would be.
         squares = count / bands * (0.16, 0.5)[parts - 1]
@@ -100,6 +110,7 @@ class Noise:
             bright=(offset + usual * middle)[band],
             bright_share=special.fdtrc(parts, squares, (usual / _UNEVENNESS) ** 2 / parts),
             cell=(down, across),
+            rate=rate,
         )
 
     def exceeded_by(self, values: Array) -> Array:
@@ -118,7 +129,7 @@ class Noise:
         from scipy import special
 
         found = np.zeros(is_bright.shape, bool)
-        chance = FALSE_ALARM_RATE / 2 / is_bright.size
+        chance = self.rate / 2 / is_bright.size
         for side in _AREA_SIDES:
             chances = special.bdtrc(np.arange(side**2), side**2, self.bright_share)
             found |= _box_sums(is_bright, side) > np.count_nonzero(chances > chance)

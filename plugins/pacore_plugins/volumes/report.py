@@ -1,0 +1,78 @@
+"""A volume seen from three sides."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pacore import Case, Image, Result, Section, plots
+from pacore_plugins.preprocessors.project import Project
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_VIEWS = {"z": "from the probe", "y": "from the front", "x": "from the side"}
+_RANGE_DB = 25
+
+
+def sections(result: Result) -> Iterator[Section]:
+    if result.is_benchmark:
+        return
+    (method,) = result.methods
+    done = [case for case in method.cases if case.id in method.predicted]
+    for case in plots.spread(done, result.report.cases):
+        if step := _volume(result.outputs(method, case).plan):
+            yield Section(
+                title=f"{case.id}: projections",
+                text="The brightest voxel along each direction, in the scan's first volume.",
+                figures=list(_figures(result, case, step)),
+            )
+
+
+def _volume(plan: Any) -> str | None:
+    """The last image of several slices that the pipeline's answer is made from."""
+    used = plan.wiring.needed_for(plan.last)
+    for slot, kind in reversed(plan.wiring.types.items()):
+        if kind is Image and slot in used and plan.blocks.descent(slot).frames.slices.any():
+            return str(slot)
+    return None
+
+
+def _figures(result: Result, case: Case, step: str) -> Iterator["Figure"]:
+    views: dict[str, Image] = {}
+    for volume in _first_volume(result, case, step):
+        for along in _VIEWS if volume.grid else "y":
+            project = Project(along=along)  # type: ignore[arg-type]
+            view = project(volume)
+            views[along] = project.merge(views[along], view, 0) if along in views else view
+    wavelengths_nm = views["y"].wavelengths_nm
+    band = int(np.nan_to_num(views["y"].values[0]).max(axis=(1, 2)).argmax())
+    title = step.strip("<>") + (
+        "" if wavelengths_nm is None else f" at {wavelengths_nm[band]:g} nm"
+    )
+    figure, panels = plots.figure(f"{title}, from three sides", len(views), size_in=(3.9, 3.8))
+    is_amplitude = views["y"].kind in ("envelope", "pressure")
+    look: dict[str, Any] = {
+        "range_db": result.report.range_db or _RANGE_DB,
+        "colours": "inferno" if is_amplitude else "gray",
+    }
+    # They share the volume's maximum, so the last one's colour bar serves them all.
+    for panel, (along, view) in zip(panels, views.items(), strict=True):
+        plots.show_image(panel, view, band, backdrop=panel is not panels[-1], **look)
+        panel.set_title(_VIEWS[along], fontsize=10)
+    for panel in panels:
+        panel.images[0].set_clim(panels[-1].images[0].get_clim())
+    yield figure
+
+
+def _first_volume(result: Result, case: Case, step: str) -> Iterator[Image]:
+    """A few of its slices at a time."""
+    for outputs in result.every_block(result.methods[0], case):
+        descent = outputs.plan.blocks.descent(step)
+        is_first = descent.frames.moments == 0
+        for part in outputs.parts(step):
+            span = descent.span(part.block)
+            if not is_first[span.start :].any():
+                return
+            if is_first[span].any():
+                yield part[step].take(frame=is_first[span])
