@@ -4,14 +4,15 @@ import attrs
 import numpy as np
 
 from pacore import Classifier, Estimates, InputError, Labels, suggest
-from pacore_plugins.common.optics.unmixing import SHARE, SO2
+from pacore_plugins.common.optics.unmixing import SHARE, SO2, TOTAL_HB
 
 
 @attrs.frozen(kw_only=True)
 class Largest(Classifier):
     """Names each row after its largest amount; none if no amount is above 0.
 
-    Scores are each class's share of the amounts' sizes. Fractions such as `so2` take no part.
+    Scores are each class's share of the amounts' sizes. `so2`, other fractions and `total_hb`
+    take no part.
     """
 
     cheap = True
@@ -56,7 +57,7 @@ class Largest(Classifier):
             )
         pools: dict[str, list[int]] = {}
         for column, name in enumerate(names):
-            if name != SO2 and not name.endswith(SHARE):
+            if name not in (SO2, TOTAL_HB) and not name.endswith(SHARE):
                 pools.setdefault(owners.get(name, name), []).append(column)
         if not pools:
             raise InputError(f"it needs amounts, and got only {names[0]}. Put `unmix` before it.")

@@ -49,7 +49,7 @@ class GasChallenge(TissueScans):
                     Case(
                         id=animal,
                         data=partial(_scan, self, (self.seed, group, number), each),
-                        truth=REGIONS,
+                        companions={"regions": REGIONS},
                         columns={"animal": animal, "treatment": name, "rise": f"{each:.4f}"},
                     )
                 )

@@ -10,7 +10,7 @@ from pacore import Array, Estimates, Estimator, Features, InputError, between, f
 from pacore_plugins.common.optics.absorption import Spectrum, find_spectra, read_spectra
 from pacore_plugins.common.spectra.counts import usable
 
-SO2 = "so2"
+SO2, TOTAL_HB = "so2", "total_hb"
 SHARE = " share"
 _WORST_CONDITION = 1e10
 _JITTER, _WORST_SO2_ERROR = 0.03, 0.25
@@ -22,28 +22,21 @@ def _own_spectra(stage: "Unmixer") -> tuple[Spectrum, ...]:
     return () if stage.table is None else read_spectra(stage.table)
 
 
-def _look_absorbed(values: Array, spectra: Array, known: Array) -> Array:
-    """`[row]`: false where the absorbers explain the negative of a spectrum's logarithm far better.
+def look_reflected(values: Array, spectra: Array) -> Array:
+    """`[row]`: true where the absorbers explain the negative of a spectrum's logarithm far better.
 
     That is how reflected light behaves, and a file need not say which of the two it holds.
     """
     absorbers, bands = spectra.shape
     if bands < absorbers + _SPARE_BANDS:
-        return known
+        return np.zeros(len(values), bool)
     with np.errstate(invalid="ignore", divide="ignore"):
         as_absorbed = _misfit(values, spectra) / np.linalg.norm(values, axis=1)
         # Any brightness adds a constant. The misfit of a logarithm is a relative one already.
         darkness, with_constant = -np.log(values), np.vstack([spectra, np.ones(bands)])
         as_reflected = _misfit(darkness, with_constant) / np.sqrt(bands)
         absorbed = darkness @ np.linalg.pinv(with_constant)[:, :-1] @ spectra.mean(axis=1)
-    reflected = known & (absorbed > 0) & (as_absorbed > np.maximum(2 * as_reflected, _CLEAR_MISFIT))
-    if reflected.any():
-        note(
-            "look like reflected light rather than absorption, and are left unanswered. If they "
-            'are photoacoustic amplitudes, set kind = "envelope" in [data].',
-            pixels=int(reflected.sum()),
-        )
-    return np.asarray(~reflected)
+    return np.asarray((absorbed > 0) & (as_absorbed > np.maximum(2 * as_reflected, _CLEAR_MISFIT)))
 
 
 def _misfit(values: Array, spectra: Array) -> Array:
@@ -90,6 +83,11 @@ class Unmixer(Estimator):
         """`[row, absorber]` for `spectra[absorber, wavelength]`. Only the `known` rows matter."""
 
     def __call__(self, features: Features) -> Estimates:
+        features, spectra, known = self._prepared(features)
+        return self._estimates(features, self.amounts(features, spectra, known), known)
+
+    def _prepared(self, features: Features) -> tuple[Features, Array, Array]:
+        """The arguments of `amounts`."""
         if features.kind in ("db", "grey", "coherence"):
             raise InputError(
                 f"it needs values that add up, such as amplitudes, and got {features.kind}. "
@@ -98,20 +96,36 @@ class Unmixer(Estimator):
         if features.kind == "reflectance":
             raise InputError(
                 "it needs values that rise with absorption, and a reflectance falls with it. Use "
-                "it on photoacoustic amplitudes or on absorbance; for reflectance, try `sam`."
+                "it on photoacoustic amplitudes or on absorbance; "
+                "for reflectance, use the recipe perfusion."
             )
         features = self._preferred(features)
         spectra, known = self._spectra(features), usable(features)
-        if features.kind == "raw":
-            known = known & _look_absorbed(features.values, spectra, known)
-        amounts, names = self.amounts(features, spectra, known), self._names
+        if features.kind == "raw" and (reflected := known & look_reflected(features.values, spectra)).any():
+            note(
+                "look like reflected light rather than absorption, and are left unanswered. If "
+                'they are photoacoustic amplitudes, set kind = "envelope" in [data].',
+                pixels=int(reflected.sum()),
+            )
+            known = known & ~reflected
+        return features, spectra, known
+
+    def _estimates(self, features: Features, amounts: Array, known: Array) -> Estimates:
+        names = self._names
         amounts[~known] = np.nan
         if self.first is not None:
             amounts = np.column_stack([self._fraction(amounts), amounts])
             names = (SO2 if self.first == SO2 else self.first + SHARE, *names)
         return Estimates(
-            values=amounts, names=names, is_fraction=self.first is not None, rows=features.rows
+            values=amounts, names=names, is_fraction=self.first is not None, rows=features.rows,
+            colour_map="blue-red" if self.first == SO2 else None,
         )
+
+    @property
+    def _blood(self) -> list[int]:
+        """Where Hb and HbO2 stand among the absorbers."""
+        keys = [name.casefold() for name in self.absorbers]
+        return [keys.index("hb"), keys.index("hbo2")]
 
     @property
     def _names(self) -> tuple[str, ...]:
@@ -157,8 +171,7 @@ class Unmixer(Estimator):
 
     def _require_steady(self, spectra: Array, nm: Array) -> None:
         """Refuse wavelengths at which a laser's usual jitter decides the saturation."""
-        keys = [name.casefold() for name in self.absorbers]
-        blood = spectra[[keys.index("hb"), keys.index("hbo2")]]
+        blood = spectra[self._blood]
         amounts = blood.sum(axis=0) * (1 + _JITTER * np.eye(len(nm))) @ np.linalg.pinv(blood)
         error = np.linalg.norm(np.clip(amounts[:, 1] / amounts.sum(axis=1), 0, 1) - 0.5)
         if error > _WORST_SO2_ERROR:

@@ -1,0 +1,69 @@
+"""Photoacoustic amplitudes, from an image that any tool may have made."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, Self
+
+import attrs
+import numpy as np
+
+from pacore import Image, InputError, Preprocessor, fitted
+from pacore_plugins.common.optics.absorption import find_spectra
+from pacore_plugins.common.optics.unmixing import look_reflected
+from pacore_plugins.preprocessors.envelope import Envelope
+
+_Kind = Literal["rf", "envelope", "pressure"]
+_FOR_CAMERAS = "For a camera's cube, use the recipe perfusion."
+
+
+@attrs.frozen(kw_only=True)
+class Amplitude(Preprocessor):
+    """A photoacoustic image on a linear scale: a pressure or an envelope as it is, RF's envelope.
+
+    Where a file does not state its `kind`, an image with no negative values is an envelope, one
+    that swings about zero along z is RF, and any other is a pressure.
+    """
+
+    #: What this scan holds, if its file does not say.
+    found: _Kind | None = fitted()
+
+    def survey(self, blocks: Iterable[Mapping[str, Any]]) -> Self:
+        image = next(iter(blocks))["image"]
+        return attrs.evolve(self, found=_kind(image)) if image.kind == "raw" else self
+
+    def __call__(self, image: Image) -> Image:
+        if image.kind == "raw":
+            image = attrs.evolve(image, kind=self.found or _kind(image))
+        if image.kind not in ("rf", "envelope", "pressure"):
+            remedy = "Export the image without compression, or state its `kind` in [data]."
+            raise InputError(
+                f"it needs photoacoustic amplitudes on a linear scale, and got {image.kind}. "
+                + (_FOR_CAMERAS if image.kind in ("reflectance", "absorbance") else remedy)
+            )
+        return Envelope()(image) if image.kind == "rf" else image
+
+
+def _kind(image: Image) -> _Kind:
+    if np.iscomplexobj(image.values):
+        return "rf"
+    if not (image.values[0] < 0).any():
+        if _is_reflected(image):
+            raise InputError(
+                f"the spectra look like reflected light rather than absorption. {_FOR_CAMERAS} If "
+                'they are photoacoustic amplitudes, set kind = "envelope" in [data].'
+            )
+        return "envelope"
+    # Cubed, so that the subject decides and not the noise around it.
+    values = np.nan_to_num(image.values[0].astype(float), posinf=0, neginf=0).mean(axis=0)
+    return "pressure" if (values**3).sum() > 0.6 * (np.abs(values) ** 3).sum() else "rf"
+
+
+def _is_reflected(image: Image) -> bool:
+    if image.reflectance_scale or image.exposure_ms is not None:
+        return True
+    if (nm := image.wavelengths_nm) is None:
+        return False
+    tables = find_spectra(["Hb", "HbO2"])
+    blood = np.array([np.interp(nm, t.wavelengths_nm, t.absorption_per_cm) for t in tables])
+    spectra = image.values[0].reshape(len(nm), -1).T
+    some = spectra[:: 1 + len(spectra) // 2000].astype(float)
+    return bool(look_reflected(some, blood).mean() > 0.25)
