@@ -114,7 +114,9 @@ class Unmix(Unmixer):
             note("The light was found from how the image fades with depth.")
         found = self._correction(features, spectra)(features, known, image if shows_light else None)
         if found.melanin:
-            note("look like melanin rather than blood, and have no saturation.", pixels=found.melanin)
+            note(
+                "look like melanin rather than blood, and have no saturation.", pixels=found.melanin
+            )
         return found
 
     def _intervals(self, values: Array, so2: Corrected, strengths: Array) -> tuple[Array, Array]:
@@ -124,7 +126,12 @@ class Unmix(Unmixer):
         signal = values[hb] * strengths[0] + values[hbo2] * strengths[1]
         for end in (so2.low, so2.high):
             total = signal / (strengths[0] + end * (strengths[1] - strengths[0]))
-            for row, there in ((0, end), (hb, total - total * end), (hbo2, total * end), (3, total)):
+            for row, there in (
+                (0, end),
+                (hb, total - total * end),
+                (hbo2, total * end),
+                (3, total),
+            ):
                 np.minimum(low[row], there, out=low[row])
                 np.maximum(high[row], there, out=high[row])
         return low, high

@@ -36,7 +36,7 @@ def test_blank_rows_have_no_answer_and_no_rows_are_fine(name):
     values[2:, 0] = np.nan, np.inf
     stage = pacore.create(name, first="so2")
     found = stage(table(values, rows=Rows(frames=1, shape=(2, 2)))).values
-    np.testing.assert_allclose(found[0], [0, 1, 0], atol=1e-6)
+    np.testing.assert_allclose(found[0, :3], [0, 1, 0], atol=1e-6)
     assert np.isnan(found[1:]).all()
     assert stage(table(np.empty((0, len(NM))))).values.shape == (0, 3)
 

@@ -14,7 +14,7 @@ from pacore_plugins.common.optics.fading import Fading
 LEAST_WAVELENGTHS = 4
 #: The chances, before a spectrum is seen, of bare blood and of melanin.
 _BARE, _MELANIN = 0.5, 0.03
-#: Blood whose chance of being bare is over the second is left as it is. Under the first, not at all.
+#: Between these chances of being bare, blood goes from fully corrected to left as it is.
 _DOUBT = (0.35, 0.65)
 #: 3 μa μs′ of tissue per unit of its blood's absorption, and how far it strays, as a logarithm.
 _THREE_SCATTERINGS_PER_MM, _STRAY = 3.0, 0.7
@@ -60,10 +60,10 @@ class Correction:
                 if chosen.size:
                     pixels = chosen if rows.pixels is None else rows.pixels[chosen]
                     pixels = pixels - frame * np.prod(rows.shape or ())
-                    fading = image and self.fading(features, image, frame, scale or 1)
+                    fading = self.fading(features, image, frame, scale or 1) if image else None
                     own = values.take(chosen, axis=0), brightness[chosen], pixels
                     found[:, chosen] = self._together(features, *own, fading)
-        melanin = np.count_nonzero(known & np.isnan(found[0]))
+        melanin = int(np.count_nonzero(known & np.isnan(found[0])))
         return Corrected(found[:2].astype(float) * scale, found[2], found[3], melanin)
 
     def fading(

@@ -115,7 +115,8 @@ class Fading:
         )
         # What was integrated is the light over the scattering, which the noise here allows for.
         usual = np.quantile(_log_density(priors.lights, priors.lights, 0.1), 0.001)
-        return as_tissue > as_streak and _log_density(np.log(light), priors.lights, 0.1) > usual
+        is_usual = _log_density(np.log(light), priors.lights, 0.1) > usual
+        return bool(as_tissue > as_streak and is_usual)
 
     def at(self, pixels: Array) -> tuple[Array, Array]:
         """The light `[pixel, wavelength]` and its sensitivity, for flat indices into the image."""
@@ -125,7 +126,8 @@ class Fading:
         light = self.light.reshape(-1, bands).take(cells, axis=0)
         below = (self.rows - rows).clip(0).repeat(len(self.columns)).take(pixels)
         deep = np.flatnonzero(below)
-        light[deep] *= np.exp(-np.outer(below[deep] * self.cell_depth_mm, self.attenuation).clip(max=20))
+        e_folds = np.outer(below[deep] * self.cell_depth_mm, self.attenuation)
+        light[deep] *= np.exp(-e_folds.clip(max=20))
         return light, self.sensitivity.take(cells)
 
 

@@ -101,7 +101,8 @@ class Unmixer(Estimator):
             )
         features = self._preferred(features)
         spectra, known = self._spectra(features), usable(features)
-        if features.kind == "raw" and (reflected := known & look_reflected(features.values, spectra)).any():
+        reflected = known & (features.kind == "raw" and look_reflected(features.values, spectra))
+        if reflected.any():
             note(
                 "look like reflected light rather than absorption, and are left unanswered. If "
                 'they are photoacoustic amplitudes, set kind = "envelope" in [data].',
@@ -117,7 +118,10 @@ class Unmixer(Estimator):
             amounts = np.column_stack([self._fraction(amounts), amounts])
             names = (SO2 if self.first == SO2 else self.first + SHARE, *names)
         return Estimates(
-            values=amounts, names=names, is_fraction=self.first is not None, rows=features.rows,
+            values=amounts,
+            names=names,
+            is_fraction=self.first is not None,
+            rows=features.rows,
             colour_map="blue-red" if self.first == SO2 else None,
         )
 
