@@ -38,7 +38,7 @@ def test_blank_rows_have_no_answer_and_no_rows_are_fine(name):
     found = stage(table(values, rows=Rows(frames=1, shape=(2, 2)))).values
     np.testing.assert_allclose(found[0, :3], [0, 1, 0], atol=1e-6)
     assert np.isnan(found[1:]).all()
-    assert stage(table(np.empty((0, len(NM))))).values.shape == (0, 3)
+    assert stage(table(np.empty((0, len(NM))))).values.shape == (0, found.shape[1])
 
 
 @pytest.mark.parametrize(

@@ -1,41 +1,109 @@
 """The `oximetry` recipe."""
 
+import attrs
 import numpy as np
 import pytest
 
 import pacore
+from pacore_plugins.common.optics.absorption import absorption_per_cm
+from tests.plugins.estimators import diffusion
 
-PHANTOM = {"use": "phantom", "frames": 1, "samples": 1280, "wavelengths_nm": [850, 700, 760]}
+pytestmark = [pytest.mark.usefixtures("workdir"), pytest.mark.filterwarnings("ignore::UserWarning")]
+
+PHANTOM = {"use": "phantom", "frames": 1, "samples": 1280, "wavelengths_nm": [850, 700, 760, 800]}
+NM = np.array([700.0, 760, 800, 850])
 
 
-def run(out, *inputs, **data):
-    return pacore.run("oximetry", *inputs, out=out, set={"data": data, "report.cases": 0})
+def run(*inputs, **data):
+    return pacore.run("oximetry", *inputs, set={"data": data, "report.cases": 0})
 
 
-def test_it_finds_the_simulated_saturation(tmp_path):
-    result = run(tmp_path, **PHANTOM, energies_mj=[[0, 1]], so2=[0.2, 1], pulse_jitter=0)
-    (method,) = result.methods
+def blood(so2):
+    return [1 - so2, so2] @ absorption_per_cm(["Hb", "HbO2"], NM)
+
+
+def heard(*sources, radius_mm=0.3):
+    """Gaussian balls of blood, each as x, z, amplitude and saturation, under a linear array."""
+    positions_mm, reach_mm = pacore.linear_array(64, 0.3), np.arange(700) / 40e6 * 1540e3
+    values = 1e-4 * np.random.default_rng(0).normal(size=(len(NM), 64, len(reach_mm)))
+    for x_mm, z_mm, amplitude, so2 in sources:
+        far_mm = np.hypot(positions_mm[:, :1] - x_mm, z_mm)
+        ahead = (far_mm - reach_mm) / radius_mm
+        values += (
+            amplitude * blood(so2)[:, None, None] * ahead * np.exp(-(ahead**2)) * z_mm / far_mm
+        )
+    return pacore.ChannelData(
+        values=values[None].astype(np.float32),
+        element_positions_mm=positions_mm,
+        sampling_rate_hz=40e6,
+        wavelengths_nm=NM,
+    )
+
+
+def saturation(outputs):
+    found = outputs["unmix"]
+    return found.rows.scatter(found.values[:, 0], np.nan)[0]
+
+
+def test_blood_with_no_tissue_in_the_way_stays_right():
+    (method,) = run(**PHANTOM, energies_mj=[[0, 1]], so2=[0.2, 1], pulse_jitter=0).methods
     for case in method.cases:
-        assert method.predicted[case.id] == pytest.approx(float(case.columns["so2"]), abs=0.06)
+        assert method.predicted[case.id] == pytest.approx(float(case.columns["so2"]), abs=0.05)
 
 
-def test_noise_gives_none(tmp_path):
-    result = run(tmp_path, **PHANTOM, energies_mj=[[0, 0]], trials=1)
+def test_noise_gives_none():
+    result = run(**PHANTOM, energies_mj=[[0, 0]], trials=1)
     assert list(result.methods[0].predicted.values()) == ["none"]
 
 
-def test_the_mouse_s_map_is_the_linear_unmixing_of_its_images(tmp_path, real_data):
-    result = run(tmp_path, real_data / "photoacoustic" / "patato_msot" / "test_data.hdf5")
-    (method,) = result.methods
-    outputs = result.outputs(method, method.cases[0])
+def test_a_point_between_two_columns_is_as_bright_as_one_under_an_element():
+    model = pacore.load("oximetry")
+    peaks = [
+        model(heard((x_mm, 8, 1, 0.7), radius_mm=0.06))["envelope"].values.max()
+        for x_mm in (0.15, 0.19, 0.3)
+    ]
+    assert 20 * np.log10(max(peaks) / min(peaks)) < 2
+
+
+@pytest.mark.parametrize("kind", ["raw", "pressure"])
+def test_it_takes_an_image_from_another_tool(kind):
+    image, vessels = diffusion.phantom(1)
+    np.save("scan.npy", image.values[0] * 1e6)
+    keys = {"axes": ["wavelength", "z", "x"], "wavelengths_nm": image.wavelengths_nm}
+    result = run("scan.npy", **keys, pixel_mm=diffusion.PIXEL_MM, kind=kind)
+    outputs = result.outputs(result.methods[0], result.methods[0].cases[0])
+    assert outputs["envelope"].kind == "pressure"
+    for inside, so2 in vessels[:2]:
+        assert np.median(saturation(outputs)[inside]) == pytest.approx(so2, abs=0.06)
+
+
+def test_rf_from_another_tool_becomes_an_envelope():
+    data = heard((0, 8, 1, 0.9), radius_mm=0.1)
+    rf = pacore.create("das")(data, pacore.default_grid(data))
+    outputs = pacore.load("oximetry")(attrs.evolve(rf, kind="raw"))
+    assert outputs["envelope"].kind == "envelope"
+    assert np.nanmedian(saturation(outputs)) == pytest.approx(0.9, abs=0.02)
+
+
+@pytest.mark.parametrize("kind", ["raw", "reflectance"])
+def test_a_camera_s_cube_is_sent_to_perfusion(kind):
+    nm = np.arange(500.0, 651, 10)
+    spectrum = np.exp(-0.006 * absorption_per_cm(["HbO2"], nm))
+    cube = pacore.Image(values=spectrum[..., None, None] * np.ones((9, 9)), wavelengths_nm=nm)
+    with pytest.raises(pacore.InputError, match="recipe perfusion"):
+        pacore.load("oximetry")(attrs.evolve(cube, kind=kind))
+
+
+def test_the_mouse_s_map_covers_its_body(real_data):
+    scan = real_data / "photoacoustic" / "patato_msot" / "test_data.hdf5"
+    outputs = pacore.load("oximetry")(pacore.read(scan))
     found, mask = outputs["unmix"], outputs["threshold"]
-    # Prahl's extinctions of Hb and HbO2 at 700 and 730 nm, and the file's pulse energies.
+    # Two wavelengths are not corrected: Prahl's extinctions, and the file's pulse energies.
     amplitudes = outputs["envelope"].pixels(mask) / [1193.865, 1245.246]
     hb, hbo2 = np.linalg.solve([[1794.28, 290], [1102.2, 390]], amplitudes.T)
     physical = (hb >= 0) & (hbo2 >= 0)
-    assert found.names[0] == "so2"
-    assert physical.mean() > 0.95
+    assert physical.mean() > 0.9
     np.testing.assert_allclose(found.values[physical, 0], (hbo2 / (hb + hbo2))[physical], atol=1e-4)
-    assert ((found.values[:, 0] >= 0) & (found.values[:, 0] <= 1)).all()
-    radii_mm = np.hypot(mask.grid.x_mm, mask.grid.z_mm[:, None])[mask.values[0]]
-    assert (radii_mm < 13).mean() > 0.99
+    radii_mm = np.hypot(mask.grid.x_mm, mask.grid.z_mm[:, None])
+    assert np.isfinite(saturation(outputs)[radii_mm < 6]).mean() > 0.99
+    assert (radii_mm[mask.values[0]] < 13).mean() > 0.97

@@ -65,7 +65,7 @@ class Fading:
         last = first + int(np.argmin(np.r_[visible, False]))
         if (last - first) * cell_mm[0] < _DIFFUSE_MM + _LEAST_SPAN_MM:
             return None
-        cells, brightness = cells[:, first:last].astype(float), brightness[first:last]
+        cells, brightness = cells[:, first:last], brightness[first:last]
         layer = _Layer.of(cells, cell_mm)
 
         # First the deeper half, which is then extended upwards for as long as it fits.
@@ -200,7 +200,7 @@ def _binned(values: Array, down: int, across: int) -> Array:
     depth, width = values.shape[1] // down * down, values.shape[2] // across * across
     rows = sum(values[:, start:depth:down].astype(np.float32) for start in range(down))
     cells = sum(np.asarray(rows)[..., start:width:across] for start in range(across))
-    return np.asarray(np.nan_to_num(cells, posinf=0, neginf=0) / (down * across))
+    return np.asarray(np.nan_to_num(cells, posinf=0, neginf=0) / (down * across), float)
 
 
 def _inner(alike: Array) -> Array:
