@@ -21,7 +21,7 @@ import pacore
 from pacore.evaluation.result import Result
 from pacore.jobs.job import read_options
 from pacore.output.section import cell_text
-from pacore.output.tables import leaderboard_table, scores_table
+from pacore.output.tables import leaderboard_table, on_own_masks, scores_table
 from pacore.pipeline.documents import parse_change
 from pacore.plugin import hooks
 
@@ -84,6 +84,8 @@ def _summarise(result: Result) -> None:
             )
         width = None if sys.stdout.isatty() else 200
         Console(markup=False, highlight=False, width=width).print(table)
+        if caveat := on_own_masks(result):
+            print(caveat)
     for text in result.notes[:_MAX_NOTES]:
         print(f"Note: {text}")
     if len(result.notes) > _MAX_NOTES:

@@ -37,7 +37,7 @@ FORMAT_VERSION = 3
 #: What each version added to the header, with the value that stands for it in older models.
 _ADDED: dict[int, dict[str, Any]] = {
     2: {"versions": {}, "learned_parts": None},
-    3: {"columns": {"dict": []}},
+    3: {"learned_groups": {"tuple": []}, "columns": {"dict": []}},
 }
 #: What was chosen for the experiment, rather than read off one kind of file.
 _CHOICES = ("sound_speed_m_s", "select_nm", "range_nm")
@@ -94,6 +94,7 @@ class Model(Shown):
             "overriding": data.overriding,
             "learned_from": pipeline.learned_from,
             "learned_parts": pipeline.learned_parts,
+            "learned_groups": pipeline.learned_groups,
             **{name: stated(getattr(pipeline, name)) for name in KEPT_TABLES},
         }
         header = {"format": "pacore model", "version": FORMAT_VERSION, "name": pipeline.name}
@@ -190,6 +191,7 @@ def _pipeline(header: dict[str, Any], arrays: dict[str, Array]) -> Pipeline:
         ),
         learned_from=table("learned_from"),
         learned_parts=table("learned_parts"),
+        learned_groups=table("learned_groups"),
         **settings,
     )
 

@@ -40,6 +40,13 @@ def case_values(case: Case, rows: Rows) -> Estimates | None:
     return Estimates(values=np.full((len(rows), 1), case.value), names=["value"], rows=rows)
 
 
+def case_truth(case: Case, kind: type | None) -> Labels | Estimates | None:
+    """The label or the value of the whole case as one row, for an output of that type."""
+    if kind not in (Labels, Estimates):
+        return None
+    return (case_labels if kind is Labels else case_values)(case, Rows(frames=1))
+
+
 def true_labels(outputs: Outputs, rows: Rows, slot: str | None = None) -> Labels | None:
     """The pixel truth where there is one, or else the case's label.
 

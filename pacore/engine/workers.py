@@ -138,25 +138,33 @@ class Workers:
         items: Sequence[Item],
         lost: Callable[[Item, Failure], Value] | None = None,
     ) -> list[Value]:
+        return list(self.each(phase, work, items, lost))
+
+    def each(
+        self,
+        phase: str,
+        work: Callable[..., Value],
+        items: Sequence[Item],
+        lost: Callable[[Item, Failure], Value] | None = None,
+    ) -> Iterator[Value]:
         """`work(item, cache=...)` for each item, in order.
 
         `lost` gives the value of an item that kills each worker that takes it.
         """
-        values = []
         hooks.call("pacore_progress", phase=phase, done=0, total=len(items))
-        for item, done in zip(items, self._map(self.session, work, items), strict=True):
+        results = zip(items, self._map(self.session, work, items), strict=True)
+        for count, (item, done) in enumerate(results, 1):
             if isinstance(done, Failure):
                 if lost is None:
                     raise OutputError(f"{phase}: {done.message}")
                 done = Done(lost(item, done), [], set(), set(), {})
-            values.append(done.value)
             self._found |= done.found
             self._made |= done.made
             self.hashes |= done.hashes
             for text in done.notes:
                 note(text)
-            hooks.call("pacore_progress", phase=phase, done=len(values), total=len(items))
-        return values
+            hooks.call("pacore_progress", phase=phase, done=count, total=len(items))
+            yield done.value
 
 
 def _map_here(session: Session, work: Any, items: Sequence[Any]) -> Iterator[Done]:

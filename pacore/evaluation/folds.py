@@ -1,7 +1,8 @@
 """Groups, and splits that never put one group on both sides."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -9,22 +10,28 @@ import attrs
 
 from pacore.base.errors import InputError, suggest
 from pacore.base.notes import note
-from pacore.data.case import Case
+from pacore.data.case import MASK, REFERENCE, REGIONS, Case
+from pacore.data.rows import Features, class_key
 from pacore.engine.dealing import deal
 from pacore.pipeline.settings import GROUP_COLUMNS, Evaluate
+from pacore.plugin.companions import registered
 from pacore.reading.cells import column_key
+from pacore.reading.keys import DATA_COLUMNS
 
 _DEFAULT_FOLDS = 5
+_OWN_COLUMNS = ("file", "truth", "split", "simulated", MASK, REFERENCE, REGIONS, *DATA_COLUMNS)
 
 
 @attrs.frozen
 class Fold:
     train: Sequence[Case]
     test: Sequence[Case]
+    #: Which of `[evaluate] repeats` it belongs to.
+    repeat: int = 0
 
 
 def group_column(cases: Sequence[Case], evaluate: Evaluate) -> str | None:
-    """The manifest's column that names the independent units, if it has one."""
+    """The manifest's column that names the independent units. None if each scan is one."""
     present = {column for case in cases for column, text in case.row.items() if text}
     if evaluate.group is not None:
         if column_key(evaluate.group) not in present:
@@ -32,25 +39,30 @@ def group_column(cases: Sequence[Case], evaluate: Evaluate) -> str | None:
                 f"[evaluate]: group is {evaluate.group!r}, but the cases have no such column. "
                 f"{suggest(evaluate.group, present)}"
             )
-        return column_key(evaluate.group)
+        return None if column_key(evaluate.group) == "id" else column_key(evaluate.group)
     # Cases that are judged together, such as the images of an organ, belong together too.
     judged = [column_key(column) for column, rule in evaluate.levels.items() if rule != "mean"]
     return next((column for column in (*GROUP_COLUMNS, *judged) if column in present), None)
 
 
+def group_key(name: str) -> str:
+    """The spelling by which groups are matched: 1, 01 and 1.0 are one patient."""
+    number = re.fullmatch(r"0*(\d+?)(\.0+)?", name)
+    return number[1] if number else class_key(name)
+
+
 def groups_of(cases: Sequence[Case], evaluate: Evaluate) -> dict[str, str]:
-    """The group of each case's id. Without a column for it, each scan is its own."""
+    """The group of each case's id. Without a column for it, a scan or a row and its copies are."""
     column = group_column(cases, evaluate)
     # The first name under which each patient, or each scan, was met.
     first_names: dict[object, str] = {}
     groups: dict[str, str] = {}
     for case in cases:
         if not column:
-            group = first_names.setdefault(_scan(case), case.id)
-        elif re.fullmatch(r"\d+(\.0+)?", group := case.row.get(column) or ""):
-            # 1, 01 and 1.0 are one patient.
-            group = first_names.setdefault(int(group.partition(".")[0]), group)
-        if not group and case.has_truth:
+            group = first_names.setdefault(_origin(case), case.id)
+        elif group := case.row.get(column, ""):
+            group = first_names.setdefault(group_key(group), group)
+        elif case.has_truth:
             raise InputError(
                 f"The case {case.id!r} has no {column}. Fill in that cell of the manifest."
             )
@@ -58,27 +70,58 @@ def groups_of(cases: Sequence[Case], evaluate: Evaluate) -> dict[str, str]:
             raise InputError(
                 f"The methods' manifests give {case.id!r} different groups. Align them."
             )
-    if (
-        column in {*map(column_key, evaluate.levels)}
-        and evaluate.group is None
-        and column not in GROUP_COLUMNS
-    ):
-        note(
-            f"No column names the patient, so the groups are the {len({*groups.values()})} "
-            f"values of {column}. Set [evaluate] group if another column does."
-        )
     for level in map(column_key, evaluate.levels):
         if (near := get_close_matches(level, cases[0].row, 1, 0.75)) and near != [level]:
             note(f"There is no column {level!r} for [evaluate] levels. Did you mean {near[0]!r}?")
     return groups
 
 
-def _scan(case: Case) -> str:
-    return (
-        f"{case.data} {case.metadata.variable or ''}".strip()
-        if isinstance(case.data, Path)
-        else case.id
+def _origin(case: Case) -> object:
+    """What a case shares with those that hold the same data: its file, or its row's values."""
+    if isinstance(case.data, Features):
+        return (case.data.values + 0.0).tobytes()  # The sum turns -0.0 into 0.0.
+    return (case.data, case.metadata.variable) if isinstance(case.data, Path) else case.id
+
+
+def require_stated_groups(
+    cases: Sequence[Case], evaluate: Evaluate, roles: Collection[str] = ()
+) -> None:
+    """Refuse to guess whether a column that repeats names the patient. `roles` are known not to."""
+    column = group_column(cases, evaluate)
+    if evaluate.group is not None or column in GROUP_COLUMNS:
+        return
+    known = {*_OWN_COLUMNS, *registered(), *map(column_key, (*roles, *evaluate.levels))}
+    groups = groups_of(cases, evaluate)
+    members: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for case in (case for case in cases if case.has_truth):
+        for name, cell in case.columns.items():
+            if name not in known and name not in case.companions:
+                members[name][cell].add(groups[case.id])
+    # One value throughout cannot tell the cases apart.
+    if repeating := [
+        name
+        for name, cells in members.items()
+        if len(cells) > 1 and any(len(own) > 1 for cell, own in cells.items() if cell)
+    ]:
+        raise InputError(
+            f"[evaluate]: no column is known to name the patient, and several cases share a value "
+            f"of {', '.join(repeating)}. Name the patient's column, as in evaluate.group = "
+            f'"{repeating[0]}", or set evaluate.group = "{column or "id"}" if each '
+            f"{column or 'case'} is independent."
+        )
+    note(
+        f"No column names the patient, so each {column or 'case'} counts as independent. If some "
+        "share a source, name its column with group in [evaluate]."
     )
+
+
+def _apart(train: Sequence[Case], test: Sequence[Case], repeat: int = 0) -> Fold:
+    """A fold in which no copy of a table's test row is trained on, even another patient's."""
+    tested = {_origin(case) for case in test if isinstance(case.data, Features)}
+    kept = [case for case in train if not tested or _origin(case) not in tested]
+    if len(kept) < len(train):
+        note("Some rows of the table are copies of a test row, and were left out of its training.")
+    return Fold(kept, test, repeat)
 
 
 def stated_split(cases: Sequence[Case], evaluate: Evaluate) -> Fold | None:
@@ -99,24 +142,22 @@ def stated_split(cases: Sequence[Case], evaluate: Evaluate) -> Fold | None:
             f"The {column} {shared[0]!r} is in both train and test, which flatters the scores. "
             f"Put all cases of one {column} on the same side of the split."
         )
-    return Fold(train, test)
+    return _apart(train, test)
 
 
 def cross_validation(
-    cases: Sequence[Case], groups: Mapping[str, str], count: int | None
+    cases: Sequence[Case], groups: Mapping[str, str], evaluate: Evaluate, repeat: int = 0
 ) -> list[Fold]:
     """Folds over the cases with truth. The others, such as references, train wherever they may."""
-    folds = []
-    for test in deal([case for case in cases if case.has_truth], groups, count or _DEFAULT_FOLDS):
+    tested, folds = [case for case in cases if case.has_truth], []
+    for test in deal(tested, groups, evaluate.folds or _DEFAULT_FOLDS, evaluate.seed + repeat):
         held_out = {groups[case.id] for case in test}
-        folds.append(Fold([case for case in cases if groups[case.id] not in held_out], test))
+        folds.append(_apart([c for c in cases if groups[c.id] not in held_out], test, repeat))
     return folds
 
 
 def outer_folds(cases: Sequence[Case], evaluate: Evaluate, *, learning: bool) -> list[Fold]:
     """The folds that every method of a benchmark sees."""
-    if learning and group_column(cases, evaluate) is None:
-        _note_ungrouped(cases)
     if not any(case.has_truth for case in cases):
         raise InputError(
             "No case has a label, a value or a truth to score by. Add one to the manifest."
@@ -126,23 +167,17 @@ def outer_folds(cases: Sequence[Case], evaluate: Evaluate, *, learning: bool) ->
             raise InputError(
                 "No case with truth has split = test. Mark some, or remove the column."
             )
+        if evaluate.repeats > 1:
+            raise InputError(
+                "[evaluate]: repeats needs folds, but the cases have a split. Remove one of them."
+            )
         return [split]
-    folds = cross_validation(cases, groups_of(cases, evaluate), evaluate.folds)
-    if len(folds) < (evaluate.folds or (2 if learning else 1)):
+    groups = groups_of(cases, evaluate)
+    repeats = [cross_validation(cases, groups, evaluate, n) for n in range(evaluate.repeats)]
+    if len(repeats[0]) < (evaluate.folds or (2 if learning else 1)):
         unit = group_column(cases, evaluate) or "case"
         raise InputError(
             f"[evaluate]: {evaluate.folds or 2} folds need as many groups, but there are only "
-            f"{len(folds)} (by {unit}). Use fewer folds, or add cases."
+            f"{len(repeats[0])} (by {unit}). Use fewer folds, or add cases."
         )
-    return folds
-
-
-def _note_ungrouped(cases: Sequence[Case]) -> None:
-    """A column that repeats, but not throughout, may well name the source of the scans."""
-    known = {"file", "truth", "split", *(name for case in cases for name in case.companions)}
-    columns = {name: {case.columns.get(name) for case in cases} for name in cases[0].columns}
-    likely = [name for name in columns if name not in known and 2 < len(columns[name]) < len(cases)]
-    note(
-        "No column names the patient, so each scan counts as independent. If some share a source, "
-        "name its column with group in [evaluate]" + (f": {', '.join(likely)}?" if likely else ".")
-    )
+    return [fold for folds in repeats for fold in folds]

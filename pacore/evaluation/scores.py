@@ -1,30 +1,31 @@
-"""Pools the cases' evidence at each level, and scores it."""
+"""Pools the cases' results at each level, and scores them."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import count
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from pacore.base.checks import Array
 from pacore.base.errors import InputError, located
 from pacore.base.notes import note
 from pacore.data.case import Case
-from pacore.data.rows import Estimates, Labels, Rows
-from pacore.engine import truths
-from pacore.evaluation import samples
-from pacore.evaluation.evidence import Evidence
-from pacore.evaluation.resampling import Scorer, intervals, with_exact_bound
-from pacore.evaluation.samples import Sample
+from pacore.data.rows import Estimates, Labels
+from pacore.engine.truths import case_truth
+from pacore.evaluation.answers import any_positive, consensus
+from pacore.evaluation.applying import CaseResult
+from pacore.evaluation.pixels import PixelSample, at_most, on_own_mask, pooled_pixels
+from pacore.evaluation.resampling import Scorer, exact_interval, intervals
+from pacore.evaluation.samples import Sample, answered
 from pacore.pipeline.settings import Evaluate
 from pacore.reading.cells import column_key
 
-#: Rows that are kept for intervals, paired tests and plots. A score itself uses them all.
-_KEPT_ROWS = 6000
+#: The pixels that are resampled for intervals and tests, and drawn. A score itself uses them all.
+RESAMPLED_PIXELS = 6000
+#: The pixels that are kept, for comparing a method with others on those that they share.
+_COMPARED_PIXELS = 400_000
 
-Judged = Sequence[tuple[Case, Evidence]]
+Tested = Sequence[tuple[Case, CaseResult]]
 
 
 @attrs.frozen(kw_only=True)
@@ -35,29 +36,39 @@ class Score:
     metric: str
     level: str
     value: float
-    low: float
-    high: float
+    low: float = np.nan
+    high: float = np.nan
     n: int
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Scored:
-    """One split at one level."""
+class LevelScores:
+    """The scores of one split at one level, with the rows behind them."""
 
     split: str
     level: str
     scores: tuple[Score, ...]
-    #: Thinned to a few thousand rows.
+    #: Pixels are thinned to a few thousand.
     sample: Sample
     #: For labels, the counts `[true class, none and each predicted class]` of all rows.
     confusion: Any = None
+    #: At the level of pixels, while a benchmark still has to compare its methods.
+    pixels: PixelSample | None = None
+
+    def value(self, metric: str) -> float | None:
+        return next((score.value for score in self.scores if score.metric == metric), None)
+
+    @property
+    def on_own_mask(self) -> bool:
+        """Whether the method itself chose the pixels that it is scored on."""
+        return self.value("mask-pixels") is not None
 
 
 def scorers(evaluate: Evaluate, sample: Sample) -> dict[str, Scorer]:
     """A function for each metric, and for the share of rows that were answered."""
     if sample.truth is None:  # The frames were scored one by one.
         return {name: _mean_of(column) for column, name in enumerate(evaluate.scorers)}
-    return {**evaluate.scorers, "coverage": lambda predicted, _: samples.answered(predicted).mean()}
+    return {**evaluate.scorers, "coverage": lambda predicted, _: answered(predicted).mean()}
 
 
 def _mean_of(column: int) -> Scorer:
@@ -65,146 +76,118 @@ def _mean_of(column: int) -> Scorer:
 
 
 def score(
-    judged: Judged, groups: Mapping[str, str], evaluate: Evaluate, split: str
-) -> list[Scored]:
+    tested: Tested, groups: Mapping[str, str], evaluate: Evaluate, split: str, repeats: int = 1
+) -> list[LevelScores]:
     """The scores at every level that the truth allows, the finest first."""
-    results = []
-    for level, sample in pooled(judged, groups, evaluate).items():
-        functions, (predicted, truth) = scorers(evaluate, sample), sample.pair()
-        thinned = sample.thinned(_KEPT_ROWS)
-        with located("[evaluate]"):
-            values = [float(function(predicted, truth)) for function in functions.values()]
-        bounds = intervals(list(functions.values()), thinned, values)
-        if level != "pixel" and isinstance(truth, Labels):
-            for index, metric in enumerate(evaluate.scorers.values()):
-                bounds[index] = with_exact_bound(metric, thinned, bounds[index])
-        rows = len(predicted.values)
-        scores = tuple(
-            Score(split=split, metric=name, level=level, value=value, low=low, high=high, n=rows)
-            for name, value, (low, high) in zip(functions, values, bounds, strict=True)
-        )
-        if level == "pixel" and (marked := sum(evidence.marked for _, evidence in judged)):
-            share = sum(evidence.reached for _, evidence in judged) / marked
-            scores += (
-                attrs.evolve(
-                    scores[0],
-                    metric="mask-coverage",
-                    value=share,
-                    low=np.nan,
-                    high=np.nan,
-                    n=marked,
-                ),
-            )
-        confusion = predicted.confusion(truth) if isinstance(truth, Labels) else None
-        results.append(
-            Scored(split=split, level=level, scores=scores, sample=thinned, confusion=confusion)
-        )
-    if results and (finest := results[0]).confusion is not None:
-        _note_strange_classes(finest.confusion, finest.sample.truth.classes)
-    return results
+    levels = []
+    for level, rows in pooled(tested, groups, evaluate).items():
+        scored = _at_level(rows, evaluate, split, level, repeats)
+        if isinstance(rows, PixelSample):
+            sizes = _mask_size(tested, scored.scores[0], repeats)
+            kept = at_most(rows, _COMPARED_PIXELS)
+            scored = attrs.evolve(scored, scores=(*scored.scores, *sizes), pixels=kept)
+        levels.append(scored)
+    if levels and levels[0].confusion is not None:
+        _note_strange_classes(levels[0])
+    return levels
 
 
-def _note_strange_classes(confusion: Array, classes: Sequence[str]) -> None:
-    strange = confusion[:, 1:].any(axis=0) & ~confusion.any(axis=1)
-    if names := [repr(classes[index]) for index in np.flatnonzero(strange).tolist()]:
+def _at_level(
+    rows: Sample, evaluate: Evaluate, split: str, level: str, repeats: int
+) -> LevelScores:
+    whole = on_own_mask(rows) if isinstance(rows, PixelSample) else rows
+    sample = whole.thinned(RESAMPLED_PIXELS) if isinstance(rows, PixelSample) else rows
+    functions, (predicted, truth) = scorers(evaluate, sample), whole.pair()
+    with located("[evaluate]"):
+        values = [float(function(predicted, truth)) for function in functions.values()]
+    bounds = intervals(list(functions.values()), sample)
+    count, scores = len(predicted.values) // (1 if rows.units is not None else repeats), []
+    for (name, function), value, (low, high) in zip(functions.items(), values, bounds, strict=True):
+        if getattr(function, "is_count", False):
+            scale = len(whole) / len(sample) / repeats
+            value, low, high = value / repeats, low * scale, high * scale
+        elif low == high in (0, 1) and level != "pixel" and isinstance(truth, Labels):
+            low, high = (low, high) if name == "coverage" else exact_interval(function, sample, low)
+        ends = {"low": float(np.minimum(low, value)), "high": float(np.maximum(high, value))}
+        scores.append(Score(split=split, metric=name, level=level, value=value, n=count, **ends))
+    confusion = predicted.confusion(truth) if isinstance(truth, Labels) else None
+    return LevelScores(
+        split=split, level=level, scores=tuple(scores), sample=sample, confusion=confusion
+    )
+
+
+def _mask_size(tested: Tested, like: Score, repeats: int) -> list[Score]:
+    """How many of the pixels with truth lie in the method's mask, if it has one."""
+    pixels = [result.pixels for _, result in tested if result.pixels]
+    marked, masked = sum(each.marked for each in pixels), sum(each.masked for each in pixels)
+    if not marked:
+        return []
+    like = attrs.evolve(like, low=np.nan, high=np.nan)
+    return [
+        attrs.evolve(like, metric="mask-coverage", value=masked / marked, n=marked // repeats),
+        attrs.evolve(like, metric="mask-pixels", value=masked // repeats),
+    ]
+
+
+def _note_strange_classes(scored: LevelScores) -> None:
+    strange = scored.confusion[:, 1:].any(axis=0) & ~scored.confusion.any(axis=1)
+    if names := [repr(scored.sample.truth.classes[n]) for n in np.flatnonzero(strange).tolist()]:
         note(
             f"Some rows were called {', '.join(names)}, which no truth is. They are wrong in "
             "accuracy, but count as negatives in specificity. Check the classes' names."
         )
 
 
-def first_score(judged: Judged, groups: Mapping[str, str], evaluate: Evaluate) -> float:
-    """The first metric at the finest level, signed so that higher is better."""
-    for sample in pooled(judged, groups, evaluate).values():
-        function = next(iter(scorers(evaluate, sample).values()))
-        return better_sign(evaluate) * float(function(*sample.pair()))
-    return np.nan
+def first_metric(evaluate: Evaluate, sample: Sample) -> tuple[str, Scorer, int]:
+    """The name and function of the metric that ranks, and 1 if higher is better or else -1."""
+    name, function = next(iter(scorers(evaluate, sample).items()))
+    return name, function, 1 if evaluate.scorers[name].higher_is_better else -1
 
 
-def better_sign(evaluate: Evaluate) -> int:
-    return 1 if next(iter(evaluate.scorers.values())).higher_is_better else -1
-
-
-def pooled(judged: Judged, groups: Mapping[str, str], evaluate: Evaluate) -> dict[str, Sample]:
+def pooled(tested: Tested, groups: Mapping[str, str], evaluate: Evaluate) -> dict[str, Sample]:
     """A sample for each level."""
     if not evaluate.scorers:
         return {}
     numbers = {group: number for number, group in enumerate(sorted(set(groups.values())))}
-
-    def number(case: Case) -> int:
-        return numbers[groups[case.id]]
-
-    cases = [
-        (case, (evidence.answer, truth))
-        for case, evidence in judged
-        if (truth := _case_truth(case, evidence))
-    ]
-    found = {"pixel": _frames(judged, number, evaluate) or _pixels(judged, number)}
-    if cases:
-        by_case = found["case"] = Sample.of([p for _, p in cases], [number(c) for c, _ in cases])
-        # A training case is judged once by each fold, and each fold's verdicts stand alone.
-        counters: dict[str, Iterator[int]] = defaultdict(count)
-        turns = [next(counters[case.id]) for case, _ in cases]
+    number = {case.id: numbers[groups[case.id]] for case, _ in tested}
+    found: dict[str, Sample | None] = {
+        "pixel": pooled_pixels([(c.id, number[c.id], r.pixels) for c, r in tested if r.pixels])
+    }
+    if frames := [(row, number[case.id]) for case, result in tested for row in result.frame_scores]:
+        values, owners = zip(*frames, strict=True)
+        table = Estimates(values=np.array(values), names=evaluate.scorers)
+        found["pixel"] = Sample(predicted=table, truth=None, groups=np.array(owners))
+    known = [(c, r.answer, truth) for c, r in tested if (truth := case_truth(c, r.kind))]
+    if known:
+        cases, answers, truths = zip(*known, strict=True)
+        by_case = found["case"] = Sample.of(answers, truths, groups=[number[c.id] for c in cases])
         for column, rule in evaluate.levels.items():
-            units = [case.row.get(column_key(column), "") for case, _ in cases]
-            if any(units):
-                found[column] = _by_unit(by_case, units, turns, rule, str(evaluate.positive))
-    return {level: sample for level, sample in found.items() if sample and len(sample.groups)}
-
-
-def _case_truth(case: Case, evidence: Evidence) -> Any:
-    spread = {Labels: truths.case_labels, Estimates: truths.case_values}.get(evidence.kind)
-    return spread and spread(case, Rows(frames=1))
-
-
-def _frames(judged: Judged, number: Callable[[Case], int], evaluate: Evaluate) -> Sample | None:
-    rows = [(row, number(case)) for case, evidence in judged for row in evidence.frame_scores]
-    if not rows:
-        return None
-    values, groups = zip(*rows, strict=True)
-    table = Estimates(values=np.array(values), names=evaluate.scorers)
-    return Sample(predicted=table, truth=None, groups=np.array(groups))
-
-
-def _pixels(judged: Judged, number: Callable[[Case], int]) -> Sample | None:
-    stride = max((evidence.pixels.stride for _, evidence in judged), default=1)
-    pairs = [
-        (pair, number(case)) for case, each in judged for pair in each.pixels.at_stride(stride)
-    ]
-    if not pairs:
-        return None
-    # A target that the mask misses counts as one of the usual size, all of it unanswered.
-    found = sum(evidence.found for _, evidence in judged)
-    usual_size = max(1, round(sum(len(truth.values) for (_, truth), _ in pairs) / max(1, found)))
-    like = pairs[0][0][0]
-    for case, evidence in judged:
-        for targets in evidence.missed:
-            truth = targets.select(np.repeat(np.arange(len(targets.values)), usual_size))
-            pairs.append(((samples.unanswered(like, len(truth.values)), truth), number(case)))
-    return Sample.of(*zip(*pairs, strict=True))
+            if any(units := [case.row.get(column_key(column), "") for case in cases]):
+                found[column] = _by_unit(by_case, cases, units, rule, str(evaluate.positive))
+    return {level: sample for level, sample in found.items() if sample}
 
 
 def _by_unit(
-    cases: Sample, units: Sequence[str], turns: Sequence[int], rule: str, positive: str
+    sample: Sample, cases: Sequence[Case], units: Sequence[str], rule: str, positive: str
 ) -> Sample:
-    if (rule == "mean") != isinstance(cases.truth, Estimates):
+    if (rule == "mean") != isinstance(sample.truth, Estimates):
         raise InputError(
             '[evaluate]: a level of "mean" suits estimates; "any" and "majority", labels.'
         )
     named = np.flatnonzero([bool(unit) for unit in units])
     if rule == "mean":
-        return attrs.evolve(cases, units=np.unique(units, return_inverse=True)[1]).select(named)
-    # Within a group, since every patient may have a "left" and a "right".
-    members = defaultdict(list)
+        return attrs.evolve(sample, units=np.unique(units, return_inverse=True)[1]).select(named)
+    # Within a group, since every patient may have a "left" and a "right". A case that is scored
+    # again, by another fold or in another repeat, joins the others' next turn.
+    members, turns = defaultdict(list), Counter[str]()
     for row in named.tolist():
-        members[cases.groups[row], units[row], turns[row]].append(row)
+        turns[cases[row].id] += 1
+        members[sample.groups[row], units[row], turns[cases[row].id]].append(row)
 
-    def verdict(labels: Labels) -> Any:
-        return (
-            samples.any_positive(labels, positive) if rule == "any" else samples.consensus(labels)
-        )
+    def answer(labels: Labels) -> Any:
+        return any_positive(labels, positive) if rule == "any" else consensus(labels)
 
-    parts = [cases.select(np.array(rows)) for rows in members.values()]
+    parts = [sample.select(np.array(rows)) for rows in members.values()]
     with located("[evaluate]: positive"):
-        pairs = [(verdict(part.predicted), verdict(part.truth)) for part in parts]
-    return Sample.of(pairs, [group for group, *_ in members])
+        answers, truths = ([answer(part.pair()[side]) for part in parts] for side in (0, 1))
+    return Sample.of(answers, truths, groups=[group for group, *_ in members])

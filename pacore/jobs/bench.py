@@ -1,6 +1,8 @@
 """Compares methods on the same folds."""
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
@@ -11,17 +13,18 @@ import numpy as np
 
 from pacore.base.arguments import checked
 from pacore.base.checks import machine_memory_bytes
-from pacore.base.errors import InputError, located, require_any_success
+from pacore.base.errors import Failure, InputError, located, require_any_success
 from pacore.base.notes import collecting_notes, note
 from pacore.data.case import Case
 from pacore.data.rows import Labels
 from pacore.engine.truths import classes_of
 from pacore.evaluation.applying import prepare_case
 from pacore.evaluation.copies import require_apart
-from pacore.evaluation.folds import Fold, groups_of, outer_folds
-from pacore.evaluation.ranking import CHOSEN, compare, on_one_level
-from pacore.evaluation.result import Followup, MethodResult, Result
-from pacore.evaluation.trials import Trial, Verdict, run_trial
+from pacore.evaluation.folds import Fold, groups_of, outer_folds, require_stated_groups
+from pacore.evaluation.ranking import compare, leaderboard, on_one_level
+from pacore.evaluation.result import CHOSEN, Followup, MethodResult, Result
+from pacore.evaluation.stored import ModelFile
+from pacore.evaluation.validation import cross_validate
 from pacore.jobs.benchmark import Benchmark
 from pacore.jobs.job import Job, files_read, read_document, read_options, where
 from pacore.pipeline.documents import Method
@@ -29,6 +32,8 @@ from pacore.pipeline.sweeps import in_words
 
 #: Every fold of every method goes over the same cases, so a benchmark keeps more in memory.
 _MEMORY_BYTES = 1_400_000_000
+#: A sweep that does not choose enters the leaderboard with all its settings if they are so few.
+_FEW_SETTINGS = 5
 
 
 @checked
@@ -50,23 +55,23 @@ def bench(
             spec = Benchmark.parse(document, set or {})
         groups = groups_of([case for cases in spec.cases.values() for case in cases], spec.evaluate)
         learning = any(variant.pipeline.learns for variant in spec.variants)
-        folds = {
-            key: outer_folds(
-                [c for c in cases if not spec.condition(c)], spec.evaluate, learning=learning
-            )
-            for key, cases in spec.cases.items()
-        }
-        if learning:
-            require_apart([fold for each in folds.values() for fold in each])
+        folds = {}
+        for key, cases in spec.cases.items():
+            main = [case for case in cases if not spec.condition(case)]
+            require_stated_groups(main, spec.evaluate, spec.roles)
+            folds[key] = outer_folds(main, spec.evaluate, learning=learning)
         memory_bytes = min(_MEMORY_BYTES, machine_memory_bytes() // 8)
         pipelines = [variant.pipeline for variant in spec.variants]
         reads = [path, *files_read(spec.inputs, pipelines, chain(*spec.cases.values()))]
         with Job.start(path.stem, Path(out), how, notes, reads, memory_bytes=memory_bytes) as job:
             rows, followups = _Contest(spec, job, groups, folds).hold()
+            leaders = leaderboard(rows)
+            light = {row: row.without_pixels() for row in rows}
             result = attrs.evolve(
-                job.result(rows, groups, spec.report),
+                job.result(list(light.values()), groups, spec.report),
                 is_benchmark=True,
-                comparisons=compare(rows),
+                leaderboard=[light[row] for row in leaders],
+                comparisons=compare(leaders),
                 followups=followups,
             )
             return job.publish(result, spec.inputs)
@@ -79,40 +84,40 @@ class _Contest:
     groups: Mapping[str, str]
     #: For each of the benchmark's lists of cases.
     folds: Mapping[object, Sequence[Fold]]
+    _models: ModelFile = attrs.field(factory=ModelFile)
 
     def hold(self) -> tuple[list[MethodResult], list[Followup]]:
         self._prepare()
-        trials = [
-            Trial(
-                MethodResult(
-                    method=variant.method.name,
-                    setting=in_words(variant.settings),
-                    settings=variant.settings,
-                    pipeline=variant.pipeline,
-                    cases=self.spec.cases[variant.data],
-                    folds=[(fold, variant.pipeline) for fold in self.folds[variant.data]],
-                ),
-                rehearse=variant.method.choose and bool(variant.settings),
-                needs=variant.method.when,
+        sizes, tasks = Counter(variant.method.name for variant in self.spec.variants), []
+        for variant in self.spec.variants:
+            chooses = variant.method.choose and bool(variant.settings)
+            row = MethodResult(
+                method=variant.method.name,
+                setting=in_words(variant.settings),
+                settings=variant.settings,
+                pipeline=variant.pipeline,
+                cases=self.spec.cases[variant.data],
+                folds=[(fold, variant.pipeline) for fold in self.folds[variant.data]],
+                contends=not chooses and sizes[variant.method.name] <= _FEW_SETTINGS,
             )
-            for variant in self.spec.variants
-        ]
-        results = self._judge("Methods", trials)
-        with located(f"method {trials[0].row.method!r}"):
-            require_any_success([row.failure for row, _ in results])
+            tasks.append(self._task(row, needs=variant.method.when, rehearse=chooses))
+        scored = self._carry_out("Methods", tasks)
+        with located(f"method {scored[0].method!r}"):
+            require_any_success([row.failure for row in scored])
 
         rows, later = [], []
-        for _, group in groupby(results, key=lambda pair: pair[0].method):
+        followed = self.spec.followup.best if self.spec.followup else 0
+        for _, group in groupby(scored, key=lambda row: row.method):
             settings = list(group)
-            works = any(row.scored for row, _ in settings)
-            rows += [_excused(row) if works else row for row, _ in settings]
-            ranked = _ranked(settings)
+            works = any(row.scored for row in settings)
+            rows += [_excused(row) if works else row for row in settings]
+            ranked = _ranked(settings, max(1, followed))
             if ranked and ranked[0].choices:
-                ((ranked[0], _),) = self._judge(f"Choosing: {ranked[0].method}", [Trial(ranked[0])])
+                ranked[:1] = self._carry_out(
+                    f"Choosing: {ranked[0].method}", [self._task(ranked[0])]
+                )
                 rows.append(ranked[0])
-            later += list(
-                enumerate(ranked[: self.spec.followup.best if self.spec.followup else 0], 1)
-            )
+            later += [(n, row) for n, row in enumerate(ranked[:followed], 1) if not row.failure]
         return on_one_level(rows), self._follow_up(later)
 
     def _prepare(self) -> None:
@@ -129,19 +134,29 @@ class _Contest:
                 with located("[evaluate]: positive"):
                     Labels(values=[0], classes=classes).number(str(positive))
             pipelines = [variant.pipeline for variant in self.spec.variants if variant.data == key]
-            self.job.workers.map(
-                "Preparing", partial(prepare_case, pipelines), main, lambda *_: None
-            )
+            prepare = partial(prepare_case, pipelines)
+            hashes = self.job.workers.map("Preparing", prepare, main, lambda *_: ())
+            if any(pipeline.learns for pipeline in pipelines):
+                require_apart(self.folds[key], dict(zip(main, hashes, strict=True)))
 
-    def _judge(self, phase: str, trials: Sequence[Trial]) -> list[tuple[MethodResult, Verdict]]:
-        work = partial(run_trial, self.groups)
-        verdicts = self.job.workers.map(
-            phase, work, trials, lambda _, why: Verdict({"failure": why})
+    def _task(self, row: MethodResult, **how: Any) -> "partial[MethodResult]":
+        return partial(
+            cross_validate, attrs.evolve(row, models=list(row.models)), self.groups, **how
         )
-        return [
-            (attrs.evolve(trial.row, **verdict.fields), verdict)  # type: ignore[arg-type]
-            for trial, verdict in zip(trials, verdicts, strict=True)
-        ]
+
+    def _carry_out(
+        self, phase: str, tasks: Sequence["partial[MethodResult]"]
+    ) -> list[MethodResult]:
+        def lost(task: "partial[MethodResult]", why: Failure) -> MethodResult:
+            row: MethodResult = attrs.evolve(task.args[0], failure=why)
+            return row
+
+        rows: list[MethodResult] = []
+        done: Iterable[MethodResult] = self.job.workers.each(phase, operator.call, tasks, lost)
+        for task, row in zip(tasks, done, strict=True):
+            own = {name: getattr(task.args[0], name) for name in ("pipeline", "cases", "folds")}
+            rows.append(attrs.evolve(row, models=self._models.keep(row.models), **own))
+        return rows
 
     def _follow_up(self, ranked: Sequence[tuple[int, MethodResult]]) -> list[Followup]:
         """Test each row's models, as they are, on the cases of every condition."""
@@ -156,10 +171,10 @@ class _Contest:
         if not tasks or self.spec.followup is None:
             return []
         pending = [row for _, _, row in tasks if not row.scored]
-        judged = self._judge(
-            "Other conditions", [Trial(row, held_out_only=True) for row in pending]
-        )
-        done = {before: after for before, (after, _) in zip(pending, judged, strict=True)}
+        later = [
+            self._task(attrs.evolve(r, contends=False), training_scores=False) for r in pending
+        ]
+        done = dict(zip(pending, self._carry_out("Other conditions", later), strict=True))
         for row in done.values():
             for failure in [row.failure] if row.failure else row.failures.values():
                 note(f"{row.method} failed under another condition: {failure.message}")
@@ -176,14 +191,14 @@ class _Contest:
 
     def _tested_on(self, row: MethodResult, cases: Sequence[Case]) -> MethodResult:
         """Each case goes to the first fold that never trained on its group."""
-        folds = []
-        for fold, pipeline in row.folds:
+        folds, models = [], []
+        for (fold, pipeline), model in zip(row.folds, row.models, strict=True):
             seen = {self.groups[case.id] for case in fold.train}
-            folds.append(
-                (Fold(fold.train, [c for c in cases if self.groups[c.id] not in seen]), pipeline)
-            )
+            if unseen := [case for case in cases if self.groups[case.id] not in seen]:
+                folds.append((Fold(fold.train, unseen), pipeline))
+                models.append(model)
             cases = [case for case in cases if self.groups[case.id] in seen]
-        return attrs.evolve(row, folds=[pair for pair in folds if pair[0].test], scored=())
+        return attrs.evolve(row, folds=folds, models=models, scored=())
 
 
 def _excused(row: MethodResult) -> MethodResult:
@@ -191,23 +206,22 @@ def _excused(row: MethodResult) -> MethodResult:
     return attrs.evolve(row, applies=False) if row.failure and not row.failure.traceback else row
 
 
-def _ranked(settings: Sequence[tuple[MethodResult, Verdict]]) -> list[MethodResult]:
+def _ranked(settings: Sequence[MethodResult], count: int) -> list[MethodResult]:
     """Rows in which each fold takes its best setting by training data, its second best, and so on.
 
     A method with one setting gives that row, and a sweep that does not choose gives none.
     """
-    if len(settings) == 1 and not settings[0][1].rehearsals:
-        return [row for row, _ in settings if not row.failure]
-    rehearsed = [(row, verdict.rehearsals) for row, verdict in settings if verdict.rehearsals]
-    if not rehearsed:
+    if len(settings) == 1 and not settings[0].rehearsals:
+        return [row for row in settings if not row.failure]
+    if not (rehearsed := [row for row in settings if row.rehearsals]):
         return []
-    if np.isnan([scores for _, scores in rehearsed]).all(axis=0).any():
+    merits = np.array([row.rehearsals for row in rehearsed])
+    if np.isnan(merits).all(axis=0).any():
         note("Some fold has too few training cases to choose a setting, so none is chosen.")
         return []
-    merits = np.nan_to_num([scores for _, scores in rehearsed], nan=-np.inf)
     ranked = []
-    for places in np.argsort(-merits, axis=0, kind="stable"):
-        picks = [rehearsed[place][0] for place in places]
+    for places in np.argsort(-np.nan_to_num(merits, nan=-np.inf), axis=0, kind="stable")[:count]:
+        picks = [rehearsed[place] for place in places]
         ranked.append(
             MethodResult(
                 method=picks[0].method,
@@ -215,6 +229,7 @@ def _ranked(settings: Sequence[tuple[MethodResult, Verdict]]) -> list[MethodResu
                 pipeline=picks[0].pipeline,
                 cases=picks[0].cases,
                 folds=[pick.folds[index] for index, pick in enumerate(picks)],
+                models=[pick.models[index] for index, pick in enumerate(picks)],
                 choices=[pick.setting for pick in picks],
             )
         )

@@ -23,6 +23,9 @@ from pacore.pipeline.spec import Pipeline, parse_steps, section
 from pacore.pipeline.wiring import companions_of
 from pacore.reading.cells import column_key
 
+#: The keys of `[evaluate]` that decide the folds, which all methods share.
+_OF_THE_FOLDS = ("group", "folds", "repeats", "seed")
+
 
 @attrs.frozen(kw_only=True)
 class Method:
@@ -177,8 +180,10 @@ class Benchmark:
     def _splitting(self) -> Evaluate:
         """`[evaluate]`, with what the pipelines say about groups: all methods share the folds."""
         own = [variant.pipeline.evaluate for variant in self.variants]
-        if len({(each.group, each.folds) for each in own}) > 1:
-            raise InputError("evaluate.group and evaluate.folds cannot be swept. Set one of each.")
+        if len({tuple(getattr(each, key) for key in _OF_THE_FOLDS) for each in own}) > 1:
+            raise InputError(
+                f"[evaluate]: {', '.join(_OF_THE_FOLDS)} cannot be swept. Set one of each."
+            )
         judged: Any = {
             c: "majority" for each in own for c, rule in each.levels.items() if rule != "mean"
         }
@@ -210,11 +215,18 @@ class Benchmark:
     def condition(self, case: Case) -> str | None:
         return self.followup.condition(case) if self.followup else None
 
+    @property
+    def roles(self) -> set[str]:
+        """The columns to which the benchmark gives a meaning."""
+        own = [variant.pipeline for variant in self.variants]
+        named = {name for each in own for name in (*each.train.where, *each.evaluate.levels)}
+        return named | ({self.followup.column} if self.followup else set())
+
 
 def _agreed(tables: Sequence[Document]) -> Document:
     """What one method's `[evaluate]` says of these keys holds for all, or no score compares."""
     agreed = {}
-    for key in ("group", "folds", "positive"):
+    for key in (*_OF_THE_FOLDS, "positive"):
         stated = {class_key(str(table[key])): table[key] for table in tables if key in table}
         if len(stated) > 1:
             raise InputError(f"the methods differ in evaluate.{key}. Set it in [evaluate].")

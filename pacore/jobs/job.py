@@ -185,6 +185,7 @@ class Job:
             seconds = time.perf_counter() - self._start_s
             records.write_record(result, staging, self.workers, inputs, seconds)
         self.folder.publish(keeps)
+        result = result.as_published()
         hooks.call("pacore_progress", phase="Report", done=1, total=1)
         hooks.call("pacore_run_end", result=result)
         return result

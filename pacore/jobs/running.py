@@ -15,13 +15,18 @@ from pacore.engine.cache import Cache
 from pacore.engine.model import Model, load, stated
 from pacore.engine.plan import Plan
 from pacore.engine.workers import Options
-from pacore.evaluation.applying import Outcome, apply_case, prepare_case
+from pacore.evaluation.applying import (
+    CaseResult,
+    apply_case,
+    collected,
+    prepare_case,
+    require_scorable,
+)
 from pacore.evaluation.copies import require_apart
-from pacore.evaluation.evidence import require_scorable
-from pacore.evaluation.folds import Fold, groups_of, stated_split
+from pacore.evaluation.folds import Fold, group_column, groups_of, stated_split
 from pacore.evaluation.groups import assign_groups
 from pacore.evaluation.result import Result
-from pacore.evaluation.single import judge, split_by_origin
+from pacore.evaluation.validation import score_run, split_by_origin, with_patients
 from pacore.jobs.job import Job, files_read, read_document, read_options, where
 from pacore.output.case_file import CaseFile
 from pacore.pipeline import documents
@@ -61,9 +66,9 @@ def fit(pipeline: Method, *inputs: Any, set: Mapping[str, Any] | None = None) ->
     parsed, source = _parse(pipeline, inputs, set)
     cases, cache = source.cases(parsed), Cache()
     fold = stated_split(cases, parsed.evaluate) or Fold(cases, [])
-    require_apart([fold])
     parsed = _remembering(Plan.first(parsed, cases, cache))
-    return Model(fitting.fit(parsed, fold.train, groups_of(cases, parsed.evaluate), cache))
+    fitted = fitting.fit(parsed, fold.train, groups_of(cases, parsed.evaluate), cache)
+    return Model(with_patients(fitted, fold.train))
 
 
 def _parse(
@@ -146,8 +151,6 @@ def _execute(
     fold = stated_split(cases, evaluate) if trains else None
     fold = fold or (Fold(cases, []) if pipeline.learns else Fold([], cases))
 
-    if pipeline.learns:
-        require_apart([fold])
     files = ["model.npz", *(f"cases/{case.id}.h5" for case in cases)]
     reads = files_read(inputs, [pipeline], cases)
     with Job.start(pipeline.name, out, options, notes, reads, files) as job:
@@ -155,15 +158,20 @@ def _execute(
         require_scorable(plan)
         pipeline = _remembering(plan)
         if trains and pipeline.learns:
-            job.workers.map(
-                "Preparing", partial(prepare_case, [pipeline]), fold.train, lambda *_: None
-            )
+            both = [*fold.train, *fold.test]
+            prepare = partial(prepare_case, [pipeline])
+            hashes = job.workers.map("Preparing", prepare, both, lambda *_: ())
+            require_apart([fold], dict(zip(both, hashes, strict=True)))
             learn = partial(fitting.fit, cases=fold.train, groups=groups)
             (pipeline,) = job.workers.map("Fitting", learn, [pipeline])
+            pipeline = with_patients(pipeline, fold.train)
         work = partial(apply_case, pipeline, partial(CaseFile.saving, job.folder))
-        outcomes = job.workers.map("Cases", work, cases, lambda case, why: Outcome(case.id, why))
-        require_any_success([outcome.failure for outcome in outcomes])
+        results = collected(
+            job.workers.each("Cases", work, cases, lambda c, why: CaseResult(c.id, why))
+        )
+        require_any_success([result.failure for result in results])
         if not trains:
-            fold = split_by_origin(pipeline, cases, groups, outcomes)
-        method = judge(pipeline, fold, cases, outcomes, groups)
+            named = group_column(cases, evaluate) is not None
+            fold = split_by_origin(pipeline, cases, results, groups, named=named)
+        method = score_run(pipeline, fold, cases, results, groups)
         return job.publish(job.result([method], groups, pipeline.report), inputs)

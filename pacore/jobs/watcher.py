@@ -18,10 +18,10 @@ import attrs
 from pacore.base.errors import InputError, OutputError, caught, writing
 from pacore.base.notes import note
 from pacore.data.case import Case
-from pacore.evaluation.applying import Outcome, apply_case
+from pacore.evaluation.applying import CaseResult, apply_case
 from pacore.evaluation.folds import Fold
 from pacore.evaluation.result import Result
-from pacore.evaluation.single import judge
+from pacore.evaluation.validation import score_run
 from pacore.jobs.arrivals import Arrivals, Stamps, require_scans_remain, still_there
 from pacore.jobs.job import Job
 from pacore.output import csv_files, growing
@@ -68,7 +68,7 @@ class _Failing:
     """A version of a scan that has had no answer so far."""
 
     stamps: Stamps
-    outcome: Outcome
+    outcome: CaseResult
     #: How long after its first failure it is tried again, in case it was merely locked.
     retry_s: float
     since_s: float = attrs.field(factory=time.monotonic)
@@ -84,7 +84,7 @@ class Watcher:
     _model_key: str
     _answered: list[Answered] = attrs.field(factory=list)
     #: Those of this watch, without the ones that it goes on from.
-    _outcomes: list[Outcome] = attrs.field(factory=list)
+    _outcomes: list[CaseResult] = attrs.field(factory=list)
     #: The latest answer that each of the folder's names is part of.
     _latest: dict[str, Answered] = attrs.field(factory=dict)
     #: For each id that is taken, in lower case: the last number that was put after it.
@@ -125,7 +125,7 @@ class Watcher:
         outcomes = list(self._outcomes)
         for scan, failing in self._failing.items():
             path, failure = self._arrivals.folder / scan, failing.outcome.failure
-            if failure and path.is_dir() and failing.outcome.evidence is None:
+            if failure and path.is_dir() and failing.outcome.kind is None:
                 note(f"A subfolder was not read as a scan. {failure.message}")
             elif failing.told or path.exists():
                 cases.append(self._case(name := self._free_id(scan), scan, failing.stamps))
@@ -152,7 +152,7 @@ class Watcher:
         now_s = time.monotonic()
         due = {n: each for n, each in self._failing.items() if now_s - each.since_s >= each.retry_s}
         for failing in due.values():
-            opened = failing.outcome.evidence is not None
+            opened = failing.outcome.kind is not None
             failing.retry_s = math.inf if opened else 2 * (now_s - failing.since_s)
         return list(due)
 
@@ -162,11 +162,11 @@ class Watcher:
         job.workers.forget()  # Its files may have changed since they were last read.
         earlier_hashes, job.workers.hashes = job.workers.hashes, {}
         work = partial(apply_case, self._pipeline, partial(CaseFile.saving, job.folder))
-        (outcome,) = job.workers.map("Scan", work, [case], lambda c, why: Outcome(c.id, why))
+        (outcome,) = job.workers.map("Scan", work, [case], lambda c, why: CaseResult(c.id, why))
         hashes = {str(path): each for path, each in job.workers.hashes.items()}
         earlier_hashes |= job.workers.hashes
         job.workers.hashes = earlier_hashes
-        if outcome.failure or not outcome.evidence:
+        if outcome.failure:
             self._fail(scan, stamps, outcome)
             return None
         for name in stamps:
@@ -178,7 +178,7 @@ class Watcher:
             stamps=stamps,
             content=sorted(outcome.hashes),
             hashes=hashes,
-            predicted=outcome.evidence.predicted,
+            predicted=outcome.predicted,
         )
         if (before := self._latest.get(scan)) and before.content == answered.content:
             (job.folder.staging / _case_file(case.id)).unlink(missing_ok=True)
@@ -195,13 +195,13 @@ class Watcher:
         self._tell(watched)
         return watched
 
-    def _fail(self, scan: str, stamps: Stamps, outcome: Outcome) -> None:
+    def _fail(self, scan: str, stamps: Stamps, outcome: CaseResult) -> None:
         failing, path = self._failing.get(scan), self._arrivals.folder / scan
         if failing is None or failing.stamps != stamps:
             self._failing[scan] = _Failing(stamps, outcome, _PATIENCE_S)
             return
         failing.outcome = outcome
-        may_be_no_scan = path.is_dir() and outcome.evidence is None
+        may_be_no_scan = path.is_dir() and outcome.kind is None
         if time.monotonic() - failing.since_s >= _PATIENCE_S and not (
             failing.told or may_be_no_scan
         ):
@@ -261,10 +261,10 @@ class Watcher:
     def _kept(self) -> set[str]:
         return {LOG, PICTURE, PAGE, *(_case_file(each.id) for each in self._answered)}
 
-    def _result(self, cases: Sequence[Case], outcomes: Sequence[Outcome]) -> Result:
+    def _result(self, cases: Sequence[Case], outcomes: Sequence[CaseResult]) -> Result:
         groups, judged = {case.id: case.id for case in cases}, {each.id for each in outcomes}
         fold = Fold([], [case for case in cases if case.id in judged])
-        method = judge(self._pipeline, fold, cases, outcomes, groups)
+        method = score_run(self._pipeline, fold, cases, outcomes, groups)
         return self._job.result([method], groups, self._pipeline.report)
 
 

@@ -9,9 +9,9 @@ from pacore.base.checks import Array
 from pacore.data import plots
 from pacore.data.rows import Estimates, Labels, class_key
 from pacore.evaluation.result import Followup, MethodResult
-from pacore.evaluation.scores import Score, Scored
+from pacore.evaluation.scores import LevelScores, Score
 
-Named = Sequence[tuple[str, Scored]]
+Named = Sequence[tuple[str, LevelScores]]
 _LINES = ("-", "--", "-.", ":")
 
 
@@ -51,7 +51,7 @@ def agreement(named: Named, positive: str | None) -> Iterator[Figure]:
         yield _scatter(name, scored)
 
 
-def _confusion(name: str, scored: Scored) -> Figure:
+def _confusion(name: str, scored: LevelScores) -> Figure:
     classes, counts = scored.sample.truth.classes, np.roll(scored.confusion, -1, axis=1)
     side_in = min(9, 1.9 + 0.45 * len(classes))
     figure, (panel,) = plots.figure(
@@ -116,7 +116,7 @@ def _roc(named: Named, positive: str | None) -> Figure | None:
     return figure
 
 
-def _scatter(name: str, scored: Scored) -> Figure:
+def _scatter(name: str, scored: LevelScores) -> Figure:
     predicted, truth = (table.values[:, 0] for table in scored.sample.pair())
     figure, (panel,) = plots.figure(
         f"{name}: estimate against truth, by {scored.level}", size_in=(3.5, 3.3)

@@ -11,7 +11,6 @@ from pacore.base.notes import note
 from pacore.base.state import plain
 from pacore.data import plots
 from pacore.data.case import Case
-from pacore.evaluation.ranking import leaderboard
 from pacore.evaluation.result import MethodResult, Result
 from pacore.output import pictures, score_sections
 from pacore.output.regional import regional_sections
@@ -58,7 +57,7 @@ def run_sections(result: Result) -> Iterator[Section]:
         said = [f"{key}: {cell_text(value)}" for key, value in facts.items() if value != ""]
         yield Section(title=case.id, text=" · ".join(said), figures=_drawn(figures(case), case.id))
 
-    yield from score_sections.scores(method)
+    yield from score_sections.scores(result)
 
 
 def run_appendix(result: Result) -> Iterator[Section]:
@@ -98,7 +97,7 @@ def run_appendix(result: Result) -> Iterator[Section]:
 
 
 def benchmark_sections(result: Result) -> Iterator[Section]:
-    leaders = [(row, at) for row, _ in leaderboard(result.methods) if (at := row.at("test"))]
+    leaders = [(row, at) for row in result.leaderboard if (at := row.at("test"))]
     best, _ = leaders[0]
     yield score_sections.leaders(result)
 

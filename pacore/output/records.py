@@ -46,7 +46,10 @@ def write_record(
             str(path): f"sha256:{digest}" for path, digest in sorted(workers.hashes.items())
         },
         "plugins": {entry.name: f"{entry.distribution} {entry.version}" for entry in entries},
-        "seeds": {"sampling and resampling": SEED},
+        "seeds": {
+            "sampling and resampling": SEED,
+            "folds": result.methods[0].pipeline.evaluate.seed,
+        },
         "pipelines": {name: _resolved(pipelines[name]) for name in reversed(pipelines)},
         "methods": [
             {

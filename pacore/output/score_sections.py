@@ -4,23 +4,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from pacore.data.shown import counted
 from pacore.evaluation.folds import group_column
-from pacore.evaluation.ranking import leaderboard
 from pacore.evaluation.result import MethodResult, Result
-from pacore.evaluation.scores import Scored
+from pacore.evaluation.scores import LevelScores
 from pacore.output import charts
 from pacore.output.section import Section
-from pacore.output.tables import leaderboard_table, scores_table
+from pacore.output.tables import leaderboard_table, on_own_masks, scores_table
 
 
-def _how_to_read(method: MethodResult) -> str:
-    text = (
+def _how_to_read(result: Result) -> str:
+    return (
         "Brackets hold 95% intervals from resampling whole groups. A row that a method leaves "
-        "unanswered counts against it; coverage is the share that it answered."
-    )
-    if any(score.metric == "mask-coverage" for score in method.scores):
-        text += " Only pixels in its mask are scored: mask-coverage is their share of those marked."
-    return text
+        "unanswered counts against it; coverage is the share that it answered. "
+        + on_own_masks(result)
+    ).strip()
 
 
 def _positive(method: MethodResult) -> str | None:
@@ -28,7 +26,8 @@ def _positive(method: MethodResult) -> str | None:
     return None if positive is None else str(positive)
 
 
-def scores(method: MethodResult) -> Iterator[Section]:
+def scores(result: Result) -> Iterator[Section]:
+    (method,) = result.methods
     if method.scored:
         held_out = method.at("test")
         shown = [each for each in method.scored if each.split == ("test" if held_out else "train")]
@@ -36,7 +35,7 @@ def scores(method: MethodResult) -> Iterator[Section]:
         warning = "" if held_out else "These are training scores, which flatter: use pacore bench. "
         yield Section(
             title="Scores",
-            text=warning + _how_to_read(method),
+            text=warning + _how_to_read(result),
             figures=charts.agreement([(each.split, each) for each in shown], _positive(method)),
             header=header,
             rows=rows,
@@ -44,21 +43,24 @@ def scores(method: MethodResult) -> Iterator[Section]:
 
 
 def leaders(result: Result) -> Section:
-    leaders = [(row, at) for row, _ in leaderboard(result.methods) if (at := row.at("test"))]
+    leaders = [(row, at) for row in result.leaderboard if (at := row.at("test"))]
     header, rows = leaderboard_table(result)
     best, scored = leaders[0]
     groups = len({result.groups[case.id] for fold, _ in best.folds for case in fold.test})
+    repeats = len({fold.repeat for fold, _ in best.folds})
+    folds = f"{len(best.folds) // repeats} folds" + f", dealt {repeats} times" * (repeats > 1)
     return Section(
         title="Leaderboard",
-        text=f"Held-out scores by {scored.level}: {len(best.folds)} folds, {groups} groups "
-        f"(by {group_column(best.cases, best.pipeline.evaluate) or 'scan'}). " + _how_to_read(best),
+        text=f"Held-out scores by {scored.level}: {folds}, {groups} groups "
+        f"(by {group_column(best.cases, best.pipeline.evaluate) or 'case'}). "
+        + _how_to_read(result),
         figures=[charts.leaderboard([(row, at.scores[0]) for row, at in leaders])],
         header=header,
         rows=rows,
     )
 
 
-def errors(leaders: Sequence[tuple[MethodResult, Scored]]) -> Iterator[Section]:
+def errors(leaders: Sequence[tuple[MethodResult, LevelScores]]) -> Iterator[Section]:
     named = [(row.label, at) for row, at in leaders]
     if figures := list(charts.agreement(named, _positive(leaders[0][0]))):
         yield Section(title="Where the methods err", figures=figures)
@@ -77,16 +79,17 @@ def benchmark_appendix(result: Result) -> Iterator[Section]:
     if result.comparisons:
         yield Section(
             title="Paired comparisons",
-            text="A permutation test that swaps two methods within each group, corrected for the "
-            "number of pairs by Holm's method. With g groups no p is below 2 / 2^g.",
+            text="Each pair is compared on the rows that both share, and on the targets that "
+            "either misses. A permutation test swaps the two within each group, and Holm's method "
+            "corrects for the number of pairs. With g groups no p is below 2 / 2^g.",
             header=[
-                "first",
-                "second",
-                f"difference in {result.comparisons[0].metric}",
-                "p",
-                "corrected p",
+                *("first", "second", "rows"),
+                *(f"difference in {result.comparisons[0].metric}", "p", "corrected p"),
             ],
-            rows=[[c.first, c.second, c.difference, c.p, c.p_holm] for c in result.comparisons],
+            rows=[
+                [c.first, c.second, counted({c.level: c.n}), c.difference, c.p, c.p_holm]
+                for c in result.comparisons
+            ],
         )
     swept = [
         (row, at.scores[0]) for row in result.methods if row.settings and (at := row.at("test"))
@@ -115,7 +118,7 @@ def benchmark_appendix(result: Result) -> Iterator[Section]:
                 if each.rank == 1
             ],
         )
-    leaders = [row for row, _ in leaderboard(result.methods) if row.scored]
+    leaders = [row for row in result.leaderboard if row.scored]
     if any(len(row.scored) > 1 for row in leaders):
         names = [score.metric for score in leaders[0].scored[-1].scores]
         yield Section(

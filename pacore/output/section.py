@@ -38,6 +38,8 @@ def cell_text(cell: object, *, interval: bool = True) -> str:
     if value is None or (isinstance(value, numbers.Real) and math.isnan(value)):
         return "–"
     if isinstance(cell, Score):
+        if isinstance(cell.value, int):
+            return f"{cell.value:,}"
         shown = interval and math.isfinite(cell.low)
         return f"{cell.value:.3f}" + (
             f" [{cell.low:.3f},\N{NO-BREAK SPACE}{cell.high:.3f}]" if shown else ""

@@ -1,6 +1,5 @@
 """The tables that the report and the terminal share."""
 
-from pacore.evaluation.ranking import leaderboard
 from pacore.evaluation.result import MethodResult, Result
 
 Rows = list[list[object]]
@@ -23,15 +22,24 @@ def scores_table(method: MethodResult) -> tuple[list[str], Rows]:
 
 def leaderboard_table(result: Result) -> tuple[list[str], Rows]:
     """A row for each contender, at the finest level."""
-    contenders = leaderboard(result.methods)
-    scored = [at for row, _ in contenders if (at := row.at("test"))]
+    scored = [at for row in result.leaderboard if (at := row.at("test"))]
     metrics = list(dict.fromkeys(score.metric for at in scored for score in at.scores))
     rows: Rows = []
-    for row, peeked in contenders:
-        name = f"{row.label}, picked by its test score" if peeked else row.label
+    for row in result.leaderboard:
+        name = (
+            row.label if row.contends or row.failure else f"{row.label}, picked by its test score"
+        )
         if row.failure:
             status = "failed" if row.applies else "does not apply"
             rows.append([name, f"{status}: {row.failure.message}"])
         else:
             rows.append([name, *map(row.score, metrics), 1e3 * sum(row.seconds.values())])
     return ["method", *metrics, "ms per frame"], rows
+
+
+def on_own_masks(result: Result) -> str:
+    """What must be said beside scores for which the methods chose their own pixels, if any did."""
+    if not any(at.on_own_mask for row in result.methods for at in row.scored[:1]):
+        return ""
+    text = "Pixels are scored on the method's own mask, which holds mask-pixels of them."
+    return text + " The order comes from the pixels that each pair shares." * result.is_benchmark

@@ -61,7 +61,12 @@ class Evaluate:
     step: str | None = None
     group: str | None = None
     folds: int | None = attrs.field(default=None, validator=between(2, 1e6))
+    #: How often a benchmark deals the groups into folds, each time with the next seed.
+    repeats: int = attrs.field(default=1, validator=between(1, 100))
+    seed: int = attrs.field(default=0, validator=between(0, 2**32))
     levels: dict[str, Literal["any", "majority", "mean"]] = attrs.field(factory=dict)
+    #: With a level of "any": so many positive pixels, joined at their sides, make a map positive.
+    patch_pixels: int = attrs.field(default=16, validator=between(1, 1e9))
     #: A benchmark also scores each fold's model on its own training cases.
     training_scores: bool = False
 

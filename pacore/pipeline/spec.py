@@ -48,6 +48,8 @@ class Pipeline:
     learned_from: tuple[str, ...] = ()
     #: Those of the scans' further files, such as the data beside a header, where they are known.
     learned_parts: tuple[str, ...] | None = None
+    #: A salted hash of each patient that it learned from, where a column named them.
+    learned_groups: tuple[str, ...] = ()
     #: The training cases that could not be used, by id.
     left_out: Mapping[str, Failure] = attrs.field(factory=dict)
 

@@ -162,13 +162,6 @@ def test_a_step_cannot_change_what_others_share(monkeypatch):
         pacore.run("toy.toml")
 
 
-def test_a_long_scans_pixels_are_thinned_in_proportion(monkeypatch):
-    study(2, label=lambda row: "red" if row["file"] == "blue0.npy" else row["label"])
-    monkeypatch.setattr("pacore.evaluation.samples._MAX_ROWS", 5)
-    score = pacore.run("toy.toml").methods[0].score("accuracy", "train")
-    assert (score.n, score.value) == (8, 0.75)
-
-
 def test_a_lost_acquisition_gives_no_answer():
     traces = np.random.default_rng(0).normal(0, 0.01, (2, 64, 600))
     arrivals = np.hypot(pacore.linear_array(64, 0.3)[:, :1], 10) / 1.54 * 40

@@ -45,7 +45,7 @@ def test_abstaining_never_raises_a_score():
     study(4)
     np.save("red0.npy", scenes.cube("red") * 0.7)
     everything, picky, blind = bench(
-        "name = 'all'",
+        "name = 'all'\nset.nearest.answer_unknown = true",
         "name = 'picky'\nset.nearest.limit = 0.2",
         "name = 'blind'\nset.above.level = 0.8",
     ).methods

@@ -1,8 +1,10 @@
 """Nothing leaks from test to training, and all methods are scored alike."""
 
+import hashlib
 import shutil
 from pathlib import Path
 
+import attrs
 import numpy as np
 import pytest
 
@@ -38,6 +40,7 @@ class Whole(pacore.FeatureExtractor):
 @attrs.frozen(kw_only=True)
 class Mistakes(pacore.Metric):
     higher_is_better = False
+    is_count = True
 
     def __call__(self, predicted: Labels, truth: Labels) -> float:
         return float(np.sum(predicted.values != truth.values))
@@ -68,10 +71,69 @@ def test_one_patient_under_three_spellings_is_one_group():
     assert sorted(map(len, scenes.record()["folds"])) == [2, 6]
 
 
-def test_a_source_that_no_usual_column_names_is_pointed_out():
-    rows = study()
-    scenes.write_manifest([{"cage": row.pop("patient"), **row} for row in rows])
-    assert any(note.endswith("[evaluate]: cage?") for note in bench("").notes)
+@pytest.mark.parametrize("split", [False, True])
+def test_a_column_that_repeats_without_a_role_stops_a_benchmark(split):
+    sides = {"split": lambda row: "test" if row["file"].endswith("3.npy") else "train"}
+    rows = study(site=lambda _: "A", taken=lambda row: row["file"], **sides if split else {})
+    scenes.write_manifest([{"PatientName": row.pop("patient"), **row} for row in rows])
+    with pytest.raises(InputError, match=r"a value of patientname\. .* evaluate.group"):
+        bench("")
+    assert len(set(bench("", set={"evaluate.group": "PatientName"}).groups.values())) == 4
+    assert len(set(bench("", set={"evaluate.group": "id"}).groups.values())) == 8
+
+
+def test_a_column_with_a_role_or_beside_the_patient_does_not():
+    rows = study(sex=lambda row: int(row["patient"][1]) % 2)
+    assert len(set(bench("").groups.values())) == 4
+    scenes.write_manifest(
+        [{"file": r["file"], "label": r["label"], "pixel_mm": r["sex"] + 1} for r in rows]
+    )
+    assert len(set(bench("").groups.values())) == 8
+
+
+def spectra_with_copies(**columns):
+    """Labels that have nothing to do with the rows, each of which comes three times."""
+    study(1)
+    random = np.random.default_rng(0)
+    distinct = [dict(zip("abc", row, strict=True)) for row in random.normal(size=(60, 3))]
+    rows = [row | {"label": ["red", "blue"][n % 2]} for n, row in enumerate(distinct)] * 3
+    rows = [row | {k: make(n) for k, make in columns.items()} for n, row in enumerate(rows)]
+    scenes.write_manifest(rows, "rows.csv")
+    Path("toy.toml").write_text(
+        "step = [{ use = 'nearest', memorise = true, answer_unknown = true }]"
+    )
+    return "[data]\ntable = 'rows.csv'\n" + scenes.EVALUATE
+
+
+@pytest.mark.parametrize(
+    ("columns", "changes"),
+    [
+        ({}, {}),
+        ({}, {"evaluate.group": "id"}),
+        ({"patient": lambda n: f"P{n // 7}"}, {}),
+        ({"split": lambda n: "test" if n >= 150 else "train"}, {}),
+    ],
+)
+def test_copies_of_a_tables_row_never_lie_on_both_sides(columns, changes):
+    (method,) = bench("", head=spectra_with_copies(**columns), set=changes).methods
+    for fold, _ in method.folds:
+        train, test = ({(int(c.id) - 1) % 60 for c in side} for side in (fold.train, fold.test))
+        assert train and not train & test
+    assert method.score("accuracy").value < 0.7
+
+
+def test_each_scan_is_hashed_once(monkeypatch):
+    study(split=lambda row: "test" if row["patient"] == "P3" else "train")
+    hashed, original = [], hashlib.file_digest
+    monkeypatch.setattr(
+        hashlib, "file_digest", lambda f, n: hashed.append(f.name) or original(f, n)
+    )
+    for name in Path().glob("*.npy"):  # Files that only differ at one place look most alike.
+        np.save(name, np.pad(np.load(name), [(0, 0), (100, 0), (0, 100)]))
+    for job in (lambda: bench(""), lambda: pacore.run("toy.toml", out="run")):
+        hashed.clear()
+        job()
+        assert len([name for name in hashed if str(name).endswith(".npy")]) == 8
 
 
 def test_a_fit_that_changes_itself_carries_nothing_to_the_next_fold():
@@ -103,24 +165,37 @@ def test_methods_are_ranked_at_a_level_that_all_have():
     assert result.methods[0].at("test", "pixel") and len(result.comparisons) == 1
 
 
-def test_a_count_gets_no_interval_from_a_thinned_sample(monkeypatch):
-    monkeypatch.setattr("pacore.evaluation.scores._KEPT_ROWS", 16)
+def test_a_counts_interval_is_that_of_all_its_pixels(monkeypatch):
+    monkeypatch.setattr("pacore.evaluation.scores.RESAMPLED_PIXELS", 16)
     study()
     options = with_steps("above", "values", "hoarder")
-    result = pacore.bench(**options, set={"evaluate.metrics": ["mistakes"]})
-    mistakes = result.methods[1].score("mistakes")
-    assert mistakes.value == 48 and np.isnan(mistakes.low)
+    right, wrong = pacore.bench(**options, set={"evaluate.metrics": ["mistakes"]}).methods
+    assert attrs.astuple(wrong.score("mistakes"))[3:6] == (48, 48, 48)
+    assert right.score("mistakes", level="case").high == 0
 
 
-def test_new_scans_of_a_training_patient_are_not_held_out():
-    rows = study(2)
+@pytest.mark.parametrize("with_old_scans", [False, True])
+def test_new_scans_of_a_training_patient_are_not_held_out(with_old_scans):
+    rows = study(2, patient=lambda row: {"P0": "Ada Byron", "P1": "007"}[row["patient"]])
     pacore.run("toy.toml", out="trained")
-    for number, patient in enumerate(["P0", "P9"]):
+    kept = pacore.load("trained/model.npz").pipeline.learned_groups
+    assert [len(bytes.fromhex(each)) for each in kept] == [32, 32]
+    rows = rows * with_old_scans
+    for number, patient in enumerate(["ada  byron", "7", "P9"]):
         np.save(f"new{number}.npy", scenes.cube("red", seed=50 + number))
         rows.append({"file": f"new{number}.npy", "label": "red", "patient": patient})
     scenes.write_manifest(rows)
     ((fold, _),) = pacore.apply("trained/model.npz", "cases.csv").methods[0].folds
-    assert [case.id for case in fold.test] == ["new1"]
+    assert [case.id for case in fold.test] == ["new2"]
+
+
+def test_a_benchmark_keeps_its_models():
+    study()
+    result = bench("sweep.nearest.limit = [1, 2, 3, 4, 5, 6]\nchoose = true", cache_gb=0)
+    scenes.clear_calls()
+    for method in result.methods:
+        assert len(result.fitted(method, method.cases[0]).step("nearest").stage.groups) == 3
+    assert not scenes.calls("fit")
 
 
 def test_cubes_with_one_header_are_told_apart(cli):

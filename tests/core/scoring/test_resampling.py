@@ -20,16 +20,16 @@ def bias(predicted, truth):
 
 def test_intervals_cover_the_truth_however_many_pixels_a_group_has():
     errors = np.random.default_rng(0).normal(size=(100, 8))
-    bounds = np.array([intervals([bias], sample(each, 30), [each.mean()])[0] for each in errors])
+    bounds = np.array([intervals([bias], sample(each, 30))[0] for each in errors])
     assert 0.88 <= ((bounds[:, 0] < 0) & (bounds[:, 1] > 0)).mean() <= 0.99
-    assert intervals([bias], sample(errors[0]), [errors[0].mean()])[0] == pytest.approx(bounds[0])
+    assert intervals([bias], sample(errors[0]))[0] == pytest.approx(bounds[0])
 
 
 def test_one_group_has_no_interval():
-    assert np.isnan(intervals([bias], sample([1.0], 50), [1])).all()
+    assert np.isnan(intervals([bias], sample([1.0], 50))).all()
 
 
-def test_the_paired_test_is_scipys_exact_one():
+def test_the_paired_test_on_pixels_is_the_exact_one_on_their_groups():
     first, second = np.random.default_rng(1).normal([[0], [0.8]], size=(2, 9))
     exact = stats.permutation_test(
         (first, second), lambda a, b: a.mean() - b.mean(), permutation_type="samples"

@@ -1,0 +1,159 @@
+"""Scores a pipeline: across the folds of a benchmark, or on the one split of a plain run."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import attrs
+import numpy as np
+
+from pacore.base.errors import Failure, caught, require_any_success
+from pacore.base.notes import note
+from pacore.base.state import digest
+from pacore.data.case import Case
+from pacore.engine.cache import Cache
+from pacore.engine.fitting import fit
+from pacore.engine.plan import Plan
+from pacore.evaluation.applying import (
+    CaseResult,
+    NotApplicableError,
+    apply_case,
+    collected,
+    require_scorable,
+)
+from pacore.evaluation.folds import Fold, cross_validation, group_column, group_key
+from pacore.evaluation.pixels import PixelSample, on_own_mask
+from pacore.evaluation.result import MethodResult
+from pacore.evaluation.scores import Tested, first_metric, pooled, score
+from pacore.pipeline.spec import Pipeline
+
+
+def cross_validate(
+    row: MethodResult,
+    groups: Mapping[str, str],
+    *,
+    cache: Cache,
+    needs: str | None = None,
+    rehearse: bool = False,
+    training_scores: bool = True,
+) -> MethodResult:
+    """The row with its held-out scores, and with its models unless it came with them.
+
+    `needs` is a companion that the cases must have. With `rehearse`, each fold also scores the
+    setting on its training cases alone. The cases and folds, which the caller has, are left out.
+    """
+    with caught() as errors:
+        there = {name for case in row.cases for name in case.companions}
+        if needs not in (None, *there, *row.pipeline.data.files):
+            raise NotApplicableError(f"The cases have no {needs} file.")
+        require_scorable(Plan.first(row.pipeline, row.cases, cache))
+        models = row.models or [fit(each, fold.train, groups, cache) for fold, each in row.folds]
+        row = _scored(attrs.evolve(row, models=models), groups, cache, training_scores)
+        if rehearse:
+            merits = [_rehearse(each, fold.train, groups, cache) for fold, each in row.folds]
+            row = attrs.evolve(row, rehearsals=merits)
+    for error in errors:
+        applies = not isinstance(error, NotApplicableError)
+        row = attrs.evolve(row, failure=Failure.of(error), applies=applies, models=(), scored=())
+    return attrs.evolve(row, cases=(), folds=())
+
+
+def _scored(
+    row: MethodResult, groups: Mapping[str, str], cache: Cache, training_scores: bool
+) -> MethodResult:
+    evaluate, folds = row.pipeline.evaluate, [fold for fold, _ in row.folds]
+    repeats = len({fold.repeat for fold in folds})
+    tested = _applied(row.models, [fold.test for fold in folds], cache)
+    require_any_success([result.failure for _, result in tested])
+    scored = score(tested, groups, evaluate, "test", repeats)
+    if not scored:
+        raise NotApplicableError("The cases have no truth of the kind that its output needs.")
+    if training_scores and evaluate.training_scores:
+        sides = [[case for case in fold.train if case.has_truth] for fold in folds]
+        scored += score(_applied(row.models, sides, cache), groups, evaluate, "train", repeats)
+    left_out = {name: why for model in row.models for name, why in model.left_out.items()}
+    row = attrs.evolve(row, scored=scored, failures=left_out)
+    row = row.with_cases([result for _, result in tested])
+    return row if row.contends else row.without_pixels()
+
+
+def _rehearse(
+    pipeline: Pipeline, cases: Sequence[Case], groups: Mapping[str, str], cache: Cache
+) -> float:
+    """The first metric, signed so that higher is better, by folds within the training cases."""
+    folds = cross_validation(cases, groups, pipeline.evaluate)
+    if len(folds) < 2:
+        folds = [Fold(cases, [case for case in cases if case.has_truth])]
+    with caught():  # A setting that cannot be fitted here is not chosen.
+        models = [fit(pipeline, fold.train, groups, cache) for fold in folds]
+        tested = _applied(models, [fold.test for fold in folds], cache)
+        for rows in pooled(tested, groups, pipeline.evaluate).values():
+            _, scorer, sign = first_metric(pipeline.evaluate, rows)
+            sample = on_own_mask(rows) if isinstance(rows, PixelSample) else rows
+            return sign * float(scorer(*sample.pair()))
+    return np.nan
+
+
+def _applied(models: Sequence[Pipeline], sides: Sequence[Sequence[Case]], cache: Cache) -> Tested:
+    """Each model on its own cases."""
+    pairs = [(model, case) for model, side in zip(models, sides, strict=True) for case in side]
+    results = collected(apply_case(model, None, case, cache) for model, case in pairs)
+    return [(case, result) for (_, case), result in zip(pairs, results, strict=True)]
+
+
+def score_run(
+    pipeline: Pipeline,
+    fold: Fold,
+    cases: Sequence[Case],
+    results: Sequence[CaseResult],
+    groups: Mapping[str, str],
+) -> MethodResult:
+    """The result of a plain run, scored on each side of its split."""
+    by_id, scored = {result.id: result for result in results}, []
+    for split, side in (("test", fold.test), ("train", fold.train)):
+        scored += score([(case, by_id[case.id]) for case in side], groups, pipeline.evaluate, split)
+    method = MethodResult(
+        method=pipeline.name,
+        pipeline=pipeline,
+        cases=cases,
+        folds=[(fold, pipeline)],
+        models=[pipeline],
+        scored=scored,
+        failures=pipeline.left_out,
+    )
+    return method.with_cases(results).without_pixels()
+
+
+def with_patients(model: Pipeline, cases: Sequence[Case]) -> Pipeline:
+    """The model with a salted hash of each training case's patient, if a column names them."""
+    if not (model.learns and (column := group_column(cases, model.evaluate))):
+        return model
+    names = [case.row[column] for case in filter(model.train.admits, cases) if column in case.row]
+    return attrs.evolve(model, learned_groups=tuple(sorted({*_salted(model, {*names} - {""})})))
+
+
+def split_by_origin(
+    model: Pipeline,
+    cases: Sequence[Case],
+    results: Sequence[CaseResult],
+    groups: Mapping[str, str],
+    *,
+    named: bool,
+) -> Fold:
+    """The groups that a saved model learned from, and the others. `named` groups are patients."""
+    known = {groups[each.id] for each in results if model.has_learned(each.hashes)}
+    names = sorted({*groups.values()} - known) if named else []
+    learned = set(model.learned_groups)
+    if met := [n for n, key in zip(names, _salted(model, names), strict=True) if key in learned]:
+        note(
+            f"The model learned from other scans of {', '.join(met[:5])}"
+            f"{' and others' * (len(met) > 5)}, so their cases are scored as train. If only the "
+            "names are the same, rename them in the manifest."
+        )
+    known.update(met)
+    train = [case for case in cases if groups[case.id] in known]
+    return Fold(train, [case for case in cases if groups[case.id] not in known])
+
+
+def _salted(model: Pipeline, names: Iterable[str]) -> list[str]:
+    """The salt follows from the training scans, so that the same training gives the same file."""
+    salt = digest(model.learned_from)
+    return [digest(salt, group_key(name)) for name in names]
