@@ -69,6 +69,13 @@ def files_read(inputs: Inputs, pipelines: Iterable[Pipeline], cases: Iterable[Ca
     return [each for each in named if isinstance(each, Path)]
 
 
+def write_tables(result: Result, folder: Path) -> None:
+    from pacore.output.regional import write_regional_tables
+
+    csv_files.write_tables(result, folder)
+    write_regional_tables(result, folder)
+
+
 def _keep_trained_model(name: str, out: Path) -> None:
     """Another pipeline's results are about to be replaced, and its training may have been long."""
     with suppress(Exception):  # There is none, or it is not a model.
@@ -164,7 +171,6 @@ class Job:
         A watch `keeps` the files that it has published on the way.
         """
         from pacore.output.page import write_report
-        from pacore.output.regional import write_regional_tables
 
         staging = self.folder.staging
         self.folder.protect(self.workers.hashes)
@@ -174,8 +180,7 @@ class Job:
         if not result.is_benchmark:
             _advise(result)
         with writing(self.folder.out):
-            csv_files.write_tables(result, staging)
-            write_regional_tables(result, staging)
+            write_tables(result, staging)
             if growing.LOG in keeps:
                 growing.write_logged_rows(self.folder)
             self.stage_model(result)

@@ -23,8 +23,8 @@ from pacore.evaluation.folds import Fold
 from pacore.evaluation.result import Result
 from pacore.evaluation.validation import score_run
 from pacore.jobs.arrivals import Arrivals, Stamps, require_scans_remain, still_there
-from pacore.jobs.job import Job
-from pacore.output import csv_files, growing
+from pacore.jobs.job import Job, write_tables
+from pacore.output import growing
 from pacore.output.case_file import CaseFile
 from pacore.output.growing import LOG, Answered, GrowingResults
 from pacore.output.page import png
@@ -211,7 +211,7 @@ class Watcher:
     def _publish(self, answered: Answered, result: Result) -> None:
         folder, name = self._job.folder, _case_file(answered.id)
         with writing(folder.out):
-            csv_files.write_tables(result, scratch := folder.scratch())
+            write_tables(result, scratch := folder.scratch())
             tables = growing.rows_by_case(scratch)
         if self._results is None:  # Earlier results stay until there is something to replace them.
             self._job.stage_model(result)

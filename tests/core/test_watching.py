@@ -215,3 +215,14 @@ def test_a_late_scan_costs_no_more_reading_and_writing_than_an_early_one():
         pacore.watch(MODEL, "in", stop=stop, on_scan=on_scan)
     assert counts[3] == counts[-1]
     assert {mode for suffix, mode in counts[-1] if suffix.startswith(".json")} == {"a", "ab"}
+
+
+def test_the_regions_table_grows_with_each_scan_and_over_a_restart():
+    Path("box.csv").write_text("label,x0_mm,x1_mm,z0_mm,z1_mm\npatch,4,6,1,2\n")
+    for name in ("red", "blue"):
+        save(name, name)
+        with watching(set={"data.regions": "box.csv"}) as following:
+            following()
+            assert table("results/regions.csv")[-1]["id"] == name
+    shares = {(row["id"], row["quantity"]): row["mean"] for row in table("results/regions.csv")}
+    assert [float(shares[name, "red"]) for name in ("red", "blue")] == [1, 0]
