@@ -14,6 +14,16 @@ from pacore.base.checks import Array
 from pacore.base.errors import writing
 
 _OURS = re.compile(r"[0-9a-f]{64}\.(npz|[0-9a-f]{32}\.part)")
+#: An output that is larger than this for a whole scan is stored only if it is slow to make.
+_BULKY_BYTES = 50_000_000
+_SLOW_BYTES_PER_S = 25_000_000
+
+
+def is_worth_storing(output: Any, share: float, seconds: float) -> bool:
+    """`output` is that `share` of a scan's, and took so many seconds of the processor's time."""
+    state.encode(output, arrays := dict[str, Array]())
+    size_bytes = sum(array.nbytes for array in arrays.values())
+    return size_bytes <= max(share * _BULKY_BYTES, seconds * _SLOW_BYTES_PER_S)
 
 
 @attrs.define

@@ -20,6 +20,7 @@ from pacore.data.image import Image, Mask
 from pacore.data.rows import Features
 from pacore.engine import inputs, keys
 from pacore.engine.calling import call, describe, read_only
+from pacore.engine.disk import is_worth_storing
 from pacore.engine.history import Computed, History
 from pacore.engine.joining import side_by_side
 from pacore.engine.keys import Bands
@@ -155,20 +156,30 @@ class Outputs(Mapping[str, Any]):
             by_band = keys.is_by_band(self.plan, step.name)
             if by_band and (whole := disk.get(entangled, Computed, *members(Output))):
                 return Computed(whole.value, whole.history)
+            start_s = time.process_time()
             made = self._compute(step, sum(missing, ()))
+            seconds = time.process_time() - start_s
+            worth = is_worth_storing(made.value, self._share(step, made.value), seconds)
             # What is lost at one wavelength is left out at the others.
             if by_band and (np.any(made.value.lost) or made.history.counts):
                 made = made if len(missing) == len(pieces) else self._compute(step, bands)
-                disk.put(entangled, made)
+                if worth:
+                    disk.put(entangled, made)
                 return made
             for index, part in enumerate(missing):
                 pieces[part] = made if len(missing) == 1 else _one_band(made, index, len(missing))
-                disk.put(self._key(step.name, part), pieces[part])
+                if worth:
+                    disk.put(self._key(step.name, part), pieces[part])
             if len(missing) == len(pieces):
                 return made
         values = [piece.value for piece in pieces.values()]
         history = History.together((piece.history for piece in pieces.values()), add=True)
         return Computed(values[0].join(values, "wavelength"), history)
+
+    def _share(self, step: Step, output: Output) -> float:
+        """How much of the step's output for the whole scan this block's is."""
+        frames, lines = self.plan.blocks.descent(step.name).frames, range(self.plan.scan.shape[2])
+        return output.sizes["frame"] / frames.count * len(lines[self.block.z]) / len(lines)
 
     def _compute(self, step: Step, bands: Bands) -> Computed:
         slots = self.plan.wiring.inputs[step.name].values()

@@ -105,3 +105,22 @@ def test_an_edited_reader_is_run_again():
         )
         pacore.run("p.toml", "scan.flat", plugins=["flat.py"])
         assert scenes.stored("scan", "above/values").all() == level
+
+
+@pytest.mark.parametrize(
+    ("bulky_bytes", "slow_bytes_per_s", "again"), [(1e6, 0, 0), (500, 1e12, 0), (500, 0, 20)]
+)
+def test_a_bulky_output_is_stored_only_if_it_is_slow_to_make(
+    monkeypatch, bulky_bytes, slow_bytes_per_s, again
+):
+    """Each frame's mask is far under the limit, and the scan's twenty are over it."""
+    monkeypatch.setattr("pacore.engine.blocks._BLOCK_VALUES", 1)
+    monkeypatch.setattr("pacore.engine.disk._BULKY_BYTES", bulky_bytes)
+    monkeypatch.setattr("pacore.engine.disk._SLOW_BYTES_PER_S", slow_bytes_per_s)
+    np.save("long.npy", [scenes.cube("red", seed) for seed in range(20)])
+    pipeline = {"data": {"axes": ["frame", "wavelength", "z", "x"]}, "step": [{"use": "above"}]}
+    for _ in range(2):
+        clear_calls()
+        pacore.run(pipeline, "long.npy")
+    assert len(calls("above")) == again
+    assert scenes.stored("long", "above/values").sum() == 20 * 6
