@@ -1,16 +1,15 @@
 """Writes a case's outputs to HDF5, a block at a time."""
 
-import math
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import attrs
 import h5py
 import numpy as np
 
-from pacore.base.checks import Array
 from pacore.base.errors import InputError, writing
 from pacore.data import arrays
 from pacore.data.axes import Data, fields_along
@@ -21,12 +20,12 @@ from pacore.data.rows import Estimates, Features, Labels
 from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan
 from pacore.evaluation.applying import Save
+from pacore.output.datasets import append, create, put_map
 from pacore.output.folder import ResultFolder
 from pacore.reading.blocks import Block
 
 FORMAT_VERSION = 2
 _SCALE_NAMES = {"wavelength": "wavelengths_nm", "z": "z_mm", "x": "x_mm", "time": "time_s"}
-Axes: TypeAlias = tuple[str, ...]
 
 
 @attrs.frozen
@@ -35,6 +34,9 @@ class CaseFile:
     _plan: Plan
     #: The folder that a message names.
     _out: Path
+    #: Writes one block while the next is computed.
+    _writer: ThreadPoolExecutor
+    _under_way: dict[str, Future[None]] = attrs.field(factory=dict, init=False)
     #: For each step, an outline of each block.
     _outlines: dict[str, list[Data]] = attrs.field(factory=dict, init=False)
 
@@ -49,8 +51,9 @@ class CaseFile:
             file = h5py.File(path, "w", rdcc_nbytes=0)
             file.attrs["format_version"] = FORMAT_VERSION
         try:
-            written = cls(file, plan, out)
-            yield written.write
+            with ThreadPoolExecutor(1) as writer:
+                written = cls(file, plan, out, writer)
+                yield written.write
             with writing(out):
                 written._finish()
                 file.close()
@@ -63,8 +66,10 @@ class CaseFile:
     def write(self, step: str, outputs: Outputs) -> None:
         """Add one block of a step's output."""
         output = outputs[step]
-        with writing(self._out):
-            self._write(step, output, outputs.block)
+        if earlier := self._under_way.get(step):
+            with writing(self._out):
+                earlier.result()
+        self._under_way[step] = self._writer.submit(self._write, step, output, outputs.block)
 
     def _write(self, step: str, output: Data, block: Block) -> None:
         group = self._file.require_group(step)
@@ -75,28 +80,34 @@ class CaseFile:
         outlines = self._outlines.setdefault(step, [])
         if not block.z.start:
             outlines.append(_outline(output))
+        first = sum(each.sizes["frame"] for each in outlines[:-1])
         if isinstance(output, Features):
-            first = sum(each.sizes["frame"] for each in outlines[:-1])
             where = np.column_stack(arrays.places(output.rows))
             group.attrs["frames"] = first + output.rows.frames
             where += [first, block.z.start or 0, 0][: where.shape[1]]
-            _append(group, "values", output.values, output.axes)
-            _append(group, "where", where.astype(np.int32), ("row", "place"))
+            append(group, "values", output.values, output.axes)
+            append(group, "where", where.astype(np.int32), ("row", "place"))
+        elif isinstance(output, Labels | Estimates):
+            self._write_table(group, output, (first, block.z.start or 0))
+        elif self._plan.blocks.in_strips:
+            if "values" not in group:
+                frames, _, depth, _ = self._plan.scan.shape
+                shape = (frames, *output.values.shape[1:-2], depth, output.values.shape[-1])
+                create(group, "values", output.axes, shape=shape, dtype=output.values.dtype)
+            group["values"][block.frames, ..., block.z, block.x] = output.values
         else:
-            for name, values in _by_frame(output).items():
-                self._place(group, name, values, arrays.axes_of(output, name), block)
+            append(group, "values", output.values, output.axes)
 
-    def _place(self, group: Any, name: str, values: Array, axes: Axes, block: Block) -> None:
-        frames, _, depth, _ = self._plan.scan.shape
-        if self._plan.blocks.in_strips:
-            if name not in group:
-                shape = (frames, *values.shape[1:-2], depth, values.shape[-1])
-                _create(group, name, axes, shape=shape, dtype=values.dtype)
-            group[name][block.frames, ..., block.z, block.x] = values
-        elif len(range(frames)[block.frames]) == frames and block.slices.stop is None:
-            _create(group, name, axes, data=values)
-        else:  # A step may give any number of frames for a block.
-            _append(group, name, values, axes)
+    def _write_table(self, group: Any, table: Labels | Estimates, corner: tuple[int, int]) -> None:
+        columns, rows = arrays.columns_of(table), table.rows
+        if rows.shape is None:
+            for name, column in columns.items():
+                append(group, name, arrays.as_map(rows, *column), arrays.axes_of(table, name))
+            return
+        columns["inside"] = np.ones(len(rows), np.uint8), 0
+        depth = self._plan.scan.shape[2] if self._plan.blocks.in_strips else None
+        for name, column in columns.items():
+            put_map(group, name, arrays.axes_of(table, name), rows, column, corner, depth)
 
     def _describe(self, group: Any, output: Data) -> None:
         """What is the same for every block."""
@@ -112,6 +123,8 @@ class CaseFile:
 
     def _finish(self) -> None:
         """Add what is known of each frame, and give every axis a scale, as netCDF wants."""
+        for last in self._under_way.values():
+            last.result()
         for step, outlines in self._outlines.items():
             group, whole = self._file[step], outlines[0].join(outlines, "frame")
             for name, values in attrs.asdict(whole, recurse=False).items():
@@ -119,7 +132,7 @@ class CaseFile:
                     group.attrs.pop(name, None)  # It was one number in the first block only.
                     named = fields_along(type(whole)).get(name, ())
                     others = (f"{name}_{place}" for place in range(len(named), values.ndim))
-                    _create(group, name, (*named, *others), data=values)
+                    create(group, name, (*named, *others), data=values)
             when = " ".join(Frames.of(whole).coordinates)
             group["values"].attrs.update({**group.attrs, **({"coordinates": when} if when else {})})
             for dataset in list(group.values()):
@@ -146,32 +159,6 @@ def _scale(group: Any, axis: str, dataset: Any) -> Any:
 
 def _storable(value: Any) -> Any:
     return np.array(value, h5py.string_dtype()) if isinstance(value, tuple | list) else value
-
-
-def _create(group: Any, name: str, axes: Axes, **options: Any) -> None:
-    for dimension, axis in zip(group.create_dataset(name, **options).dims, axes, strict=True):
-        dimension.label = axis
-
-
-def _append(group: Any, name: str, values: Array, axes: Axes) -> None:
-    rest = values.shape[1:]
-    if name not in group:
-        chunks = (max(1, 4096 // max(1, math.prod(rest))), *rest)
-        growing = {"shape": (0, *rest), "maxshape": (None, *rest), "chunks": chunks}
-        _create(group, name, axes, dtype=values.dtype, **growing)
-    start = len(group[name])
-    group[name].resize(start + len(values), axis=0)
-    group[name][start:] = values
-
-
-def _by_frame(output: Data) -> dict[str, Array]:
-    """The arrays to store, each with frames first and any pixels last."""
-    if not isinstance(output, Labels | Estimates):
-        return {"values": output.values}
-    columns = arrays.columns_of(output)
-    if output.rows.shape:
-        columns["inside"] = np.ones(len(output.rows), np.uint8), 0
-    return {name: arrays.as_map(output.rows, *column) for name, column in columns.items()}
 
 
 def _outline(output: Data) -> Data:
