@@ -44,6 +44,6 @@ def test_the_tutorial_quotes_the_example_as_it_is():
 
 def test_the_tutorial_lists_every_export():
     exports = (
-        (CONTRIB.parent / "docs" / "plugins.md").read_text("utf-8").split("## What `pacore`")[1]
+        (CONTRIB.parent / "docs" / "interface.md").read_text("utf-8").split("## What `pacore`")[1]
     )
     assert [name for name in pacore.__all__ if f"`{name}`" not in exports] == []
