@@ -1,6 +1,6 @@
 """A fitted pipeline: saved, loaded, and called on data in memory."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -114,11 +114,18 @@ def stated(settings: Any) -> dict[str, Any]:
 
 
 @checked
-def load(path: documents.Method, *, set: Mapping[str, Any] | None = None) -> Model:
+def load(
+    path: documents.Method,
+    *,
+    set: Mapping[str, Any] | None = None,
+    plugins: Sequence[Path | str] = (),
+) -> Model:
     """The model that a run saved, or a recipe, TOML file or dict that has nothing to learn.
 
-    `set` changes a recipe's settings as in `run`. Opening a model runs no code from the file.
+    `set` and `plugins` are as in `run`. Opening a model runs no code from the file.
     """
+    for file in plugins:
+        registry.add_plugin_file(Path(file))
     if isinstance(path, Mapping) or Path(path).suffix.lower() == ".toml" or _is_name(Path(path)):
         return _untrained(path, set or {})
     if set:
