@@ -38,6 +38,10 @@ class Standardize(Preprocessor):
     #: A row with a feature beyond this many deviations is unlike any that was learned, and blank.
     limit: float | None = attrs.field(default=None, validator=between(1, 1e9))
 
+    #: What the features' variances add up to; by default, 1 for each. Give several extractors the
+    #: same, and the one with the most features does not drown out the others.
+    total_variance: float | None = attrs.field(default=None, validator=between(1e-9, 1e9))
+
     layout: FeatureLayout | None = fitted()
     scaling: Scaling | None = fitted()
 
@@ -74,6 +78,8 @@ class Standardize(Preprocessor):
                 f"feature lies over {self.limit:g} deviations out. Check the scans for captions, "
                 "colour bars or another export."
             )
+        if self.total_variance is not None:
+            scaled *= (self.total_variance / len(kept)) ** 0.5
         return Features(
             values=scaled,
             names=[layout.names[index] for index in kept],

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from sklearn.preprocessing import StandardScaler
 
+import pacore
 from pacore import InputError
 from pacore_plugins.preprocessors.standardize import Standardize
 from tests.plugins.classifiers.scored_rows import clouds, examples, table
@@ -42,3 +43,11 @@ def test_keep_passes_some_features_on():
     assert (some.values == whole.values[:, [1, 4]]).all()
     with pytest.raises(InputError, match="keep matches none"):
         Standardize(keep=["g*"]).fit(examples(VALUES, TRUTH))
+
+
+def test_the_variances_can_add_up_to_a_given_total():
+    values = np.random.default_rng(0).normal(3, [1, 10, 100], (50, 3))
+    features = pacore.Features(values=values, names=["a", "b", "c"])
+    stage = pacore.create("standardize", total_variance=12)
+    found = stage.fit([pacore.Example(inputs={"features": features})])(features)
+    np.testing.assert_allclose(found.values.var(axis=0), 4)
