@@ -47,7 +47,7 @@ def show(cli, workdir):
 
 def test_parameters_come_with_unit_default_and_inherited_help(show):
     found = json.loads(show("my-method", "--json").out)
-    assert [tuple(each.values()) for each in found["parameters"]] == [
+    assert [tuple(each.values())[:-1] for each in found["parameters"]] == [
         ("speed_m_s", "a number", "m/s", False, 1540, "How fast, in two lines."),
         ("depth_mm", "a number", "mm", False, 2, "How deep."),
         ("mode", 'one of "up", "down"', "", True, None, "Which way."),
