@@ -81,6 +81,21 @@ def test_dead_channels_are_left_out_of_the_misfit():
         assert error(create("model-based")(data, GRID).values, TRUE) < 0.08
 
 
+def test_so_are_channels_that_hold_only_noise_or_are_inverted():
+    data, random = scan(), np.random.default_rng(0)
+    for element, level in [
+        (3, 0.01),
+        (20, 0.5),
+        (40, 30),
+        *((each, 0.1) for each in range(50, 56)),
+    ]:
+        data.values[0, 0, element] = level * scan().values.std() * random.normal(size=800)
+    data.values[0, 0, 11] *= -1
+    with pytest.warns(match="10 of 64 channels are deaf"):
+        stage = create("model-based").survey([{"data": data}])
+    assert error(stage(data, GRID).values, TRUE) < 0.08
+
+
 def test_a_part_of_the_subject_is_not_disturbed_by_the_rest():
     rows, columns = slice(20, 45), slice(55, 85)
     part = create("model-based")(scan(), GRID.take(rows, columns))
@@ -131,9 +146,7 @@ def test_the_report_says_what_is_left_unexplained():
 
     data = scan()
     assert share(data) < 1
-    # No picture explains an element that is wired the wrong way round.
-    data.values[:, :, ::8] *= -1
-    assert share(data) > 20
+    assert share(attrs.evolve(data, sound_speed_m_s=1600)) > 5
 
 
 def test_auto_gives_the_pressure_inside_an_arc_and_an_envelope_elsewhere():

@@ -71,6 +71,11 @@ class Reconstruction(Beamformer):
                 f"The scan has no impulse response. The detector's phase was estimated as "
                 f"{findings.phase_deg:.0f}°; set phase_deg if you know it."
             )
+        if count := findings.faulty.sum():
+            note(
+                f"{count} of {findings.faulty.size} channels are deaf, inverted or noisy beside "
+                "their neighbours, and are left out."
+            )
         return attrs.evolve(self, findings=findings)
 
     def __call__(self, data: ChannelData, grid: Grid) -> Image:
@@ -86,7 +91,7 @@ class Reconstruction(Beamformer):
         for batch in batches(len(pulses), hearing.grid):
             heard = {}
             for at in pulses[batch]:
-                record, scale = _record(data, at, hearing)
+                record, scale = _record(data, at, hearing, findings)
                 deviations[at] = scale * subject.noise(record, hearing)
                 if has_echo[at] or any(subject.stands_out(record, probe) for probe in probes):
                     heard[at] = record, scale
@@ -113,7 +118,7 @@ class Reconstruction(Beamformer):
         data, band = _checked(data), int(output.values[0].max(axis=(1, 2)).argmax())
         findings = self.findings or surveyed([data], self.phase_deg)
         hearing = self._hearing(data, output.require_grid(), findings)
-        record, _ = _record(data, (0, band), hearing)
+        record, _ = _record(data, (0, band), hearing, findings)
         # The output may show a part of the subject, and the traces hold all of it.
         picture = self._former(hearing, findings)([record])
         name = "" if data.wavelengths_nm is None else f" at {data.wavelengths_nm[band]:g} nm"
@@ -158,8 +163,11 @@ def _probes(data: ChannelData, findings: Findings) -> list[Hearing]:
     ]
 
 
-def _record(data: ChannelData, pulse: tuple[int, ...], hearing: Hearing) -> tuple[Array, float]:
+def _record(
+    data: ChannelData, pulse: tuple[int, ...], hearing: Hearing, findings: Findings
+) -> tuple[Array, float]:
     """`[view, sample]` over its peak, so that its squares fit single precision; and that peak."""
     record = real_traces(data, data.values[pulse][hearing.views.order])
+    record[findings.faulty] = 0
     peak = float(max(record.max(), -record.min())) or 1
     return record / peak, peak

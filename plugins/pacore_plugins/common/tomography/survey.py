@@ -1,4 +1,4 @@
-"""What is found once for a scan: where the subject lies, its detail, the noise and the phase."""
+"""What is found once for a scan: where the subject lies, its detail, noise, phase and faults."""
 
 from collections.abc import Iterable
 
@@ -7,7 +7,7 @@ import numpy as np
 
 from pacore import Array, ChannelData, Grid, array_shape, default_grid
 from pacore_plugins.common.lanes import WIDTH
-from pacore_plugins.common.tomography import subject
+from pacore_plugins.common.tomography import faults, subject
 from pacore_plugins.common.tomography.fields import box_mm, covering, spans
 from pacore_plugins.common.tomography.hearing import Hearing, batches, real_traces
 from pacore_plugins.common.tomography.solver import Misfit, solve, typical
@@ -31,11 +31,16 @@ class Findings:
     coarse_mm: float
     #: The noise of the strongest record's back-projection, over its `typical` value.
     noise_share: float
+    #: `[view]`: the elements that are left out, although their traces are not blank.
+    faulty: Array
 
 
 def surveyed(blocks: Iterable[ChannelData], phase_deg: float | None) -> Findings:
     """The phase is estimated if it is not given and the scan has no impulse response."""
     data, strongest, pools = _pooled(blocks)
+    faulty = faults.loud(strongest)
+    for record in (strongest, *pools):
+        record[faulty] = 0
     if phase_deg is None and data.impulse_response is not None:
         phase_deg = 0
     band = subject.Band.of(strongest, fine_sample_mm(data))
@@ -54,6 +59,8 @@ def surveyed(blocks: Iterable[ChannelData], phase_deg: float | None) -> Findings
     variation, enclosed = _ROUGH_VARIATION + _over_typical(noise, picture) / 2, encloses(data)
     for batch in batches(len(records), hearing.grid):
         rough = solve(misfit, records[batch], variation, _ROUGH_ITERATIONS)
+        if not found_mm:
+            faulty |= faults.deaf(misfit, np.ascontiguousarray(rough[..., :1]), strongest)
         found_mm += [
             subject.boxes_mm(rough[..., lane], hearing.grid, is_enclosed=enclosed)
             for lane in range(len(records[batch]))
@@ -68,6 +75,7 @@ def surveyed(blocks: Iterable[ChannelData], phase_deg: float | None) -> Findings
         fine_mm=band.shortest_mm / 3,
         coarse_mm=band.usual_mm / 3,
         noise_share=_over_typical(noise, picture[spans(hearing.grid, sources_mm)]),
+        faulty=faulty,
     )
 
 
