@@ -1,9 +1,8 @@
 """The sound speed that focuses a scan."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import attrs
 import numpy as np
@@ -24,10 +23,14 @@ from pacore_plugins.common.acoustics.sampling import as_floats, is_straight
 from pacore_plugins.common.lanes import WIDTH
 from pacore_plugins.common.tomography.focus import Focus
 from pacore_plugins.common.tomography.hearing import is_modelled
+from pacore_plugins.common.tomography.survey import encloses
+from pacore_plugins.common.tomography.views import Views
 from pacore_plugins.preprocessors.analytic import Analytic
 from pacore_plugins.preprocessors.bandpass import Bandpass
 
-_MOST_SPEEDS = 6 * WIDTH
+_Score: TypeAlias = Callable[[Array], Array]
+
+_MOST_BATCHES = 6
 #: The best few peaks are looked at closely, at these shares of a step about each.
 _PEAKS, _CLOSER = 4, np.array([-2, -1, 1, 2]) / 3
 
@@ -42,6 +45,8 @@ class _Clear:
     rival: float
 
 
+#: Where discs shrink to points, half of their edges agree.
+_AGREEMENT = _Clear(height=6, rival=0.8)
 _FIT = _Clear(height=1.25, rival=0.85)
 #: A disc's near edge and its far one each give a peak, on either side of the true speed.
 _SHARPNESS = _Clear(height=1.1, rival=0.5)
@@ -52,10 +57,10 @@ class Autofocus(Preprocessor):
     """Set the sound speed to the one that focuses the scan. The values are left as they are.
 
     One speed is found for the whole scan, on its strongest record. For photoacoustic data, it is
-    the speed at which a compact, non-negative picture explains the most of the traces, which
-    holds for extended objects as well as points. Pulse-echo data, and arrays that reach out of
-    the plane, get the speed of the sharpest image, by `Σ|I|⁴ / (Σ|I|²)²`. If no speed stands out,
-    or two do, the scan keeps its own and a note says so.
+    the speed at which opposite elements agree best, or else at which a compact, non-negative
+    picture explains the most of the traces. Both hold for extended objects as well as points. If
+    they see nothing, and for pulse-echo data, it is the speed of the sharpest image, by
+    `Σ|I|⁴ / (Σ|I|²)²`. If no speed stands out, or two do, the scan keeps its own, with a note.
 
     The sharpness is after Treeby et al., J. Biomed. Opt. 16(9), 2011.
     """
@@ -81,16 +86,11 @@ class Autofocus(Preprocessor):
 
     def _focused_m_s(self, data: ChannelData) -> float:
         (low, high), stated = self.range_m_s, data.sound_speed_m_s
-        found = []
-        if is_modelled(data):
-            focus = Focus(Bandpass()(data), high)
-            count = WIDTH * max(1, math.ceil((high - low) / focus.width_m_s / WIDTH))
-            found = _peaks_m_s(focus, np.linspace(low, high, min(count, _MOST_SPEEDS)), _FIT)
-        if not found:
-            # Low frequencies hold much of the energy, and little of the focus.
-            data = Analytic()(Bandpass(low_hz=min(5e5, data.sampling_rate_hz / 40))(data))
-            sharpness = np.vectorize(partial(_sharpness, data), [float])
-            found = _peaks_m_s(sharpness, np.linspace(low, high, 21), _SHARPNESS)
+        searches = (
+            _peaks_m_s(score, np.linspace(low, high, count), clear)
+            for score, count, clear in self._measures(data)
+        )
+        found: list[float] = next(filter(None, searches), [])
         if len(found) == 1:
             note(f"autofocus found {found[0]:.0f} m/s, in place of {stated:g} m/s.")
             return round(found[0])
@@ -102,6 +102,25 @@ class Autofocus(Preprocessor):
             f"{stated:g} m/s."
         )
         return stated
+
+    def _measures(self, data: ChannelData) -> Iterator[tuple[_Score, int, _Clear]]:
+        """Those that suit the data, surest first, with the number of speeds that each needs."""
+        (low, high), rate_hz = self.range_m_s, data.sampling_rate_hz
+
+        def count(focus: Focus) -> int:
+            return WIDTH * int(
+                np.clip(np.ceil((high - low) / focus.width_m_s / WIDTH), 1, _MOST_BATCHES)
+            )
+
+        # Low frequencies hold much of the energy and little of the focus. Only the fit needs them.
+        if is_modelled(data):
+            if encloses(data) and Views.of(data).face_each_other:
+                edges = Focus(Bandpass(low_hz=min(2e5, rate_hz / 200))(data), high)
+                yield edges.agreement, count(edges), _AGREEMENT
+            whole = Focus(Bandpass()(data), high)
+            yield whole.fit, count(whole), _FIT
+        data = Analytic()(Bandpass(low_hz=min(5e5, rate_hz / 40))(data))
+        yield np.vectorize(partial(_sharpness, data), [float]), 21, _SHARPNESS
 
 
 def _records(data: ChannelData) -> Iterator[ChannelData]:
@@ -117,7 +136,7 @@ def _strength(data: ChannelData) -> float:
     return float(np.abs(np.diff(as_floats(data.values))).mean(dtype=float))
 
 
-def _peaks_m_s(score: Callable[[Array], Array], speeds: Array, clear: _Clear) -> list[float]:
+def _peaks_m_s(score: _Score, speeds: Array, clear: _Clear) -> list[float]:
     """The speed of the best score and those of its rivals, or none if it does not stand out."""
     scores = score(speeds)
     usual, tops = np.median(scores), _tops(scores)[:_PEAKS]

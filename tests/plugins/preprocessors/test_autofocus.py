@@ -43,10 +43,17 @@ def test_the_range_must_rise():
 DISCS = physics.disc(-3 + 1j, 3) + physics.disc(3 + 2j, 3) + physics.disc(-4j, 3)
 
 
-@pytest.mark.parametrize("phase_deg", [0, 90])
-def test_discs_are_not_collapsed_to_points(phase_deg):
+@pytest.mark.parametrize(
+    ("positions_mm", "response"),
+    [
+        (ring_array(64, 40), lambda _: 1),
+        (ring_array(63, 40), lambda mhz: 1j * np.exp(-(((mhz - 2.25) / 1.1) ** 2))),
+        (oracle.arc(64, 40, 145), lambda _: 1j),
+    ],
+)
+def test_discs_are_not_collapsed_to_points(positions_mm, response):
     # At 1556 m/s, the near edges of each disc meet in a point, which is the sharpest image.
-    data = scan(DISCS, ring_array(64, 40), response=lambda _: np.exp(1j * np.radians(phase_deg)))
+    data = scan(DISCS, positions_mm, response=response)
     with pytest.warns(match="autofocus found 1"):
         found = autofocus(attrs.evolve(data, sound_speed_m_s=1540))
     assert found.sound_speed_m_s == pytest.approx(1500, abs=3)

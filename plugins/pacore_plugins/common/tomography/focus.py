@@ -1,4 +1,4 @@
-"""How well the forward model explains a record at each sound speed."""
+"""How well a record is focused at each sound speed, by measures that suit extended objects."""
 
 import attrs
 import numpy as np
@@ -52,7 +52,21 @@ class Focus:
             highest_m_s * 0.45 * band.usual_mm / radius_mm if encloses(data) else np.inf
         )
 
-    def __call__(self, speeds_m_s: Array) -> Array:
+    def agreement(self, speeds_m_s: Array) -> Array:
+        """From 0 to 1: how far opposite views put the same edges in the same places.
+
+        Where they do, every pixel has the detector's phase or its opposite, whatever that is.
+        """
+        scores = np.zeros(len(speeds_m_s))
+        for batch in batches(len(scores), self._hearing.grid):
+            records = [self._stretched(self._fine[0], speed) for speed in speeds_m_s[batch]]
+            plain, turned = self._pictures(records)
+            squares = (plain + 1j * turned)[..., : len(records)] ** 2
+            sizes = np.abs(squares).sum(axis=(0, 1), dtype=float).clip(1e-30)
+            scores[batch] = np.abs(squares.sum(axis=(0, 1), dtype=complex)) / sizes
+        return scores
+
+    def fit(self, speeds_m_s: Array) -> Array:
         """The share that a non-negative picture explains, times how compact that picture is.
 
         A wrong speed can shrink discs to sharp points, but their far edges then go unexplained.
@@ -73,12 +87,15 @@ class Focus:
         records = [self._stretched(self._fine[0], speed) for speed in speeds_m_s]
         if self._data.impulse_response is not None:
             return records
-        plain, turned = (self._hearing.filtered_backprojection(records, turn) for turn in (0, 90))
+        plain, turned = self._pictures(records)
         for lane, (record, speed) in enumerate(zip(records, speeds_m_s, strict=True)):
             phase = np.radians(most_positive(plain[..., lane], turned[..., lane])[0])
             record *= np.cos(phase)
             record += np.sin(phase) * self._stretched(self._fine[1], speed)
         return records
+
+    def _pictures(self, records: list[Array]) -> list[Array]:
+        return [self._hearing.filtered_backprojection(records, turn) for turn in (0, 90)]
 
     def _stretched(self, fine: Array, speed_m_s: float) -> Array:
         times = (self._first + np.arange(self._samples)) * self._data.sound_speed_m_s / speed_m_s

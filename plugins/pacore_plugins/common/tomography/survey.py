@@ -55,7 +55,8 @@ def surveyed(blocks: Iterable[ChannelData], phase_deg: float | None) -> Findings
         hearing = Hearing(data, hearing.grid, phase_deg)
 
     # A rough solution has none of the streaks that would pass for a part of the subject.
-    records, misfit, found_mm = [strongest, *pools], Misfit(hearing), []
+    records, misfit = [strongest, *pools], Misfit(hearing)
+    found_mm: list[Array] = []
     variation, enclosed = _ROUGH_VARIATION + _over_typical(noise, picture) / 2, encloses(data)
     for batch in batches(len(records), hearing.grid):
         rough = solve(misfit, records[batch], variation, _ROUGH_ITERATIONS)

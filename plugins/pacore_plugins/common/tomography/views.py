@@ -27,6 +27,12 @@ class Views:
         order = np.lexsort((x_mm, angles))
         return cls(order=order, positions_mm=data.element_positions_mm[order], angles=angles[order])
 
+    @property
+    def face_each_other(self) -> bool:
+        """Whether many of them have another across the field."""
+        gaps = np.diff(self.angles, append=self.angles[0] + 2 * np.pi)
+        return bool(gaps.max() < 0.9 * np.pi)
+
     def widths_mm(self, live: Array | None = None) -> Array:
         """`[view]`: the length of the array that each live element stands for.
 
