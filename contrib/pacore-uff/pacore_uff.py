@@ -1,6 +1,5 @@
 """Channel data in the ultrasound file format of the UltraSound ToolBox."""
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,13 +9,15 @@ import numpy as np
 
 from pacore import Array, InputError, Metadata, Reader, Scan, suggest
 
+_SAME_PLACE_M = 1e-6
+
 
 @attrs.frozen(kw_only=True)
 class Uff(Reader):
-    """Plane-wave or photoacoustic channel data in a UFF file, as RF or IQ.
+    """Ultrasound or photoacoustic channel data in a UFF file, as RF or IQ.
 
-    `variable` names the channel data where a file holds several. Focused and diverging waves are
-    refused, since pacore's beamformers have no delays for them.
+    `variable` names the channel data where a file holds several. The waves may be plane, focused,
+    diverging or from single elements, and each keeps its own start time.
 
     Rodriguez-Molares et al., "The UltraSound ToolBox", IEEE IUS, 2017.
     """
@@ -38,22 +39,24 @@ class Uff(Reader):
             )
         if not np.isfinite(delays_s).all():
             raise InputError("the delays of its waves are not all numbers. Export it again.")
-        values = _Values(path, f"{name}/data", delays_s, channels.sampling_frequency, carrier_hz)
+        values = _Values(path, f"{name}/data", delays_s, carrier_hz)
         if values.shape[1:3] != (len(waves), probe.N_elements):
             raise InputError(
                 f"its data have the shape {values.shape} (frame, wave, element, time), but it "
                 f"describes {len(waves)} waves and {probe.N_elements} elements. Export it again."
             )
+        positions_m = np.column_stack([probe.x, probe.y, probe.z])
+        starts_s = channels.initial_time + delays_s
         metadata = Metadata(
             variable=name,
             axes=("frame", "wavelength", "element", "time"),
             sampling_rate_hz=float(channels.sampling_frequency),
             sound_speed_m_s=float(channels.sound_speed),
-            start_time_s=float(channels.initial_time + delays_s.min()),
-            element_positions_mm=1e3 * np.column_stack([probe.x, probe.y, probe.z]),
+            start_time_s=starts_s if np.ptp(starts_s) else float(starts_s[0]),
+            element_positions_mm=1e3 * positions_m,
             center_frequency_hz=(channels.pulse and channels.pulse.center_frequency) or None,
             demodulation_frequency_hz=carrier_hz if values.dtype.kind == "c" else None,
-            transmit_angles_deg=_angles_deg(waves),
+            **_transmits(waves, positions_m, float(channels.sound_speed)),
         )
         return Scan(values=values, metadata=metadata)
 
@@ -91,26 +94,61 @@ def _channel_data_in(path: Path, wanted: str | None) -> str:
     return str(wanted)
 
 
-def _angles_deg(waves: list[Any]) -> Array | None:
+def _transmits(waves: list[Any], positions_m: Array, speed_m_s: float) -> dict[str, Any]:
     fronts = {wave.wavefront.name for wave in waves}
-    if fronts == {"photoacoustic"}:
-        return None
-    # Older files state a plane wave as a spherical one from infinitely far away.
-    flat = all(w.wavefront.name == "plane" or np.isinf(w.source.distance) for w in waves)
-    if "photoacoustic" in fronts or not flat or any(wave.source.elevation for wave in waves):
-        raise InputError(
-            f"its waves are {' and '.join(sorted(fronts))}. Export either plane waves in the "
-            "array's plane, or photoacoustic shots."
-        )
-    return np.degrees([wave.source.azimuth for wave in waves])
+    if "photoacoustic" in fronts:
+        if len(fronts) > 1 or len({wave.delay or 0 for wave in waves}) > 1:
+            raise InputError(
+                "its photoacoustic shots are mixed with transmits, or start at different times. "
+                "Export each kind as channel data of its own."
+            )
+        return {}
+    if all(_is_flat(wave) and not wave.source.elevation for wave in waves):
+        return {"transmit_angles_deg": np.degrees([wave.source.azimuth for wave in waves])}
+    paths_m = [_paths_m(wave, positions_m) for wave in waves]
+    return {"transmit_delays_s": np.array(paths_m) / speed_m_s}
+
+
+def _is_flat(wave: Any) -> bool:
+    """Older files state a plane wave as a spherical one from infinitely far away."""
+    return bool(wave.wavefront.name == "plane" or np.isinf(wave.source.distance))
+
+
+def _paths_m(wave: Any, positions_m: Array) -> Array:
+    """When each element fires, as a path from when the wave passes the origin; NaN for never."""
+    source = wave.source
+    azimuth, elevation = source.azimuth, source.elevation
+    flat = np.cos(elevation)
+    direction = np.array([flat * np.sin(azimuth), np.sin(elevation), flat * np.cos(azimuth)])
+    if _is_flat(wave):
+        return np.asarray(positions_m @ direction)
+    source_m = source.distance * direction
+    away_m = np.linalg.norm(positions_m - source_m, axis=1)
+    is_behind = source_m[2] < -_SAME_PLACE_M
+    at_source_m = -source.distance if is_behind else source.distance
+    if away_m.min() < _SAME_PLACE_M:
+        return np.where(away_m == away_m.min(), at_source_m, np.nan)
+    paths_m = at_source_m + (away_m if is_behind else -away_m)
+    return np.where(_fired(wave, positions_m, source_m), paths_m, np.nan)
+
+
+def _fired(wave: Any, positions_m: Array, source_m: Array) -> Array | bool:
+    """The elements within the wave's apodization: all, unless the file says otherwise."""
+    if (apodization := wave.apodization) is None:
+        return True
+    if np.size(weights := apodization.apodization_vector) == len(positions_m):
+        return np.asarray(np.ravel(weights) != 0)
+    if apodization.window.name == "none":
+        return True
+    offsets_m = np.abs(positions_m - source_m)
+    inside = (2 * offsets_m[:, :2] * np.ravel(apodization.f_number) <= offsets_m[:, 2:]).all(axis=1)
+    return np.asarray(inside) if inside.any() else True
 
 
 class _Values:
-    """`[frame, wave, element, time]` on one time axis. pyuff-ustb would read all frames at once."""
+    """`[frame, wave, element, time]`. pyuff-ustb would read all frames at once."""
 
-    def __init__(
-        self, path: Path, name: str, delays_s: Array, rate_hz: float, carrier_hz: float
-    ) -> None:
+    def __init__(self, path: Path, name: str, delays_s: Array, carrier_hz: float) -> None:
         import h5py
 
         stored = h5py.File(path)[name]
@@ -118,10 +156,7 @@ class _Values:
         self._parts = [stored["real"], stored["imag"]] if is_complex else [stored]
         # MATLAB drops the last axes, which HDF5 lists first, if they have one entry.
         self._dropped = 4 - self._parts[0].ndim
-        self._shifts = (delays_s - delays_s.min()) * rate_hz
-        *others, samples = (1,) * self._dropped + self._parts[0].shape
-        # The wave that starts last also ends last.
-        self.shape: tuple[int, ...] = (*others, samples + math.ceil(self._shifts.max() - 1e-6))
+        self.shape: tuple[int, ...] = (1,) * self._dropped + self._parts[0].shape
         self.dtype = np.result_type(
             self._parts[0].dtype, np.complex64 if is_complex else np.float32
         )
@@ -129,8 +164,6 @@ class _Values:
         self._turns = np.exp(-2j * np.pi * carrier_hz * delays_s) if is_complex else None
 
     def __getitem__(self, index: tuple[slice, ...], /) -> Array:
-        from scipy import fft
-
         frames, waves, elements, times = (*index, *[slice(None)] * 4)[:4]
         stored = (frames, waves, elements)[self._dropped :]
         parts = [np.array(part[stored], ndmin=4) for part in self._parts]
@@ -138,10 +171,4 @@ class _Values:
         if self._turns is not None:
             values.imag = parts[1]
             values *= self._turns[waves, None, None]
-        if self._shifts.any():
-            # Padded, so that the end of a record does not wrap round to its start.
-            length = fft.next_fast_len(self.shape[3] + 32)
-            ramp = np.exp(-2j * np.pi * fft.fftfreq(length) * self._shifts[waves, None, None])
-            moved = fft.ifft(fft.fft(values, length) * ramp)[..., : self.shape[3]]
-            values = (moved if self._turns is not None else moved.real).astype(self.dtype)
         return values[..., times]
