@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pacore import Grid, Image, InputError, Mask, create, linear_array, run
+from pacore import Grid, Image, InputError, Mask, create, linear_array, load, run
 from tests.plugins.beamformers import oracle
+from tests.plugins.beamformers.test_transmits import delays_of
 
 AMPLITUDES = ["das", "cf", "mv", "dmas", "backprojection", "fk"]
 
@@ -109,6 +110,17 @@ def test_a_body_that_fills_the_image_is_not_noise():
     for body in (texture, 1.5 + np.sin(3 * x) * z, np.where(x + 0 * z > 0, 1, 0.8)):
         image = Image(values=body[None, None], kind="envelope")
         assert create("threshold", level_db=-20)(image).values.all()
+
+
+@pytest.mark.parametrize("is_focused", [False, True])
+def test_noise_that_is_louder_at_the_sides_or_in_the_middle_is_still_noise(is_focused):
+    """Far elements hear the sides late, when the gain is high; and beams overlap in the middle."""
+    row_mm = linear_array(64, 0.3)
+    keys = {"shots": 13, "transmit_delays_s": delays_of("focused", row_mm)} if is_focused else {}
+    data = oracle.noise(row_mm, 640, frames=8, **keys)
+    data = attrs.evolve(data, values=data.values * np.geomspace(1, 1 if is_focused else 10, 640))
+    image = load("image")(data)["envelope"]
+    assert create("threshold", level_db=-40)(image).values.any(axis=(1, 2)).sum() < 3
 
 
 def test_noise_that_grows_with_depth_is_still_noise():

@@ -79,7 +79,8 @@ class Noise:
         # Noise is grainy. Where neighbours are alike, a body or an offset hides it.
         by_band = np.array_split(steps.reshape(-1, _PROBES), bands, axis=1)
         grain = np.array([_means(band).max() for band in by_band])
-        dark = np.array([_dark_level(band) for band in np.array_split(cells, bands)])
+        most = at_most * _chi(parts, _DARK_SHARE)
+        dark = np.array([_level(band, most) for band in np.array_split(cells, bands)])
         shown = (grain > _NOISE_STEP[parts] / 2) & np.isfinite(dark) & (count >= _LEAST_CELLS)
 
         rate = FALSE_ALARM_RATE / slices
@@ -207,6 +208,21 @@ def _cell_size(steps: Array, size: int, parts: int) -> int:
         return int(lags[first] * (1.5 if parts == 1 else 1))
     # The steps are still growing, in proportion to the lag.
     return min(size, math.ceil(1.5 * lags[-1] * unlike / max(means[-1], 1e-3)))
+
+
+def _level(band: Array, most: float) -> float:
+    """The dark level of some rows, or of their noisiest part.
+
+    Under a gain that rises with time, that is both sides, which far elements hear late. Where the
+    record or the beams end it is the middle, which is no subject only if it is under `most`.
+    """
+    level, columns = _dark_level(band), band.shape[1]
+    side = columns // 12
+    if side * len(band) < _LEAST_CELLS:
+        return level
+    sides = np.minimum(_dark_level(band[:, :side]), _dark_level(band[:, -side:]))
+    middle = _dark_level(band[:, columns // 2 - side : columns // 2 + side])
+    return float(np.fmax.reduce([level, sides, middle if middle < most < math.inf else 0]))
 
 
 def _dark_level(band: Array) -> float:
