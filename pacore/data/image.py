@@ -1,5 +1,6 @@
 """Images, from beamformers and cameras alike, and masks over them."""
 
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias, get_args
 
 import attrs
@@ -130,6 +131,21 @@ class Image(_OnGrid):
     def pixels(self, mask: Mask) -> Array:
         """The values at the mask's pixels, in C order: `[pixel, wavelength]`."""
         return np.moveaxis(self.values, 1, -1)[mask.over(self)]
+
+    def plus(self, other: "Image") -> "Image":
+        """The sum of two images of one scene whose noise is independent."""
+
+        def both(name: str, combine: Callable[[Any, Any], Any]) -> Any:
+            pair = getattr(self, name), getattr(other, name)
+            return None if any(each is None for each in pair) else combine(*pair)
+
+        return attrs.evolve(
+            self,
+            values=self.values + other.values,
+            axial_rf=self.axial_rf and other.axial_rf,
+            noise_peak=both("noise_peak", np.add),
+            noise_deviation=both("noise_deviation", np.hypot),
+        )
 
     def require_kind(self, *kinds: Kind) -> None:
         """Refuse an image that the calling step cannot make sense of."""

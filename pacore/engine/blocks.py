@@ -12,7 +12,7 @@ from pacore.base.errors import InputError, located
 from pacore.data.frames import Frames, in_order_met
 from pacore.data.image import Image
 from pacore.pipeline.step import Step
-from pacore.pipeline.wiring import SCAN, Wiring
+from pacore.pipeline.wiring import GRID, SCAN, Wiring
 from pacore.plugin.stages import Beamformer
 from pacore.reading.blocks import Block
 from pacore.reading.open_case import OpenCase
@@ -119,6 +119,17 @@ class Blocks:
             return [block]
         firsts = range(start, stop, size)
         return [attrs.evolve(block, slices=slice(at, min(at + size, stop))) for at in firsts]
+
+    def transmits(self, slot: str, bands: tuple[int, ...]) -> list[tuple[int, ...]]:
+        """The scan's transmits in groups whose images a step adds up, or else all bands in one."""
+        scan, before = self._opened.scan, self._wiring.needed_for(slot) - {slot, GRID, SCAN}
+        size = max(1, _BLOCK_VALUES // math.prod(scan.shape[2:]))
+        adds = getattr(self._steps[slot].stage, "adds_transmits", False) and not self._whole
+        stages = [self._steps[each].stage for each in before & self._steps.keys()]
+        apart = len(before) == sum(each.per_wavelength and not each.surveys for each in stages)
+        if not (adds and apart and getattr(scan.header, "is_pulse_echo", False)):
+            return [bands]
+        return [bands[first : first + size] for first in range(0, len(bands), size)]
 
     def preview(self) -> Block:
         """The first block; a volume's middle; of a large cube, every few pixels of one frame."""

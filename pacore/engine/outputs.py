@@ -4,6 +4,7 @@ An output is computed only when it is asked for and is not in the cache. Its key
 keys of its step and its inputs, so a stored result never needs what came before it.
 """
 
+import functools
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
@@ -182,6 +183,10 @@ class Outputs(Mapping[str, Any]):
         return output.sizes["frame"] / frames.count * len(lines[self.block.z]) / len(lines)
 
     def _compute(self, step: Step, bands: Bands) -> Computed:
+        if len(groups := self.plan.blocks.transmits(step.name, bands)) > 1:
+            # Each group has outputs of its own, which are let go before the next is read.
+            made = (type(self)(self.plan, self.block)._call(step, group) for group in groups)
+            return functools.reduce(_added, made)
         slots = self.plan.wiring.inputs[step.name].values()
         merges = type(step.stage).merge is not Stage.merge
         parts = self.plan.blocks.of(slots, self.block) if merges else [self.block]
@@ -263,6 +268,11 @@ class Outputs(Mapping[str, Any]):
                 step.require_unchanged()
                 disk.put(key, found)
         return plan.surveyed.setdefault(step.name, found)
+
+
+def _added(first: Computed, second: Computed) -> Computed:
+    history = History.together([first.history, second.history], add=True)
+    return Computed(first.value.plus(second.value), history)
 
 
 def _one_band(made: Computed, index: int, count: int) -> Computed:

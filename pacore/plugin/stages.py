@@ -144,6 +144,8 @@ class Beamformer(Stage):
 
     group = "pacore.beamformers"
     per_wavelength = True
+    #: The image is the sum of those of each transmit, so a long sequence can go a few at a time.
+    adds_transmits: ClassVar[bool] = False
 
     __call__: Callable[[ChannelData, Grid], Image]
 

@@ -24,6 +24,8 @@ class Das(Beamformer):
     Perrot et al., "So you think you can DAS?", Ultrasonics 111, 2021.
     """
 
+    adds_transmits = True
+
     #: Depth over aperture, measured from each element's face. Unset, every element counts.
     f_number: float | None = attrs.field(default=None, validator=between(0.01, 100))
     #: The window over the f-number's aperture, or else over the whole array.

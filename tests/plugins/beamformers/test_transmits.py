@@ -154,6 +154,24 @@ def test_memory_does_not_grow_with_the_transmits(name):
     assert peak_bytes(48) < 1.2 * peak_bytes(12)
 
 
+def test_a_run_reads_a_long_sequence_a_few_transmits_at_a_time(tmp_path, monkeypatch, no_report):
+    monkeypatch.setattr("pacore.engine.blocks._BLOCK_VALUES", 4 * 64 * 1024)
+    grid = {"grid.shape": [40, 30]}
+
+    def run(count):
+        delays_s = np.where(np.eye(64)[:count], 0, np.nan)
+        data = oracle.noise(linear_array(64, 0.3), 1024, count, transmit_delays_s=delays_s)
+        tracemalloc.start()
+        pacore.run("image", data, out=(out := tmp_path / str(count)), set=grid)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        streamed = pacore.read(next(out.glob("cases/*.h5")), variable="envelope").values
+        oracle.assert_close(streamed, pacore.load("image", set=grid)(data)["envelope"].values)
+        return peak
+
+    assert run(9) and run(42) < 1.3 * run(10)
+
+
 def test_what_is_not_understood_is_refused():
     positions_mm = ARRAYS["straight"]
     two_beams = np.tile(-distances_mm(positions_mm[:16], -2.4, 4), 2) / SPEED_MM_S

@@ -207,3 +207,24 @@ def test_the_vessels_under_a_sparse_array(real_data):
     grid = {"x_mm": [-25.6, 25.4], "y_mm": [-25.6, 25.4], "z_mm": [-12.8, 12.7], "pixel_mm": 0.3}
     volume = pacore.load({"step": [{"use": "das"}], "grid": grid})(data)["das"]
     assert brightest_mm(volume) == pytest.approx((-3.4, 10.7, -2.6), abs=0.31)
+
+
+def test_the_holes_in_a_measured_raster(real_data):
+    data = pacore.read(
+        real_data / "ultrasound/raster_3d/PlaneScan3D_PlexiAluFBH.mat",
+        variable="ptxy",
+        axes=["time", "x", "y"],
+        sampling_rate_hz=12.5e6,
+        sound_speed_m_s=2730,
+        pixel_mm=1,
+        slice_mm=1,
+        transmit_angles_deg=0,
+    )
+    volume = pacore.load("image")(data)["envelope"]
+    depths_mm = (
+        volume.grid.z_mm - volume.grid.z_mm[volume.values.mean(axis=(0, 1, 3))[:150].argmax()]
+    )
+    inside = (depths_mm > 4) & (depths_mm < 28)
+    for (x, y), depth_mm in {(79, 12): 7.0, (59, 12): 13.2, (39, 11): 19.0, (19, 11): 24.6}.items():
+        line = volume.values[y, 0, inside, x]
+        assert depths_mm[inside][line.argmax()] == pytest.approx(depth_mm, abs=0.5)
