@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, Frames, Image, InputError, Mask, Segmenter, between, fitted
+from pacore_plugins.common.acoustics.artefacts import clear_of_artefacts
 from pacore_plugins.common.acoustics.noise import Noise, heard
 from pacore_plugins.common.spectra.counts import unusable
 
@@ -44,6 +45,9 @@ class Threshold(Segmenter):
     level: float | None = None
     #: Never keep less. Unset, `level_db` stops at the image's noise.
     floor: float | None = None
+    #: What a beamformer leaves this far under the maximum is kept only if it stands out, as a deep
+    #: vessel does.
+    artefacts_db: float | None = attrs.field(default=None, validator=between(-200, 0))
     #: Give every frame the union of all frames' masks; in a volume, of those of its slice.
     join_frames: bool = False
 
@@ -93,6 +97,8 @@ class Threshold(Segmenter):
                 if lowest <= noise.floor.max():
                     near &= noise.exceeded_by(values)
             kept[frame] |= near
+        if self.artefacts_db is not None:
+            kept &= clear_of_artefacts(image, mask, self.artefacts_db, peaks)
         return kept
 
     def _lowest_kept(self, image: Image, peak: float) -> float:

@@ -10,7 +10,7 @@ from tests.plugins.beamformers import oracle
 pytestmark = pytest.mark.filterwarnings("ignore:.*clipped")
 
 
-@pytest.mark.parametrize("recipe", ["image"])
+@pytest.mark.parametrize("recipe", ["image", "oximetry"])
 def test_a_point_between_columns_or_rows_is_under_2_db_dimmer(recipe):
     blank = oracle.noise(pacore.linear_array(128, 0.3), 700, shots=2, wavelengths_nm=[750, 850])
     offsets = [(0, 0), (0.5, 0), (0.125, 1), (0.375, 0.5)]
