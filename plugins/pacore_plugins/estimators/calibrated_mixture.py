@@ -1,6 +1,7 @@
 """A mixture estimator that is fitted to known mixtures."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Self
 
 import attrs
@@ -24,6 +25,7 @@ from pacore import (
 from pacore_plugins.common.learning.layout import FeatureLayout, require_state
 from pacore_plugins.common.learning.mixing_regression import Basis, Curve
 from pacore_plugins.common.learning.rowwise import answer_rows
+from pacore_plugins.common.optics.dye_in_blood import DyeInBlood
 
 _RIDGES = (1e-3, 1e-4, 1e-5)
 _FOLDS = 5
@@ -32,6 +34,8 @@ _BLOCK_ROWS = 512
 #: The estimates at which the interval's width is stored, and how far each looks to its sides.
 _KNOTS = np.linspace(0, 1, 21)
 _KNOT_REACH = 0.15
+#: Unmixing holds at saturations that training lacks, which is worth an error so many times larger.
+_UNMIXING_MARGIN = 1.5
 
 
 @attrs.frozen(kw_only=True)
@@ -41,6 +45,9 @@ class CalibratedMixture(Estimator):
     Pressures add, so a normalised amplitude spectrum follows each material's share of the signal.
     Kernel ridge regression estimates that share, and a fitted mixing curve turns it into a
     fraction. Features in dB below a peak, as from `acoustic-spectra`, are made amplitudes first.
+
+    With three or more wavelengths, and blood as the value 0, it unmixes Hb, HbO2 and the other
+    material, whose spectrum it learns. That tells a dye from blood of any saturation.
 
     Each training group is also estimated by a fit without it. Those errors choose the ridge and
     set the interval, which therefore allows for what differs between groups, and for nothing else.
@@ -56,6 +63,8 @@ class CalibratedMixture(Estimator):
     span: Array | None = fitted()
     basis: Basis | None = fitted()
     curve: Curve | None = fitted()
+    #: Takes the curve's place.
+    unmixing: DyeInBlood | None = fitted()
     #: Half the interval's width, for evenly spaced estimates.
     margins: Array | None = fitted()
 
@@ -64,6 +73,8 @@ class CalibratedMixture(Estimator):
             require_state(self, span=(2,), margins=_KNOTS.shape)
             require_state(self.basis, means=(len(self.layout),))
             require_state(self.curve, coefficients=(len(require_fitted(self.basis)),))
+            if self.unmixing is not None:
+                require_state(self.unmixing, bands=(len(self.layout), None))
 
     @property
     def per_pixel(self) -> bool:
@@ -85,8 +96,18 @@ class CalibratedMixture(Estimator):
         values = _linear(training.values, in_db)
         basis = Basis.of(values, weights)
         terms, folds = basis(values), _folds(training)
-        held_out = [_held_out(terms, fractions, weights, folds, ridge) for ridge in _RIDGES]
-        best = int(np.argmin(np.abs(held_out - fractions) @ weights))
+        known = fractions, weights, folds
+        held_out = [_held_out(partial(Curve.of, ridge=r), terms, *known) for r in _RIDGES]
+        errors = np.abs(held_out - fractions) @ weights
+        best = int(np.argmin(errors))
+        estimates = held_out[best]
+        unmixing = None
+        if whole := DyeInBlood.of(training.names, values, fractions, weights):
+            unmixed = _held_out(
+                lambda *part: DyeInBlood.of(training.names, *part) or whole, values, *known
+            )
+            if np.abs(unmixed - fractions) @ weights < _UNMIXING_MARGIN * errors[best]:
+                unmixing, estimates = whole, unmixed
         # As in conformal prediction, a small calibration set needs a higher quantile.
         quantile = min(1, self.coverage * (1 + 1 / len(sizes)))
         return attrs.evolve(
@@ -96,15 +117,17 @@ class CalibratedMixture(Estimator):
             span=span,
             basis=basis,
             curve=Curve.of(terms, fractions, weights, _RIDGES[best]),
-            margins=_margins(held_out[best], fractions, weights, quantile),
+            unmixing=unmixing,
+            margins=_margins(estimates, fractions, weights, quantile),
         )
 
     def __call__(self, features: Features) -> Estimates:
         values, usable = require_fitted(self.layout).values(features)
         basis, curve = require_fitted(self.basis), require_fitted(self.curve)
         fractions = np.full((len(values), 1), np.nan)
+        estimate = self.unmixing or (lambda amplitudes: curve(basis(amplitudes)))
         answer_rows(
-            lambda block: (curve(basis(_linear(block, self.in_db))),),
+            lambda block: (estimate(_linear(block, self.in_db)),),
             values,
             usable,
             (fractions[:, 0],),
@@ -152,14 +175,18 @@ def _folds(training: TrainingSet) -> Array:
     return folds
 
 
-def _held_out(terms: Array, fractions: Array, weights: Array, folds: Array, ridge: float) -> Array:
+def _held_out(
+    fit: Callable[[Array, Array, Array], Callable[[Array], Array]],
+    values: Array,
+    fractions: Array,
+    weights: Array,
+    folds: Array,
+) -> Array:
     """Each row's estimate from a fit without its fold."""
-    estimates = np.empty(len(terms))
+    estimates = np.empty(len(values))
     for fold in np.unique(folds):
         kept = folds != fold
-        estimates[~kept] = Curve.of(terms[kept], fractions[kept], weights[kept], ridge)(
-            terms[~kept]
-        )
+        estimates[~kept] = fit(values[kept], fractions[kept], weights[kept])(values[~kept])
     return estimates
 
 

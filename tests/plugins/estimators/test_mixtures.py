@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pacore import Estimates, Example, Features, InputError, create
+from pacore_plugins.common.optics.absorption import absorption_per_cm
 
 NAMES = ("710 nm, 1 MHz", "710 nm, 2 MHz", "870 nm, 1 MHz", "870 nm, 2 MHz")
 DYE, BLOOD = np.array([[1.5, 1.2, 0.05, 0.04], [3.6, 2.0, 5.3, 3.0]])
@@ -156,3 +157,44 @@ def test_a_damaged_model_is_refused(model):
 def test_it_must_learn_first(name):
     with pytest.raises(InputError, match="learn first"):
         create(name)(features(DYE[None]))
+
+
+THREE_NM = np.array([690.0, 760, 870])
+
+
+def dyed(level, so2, random, base=None, jitter=0.02):
+    """One sample at three wavelengths and two frequencies, with each pulse's error in energy."""
+    hb, hbo2, dye = absorption_per_cm(["Hb", "HbO2", "methylene blue"], THREE_NM)
+    base = hb + so2 * (hbo2 - hb) if base is None else base
+    amplitudes = (level * dye + (1 - level) * base + 0.02) * random.lognormal(0, jitter, 3)
+    values = np.outer(amplitudes, [1, 0.6]).ravel() * random.lognormal(0, 0.003, (10, 6))
+    names = [f"{nm:g} nm, {mhz} MHz" for nm in THREE_NM for mhz in (1, 2)]
+    return Features(values=20 * np.log10(values / values.max(axis=1, keepdims=True)), names=names)
+
+
+def fitted_on(levels, random, **keys):
+    return create("calibrated-mixture").fit(
+        Example(
+            inputs={"features": dyed(level, so2, random, **keys)},
+            truth=truth(level, 10),
+            group=str(so2),
+        )
+        for so2 in (0.6, 0.7, 0.8)
+        for level in levels
+    )
+
+
+@pytest.mark.parametrize("levels", [[0, 0.3, 0.6, 1], [0, 0.2, 0.4, 0.6]])
+def test_three_wavelengths_tell_dye_from_a_saturation_that_training_lacked(levels):
+    random = np.random.default_rng(0)
+    model = fitted_on(levels, random)
+    for level in (0, 0.5, 0.8):
+        found = [model(dyed(level, so2, random)).values.mean() for so2 in np.linspace(0.2, 1, 9)]
+        assert np.abs(np.array(found) - level).mean() < 0.04
+
+
+def test_another_material_is_not_taken_for_blood():
+    random, ink = np.random.default_rng(0), np.array([1.0, 6, 1])
+    model = fitted_on([0, 0.25, 0.5, 0.75, 1], random, base=ink)
+    assert model.unmixing is None
+    assert model(dyed(0.4, 0, random, ink)).values.mean() == pytest.approx(0.4, abs=0.05)
