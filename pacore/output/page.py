@@ -15,6 +15,7 @@ import matplotlib
 import numpy as np
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from matplotlib.text import Text
 
 from pacore.base.errors import caught, explain
@@ -74,6 +75,8 @@ class _Printer:
 def _write_svg(figure: Figure, path: Path) -> None:
     for points in figure.findobj(PathCollection):
         points.set_rasterized(np.shape(points.get_offsets())[0] > _MAX_VECTOR_POINTS)
+    for image in figure.findobj(AxesImage):
+        image.set_interpolation("none")  # Its own pixels: exact, and quicker than resampling.
     # Text stays text, and a figure that has not changed gives the same file.
     with (
         matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "pacore"}),
