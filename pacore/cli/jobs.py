@@ -18,6 +18,7 @@ from rich.progress import (
 from rich.table import Table
 
 import pacore
+from pacore.cli import process
 from pacore.evaluation.result import Result
 from pacore.jobs.job import read_options
 from pacore.output.section import cell_text
@@ -57,7 +58,8 @@ def carry_out(
         TimeElapsedColumn(),
     )
     progress = Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
-    with progress, hooks.watching(_Bars(progress)):
+    process.keep_freed_memory()
+    with process.quick_start(), progress, hooks.watching(_Bars(progress)):
         job = getattr(pacore, command)
         result: Result | None = job(
             target, *inputs, set=dict(map(parse_change, changes)), **options
