@@ -1,6 +1,7 @@
 """What a reader finds in a file, before it becomes typed data."""
 
 from collections.abc import Callable, Mapping
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, Protocol, Self, TypeAlias
 
@@ -85,8 +86,11 @@ class Metadata:
 
     def stated(self) -> dict[str, Any]:
         """The keys that have a value."""
-        fields = attrs.fields(Metadata)
-        return {f.name: value for f in fields if (value := getattr(self, f.name)) is not None}
+        return {
+            key: value
+            for key, value in zip(_KEYS, _values_of(self), strict=True)
+            if value is not None
+        }
 
     def under(self, other: "Metadata") -> Self:
         """These keys, with `other`'s laid over them."""
@@ -107,17 +111,20 @@ class Metadata:
 
     def check(self) -> None:
         """Refuse an implausible value."""
-        fields = attrs.fields_dict(Image) | attrs.fields_dict(ChannelData)
-        validators = {name: field.validator for name, field in fields.items()} | _OWN_VALIDATORS
         for key, value in self.stated().items():
             if isinstance(value, np.ndarray) and value.size == 0:
                 raise InputError(f"{key} is empty. List its values, or remove it.")
             is_shorthand = key == "transmit_delays_s" and isinstance(value, str)
-            if (validator := validators.get(key)) and not (is_shorthand or isinstance(value, Path)):
-                validator(self, attrs.fields_dict(Metadata)[key], value)
+            if (validator := _VALIDATORS.get(key)) and not (
+                is_shorthand or isinstance(value, Path)
+            ):
+                validator(self, getattr(attrs.fields(Metadata), key), value)
 
 
-_OWN_VALIDATORS: dict[str, Any] = {
+_KEYS = tuple(attrs.fields_dict(Metadata))
+_values_of = attrgetter(*_KEYS)
+_VALIDATORS: dict[str, Any] = {
+    **{f.name: f.validator for f in (*attrs.fields(Image), *attrs.fields(ChannelData))},
     "select_nm": attrs.fields(Image).wavelengths_nm.validator,
     "range_nm": attrs.fields(Image).wavelengths_nm.validator,
     "pitch_mm": between(0.003, 50, "mm"),

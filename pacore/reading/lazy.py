@@ -61,9 +61,14 @@ class LazyData(Shown):
         return self._source.read(block, np.asarray(self._bands)[parts["wavelength"]].tolist())
 
     def _whole(self) -> Any:
-        if self._source.scan.typed or self._source.header.values.nbytes <= _MAP_ABOVE_BYTES:
+        source = self._source
+        is_large = source.header.values.nbytes > _MAP_ABOVE_BYTES
+        if source.scan.typed or not (is_large or len(self._bands) < source.shape[1]):
             return self.take()
-        return self._source.read(Block(), self._bands, mapped=True)
+        # A few bands are picked more quickly from a map, which touches nothing else.
+        data = source.read(Block(), self._bands, mapped=True)
+        is_kept = is_large or not isinstance(data.values, np.memmap)
+        return data if is_kept else attrs.evolve(data, values=np.array(data.values))
 
     def _facts(self) -> dict[str, str | None]:
         return {"File": Path(self._source.name).name} | self.header._facts()

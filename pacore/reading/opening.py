@@ -6,8 +6,10 @@ import struct
 import tomllib
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -113,14 +115,21 @@ def _reader_for(path: Path, name: str | None) -> tuple[str, Reader]:
 
 
 def _readers() -> list[tuple[str, Reader]]:
-    readers = []
-    for entry in (entries := registry.entries("reader")):
+    entries, readers = registry.entries("reader"), []
+    counts = Counter(entry.name for entry in entries)
+    for entry in entries:
         try:
-            unique = sum(other.name == entry.name for other in entries) == 1
-            readers.append((entry.name if unique else entry.qualified_name, entry.load()()))
+            name = entry.name if counts[entry.name] == 1 else entry.qualified_name
+            readers.append((name, _reader(entry)))
         except InputError as error:
             note(str(error))
     return readers
+
+
+@lru_cache(maxsize=256)
+def _reader(entry: registry.Entry) -> Reader:
+    reader: Reader = entry.load()()
+    return reader
 
 
 def readable_suffixes() -> set[str]:

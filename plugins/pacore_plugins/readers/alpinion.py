@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, InputError, Metadata, Reader, Scan, linear_array, note
-from pacore_plugins.readers import mat5, storage
+from pacore_plugins.readers import mat5, mat_structs, storage
 
 _FRAME = re.compile(r"AdcData_frame(\d+)")
 _MODE = re.compile(r"Roi(\(\d+\))?\.bfProc")
@@ -28,7 +28,7 @@ class Alpinion(Reader):
     def accepts(self, path: Path) -> bool:
         if not (super().accepts(path) and mat5.byte_order(path)):
             return False
-        return any(_FRAME.fullmatch(name) for name in mat5.variables(path))
+        return any(_FRAME.fullmatch(name) for name in mat_structs.names(path))
 
     def __call__(self, path: Path, given: Metadata) -> Scan:
         values = _frames(mat5.variables(path), given.variable)
@@ -90,6 +90,12 @@ def _settings(sequence: Path, channels: int, given: Metadata) -> Metadata:
             f"its Sequence.mat names the mode {mode!r}, and only 'PAI' is photoacoustic. For the "
             "echo of a plane wave, set transmit_angles_deg in [data]. If the frames are "
             "photoacoustic after all, move Sequence.mat away and set sampling_rate_hz and pitch_mm."
+        )
+    lens_s = number("System.Transducer.delayOffsetUsec", 1e-6)
+    if lens_s and given.start_time_s is None:
+        note(
+            "The first sample was taken as the laser pulse. If the probe's delayOffsetUsec, "
+            f"{1e6 * lens_s:g} µs, holds on your scanner, set start_time_s in [data]."
         )
     speed_m_s = number("Parameter.speedOfSoundMps")
     metadata = Metadata(

@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from pacore import Array, InputError, Metadata, Reader, Scan
+from pacore import Array, InputError, Metadata, Reader, Scan, note
 from pacore_plugins.readers import colour, storage
 from pacore_plugins.readers.dicom_frames import Frames, numbers
 
@@ -66,6 +66,11 @@ class Dicom(Reader):
             wavelengths_nm, energies = frames.excitation()
             metadata = Metadata(pixel_mm=frames.pixel_mm(given), no_data=_padding(header, first))
             times_s, y_mm = frames.times_s(), frames.y_mm()
+            if frames.has_margin:
+                note(
+                    "An ultrasound picture has a margin around its image, which may hold text and "
+                    "scales. Give a mask, unless you have, to keep those out of the result."
+                )
 
         if first.ndim == 3 and frames.count == 1 and first.dtype == np.uint8:
             grey = colour.as_grey(first, given)

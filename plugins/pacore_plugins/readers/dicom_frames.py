@@ -3,6 +3,7 @@
 An enhanced image keeps these in functional groups, and an older one at its top.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -131,6 +132,21 @@ class Frames:
                 f"{aspect[1]:g}. Give pixel_mm as [z, x]."
             )
         return None
+
+    @property
+    def has_margin(self) -> bool:
+        """Whether some of the picture lies outside its ultrasound regions."""
+        areas = [
+            math.prod(
+                1
+                + _number(one, f"RegionLocationMax{a}1", 0)
+                - _number(one, f"RegionLocationMin{a}0", 0)
+                for a in "XY"
+            )
+            for one in self.header.get("SequenceOfUltrasoundRegions") or ()
+            if "RegionLocationMaxX1" in one
+        ]
+        return 0 < sum(areas) < _number(self.header, "Rows", 0) * _number(self.header, "Columns", 0)
 
     def real_values(self, frame: int, stored: Array) -> Array | None:
         """The quantity that the stored values stand for, or NaN where the file gives none."""

@@ -49,6 +49,7 @@ def is_hdf5(path: Path) -> bool:
     return bool(h5py.is_hdf5(path))
 
 
+@storage.while_unchanged
 def top_names(path: Path) -> set[str]:
     with opened(path) as file:
         return set(file)
@@ -73,12 +74,10 @@ def is_references(found: Any) -> bool:
     return hasattr(found, "dtype") and h5py.check_ref_dtype(found.dtype) is h5py.Reference
 
 
-def targets(file: Any, references: Any) -> list[Any]:
-    """The low-level object that each points to, in MATLAB's order."""
-    from h5py import h5r
-
-    storage.require_room(references.shape or (), np.complex128)
-    return [h5r.dereference(one, file.id) for one in np.ravel(references[()])]
+def references(dataset: Any) -> list[Any]:
+    """Those of a cell or of an array of structs, in MATLAB's order."""
+    storage.require_room(dataset.shape or (), np.complex128)
+    return list(np.ravel(dataset[()]))
 
 
 def members(group: Any, name: str) -> list[str]:

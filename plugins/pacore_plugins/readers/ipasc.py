@@ -12,8 +12,8 @@ from pacore_plugins.readers import hdf5, ipasc_levels, storage, units
 VALUES = "binary_time_series_data"
 #: Fields of `ChannelData` that IPASC has no key for. They are kept in a group of their own.
 EXTRA_GROUP = "pacore"
-EXTRA_NUMBERS = ("start_time_s", "center_frequency_hz", "demodulation_frequency_hz")
-EXTRA_ARRAYS = ("transmit_angles_deg", "impulse_response")
+EXTRA_NUMBERS = ("center_frequency_hz", "demodulation_frequency_hz")
+EXTRA_ARRAYS = ("start_time_s", "transmit_angles_deg", "transmit_delays_s", "impulse_response")
 #: A probe that strays less than this, in mm or radians, stands still.
 _STILL_MM, _STILL_RAD = 0.01, 1e-3
 

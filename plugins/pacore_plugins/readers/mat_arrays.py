@@ -128,8 +128,8 @@ def _datasets(file: Any, variable: str | None) -> Iterator[tuple[str, tuple[str,
 
 def _targets(file: Any, dataset: Any) -> list[Any]:
     """What a dataset of references points to, in MATLAB's order."""
-    places = hdf5.targets(file, dataset) if hdf5.is_references(dataset) else []
-    return [hdf5.wrapped(place) for place in places if place is not None]
+    references = hdf5.references(dataset) if hdf5.is_references(dataset) else []
+    return [file[reference] for reference in references if reference]
 
 
 def _is_array(found: Any) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -16,8 +15,11 @@ from pacore_plugins.readers import hdf5, mat5, storage
 class Value(Protocol):
     """A variable, or something inside one."""
 
-    def each(self, field: str) -> list["Value | None"]:
-        """That field of each struct, in MATLAB's order. It is none where it is empty."""
+    def count(self, field: str) -> int:
+        """Of the structs, if they have that field."""
+
+    def field(self, field: str, index: int) -> "Value | None":
+        """Of one struct, counted in MATLAB's order. It is none where it is empty."""
 
     def member(self, index: int) -> "Value | None":
         """Of a cell. Any other array is its own only member."""
@@ -29,6 +31,7 @@ class Value(Protocol):
         """The same, read as floats."""
 
 
+@storage.while_unchanged
 def names(path: Path) -> set[str]:
     """Those of a file's variables; none if it is no MAT file."""
     if mat5.byte_order(path):
@@ -52,9 +55,11 @@ def variables(path: Path, *wanted: str) -> Iterator[dict[str, Value]]:
 class _Loaded:
     array: Any
 
-    def each(self, field: str) -> list[Value | None]:
-        has_it = field in (self.array.dtype.names or ())
-        return [_loaded(value) for value in self.array[field].ravel("F")] if has_it else []
+    def count(self, field: str) -> int:
+        return int(self.array.size) if field in (self.array.dtype.names or ()) else 0
+
+    def field(self, field: str, index: int) -> Value | None:
+        return _loaded(self.array[field].T.flat[index])
 
     def member(self, index: int) -> Value | None:
         members = self.array.ravel("F") if self.array.dtype == object else [self.array]
@@ -82,22 +87,32 @@ class _InHdf5:
     path: Path
     file: Any
     place: Any
+    #: For each field that has been asked for: its values, or references to them.
+    _fields: dict[str, list[Any]] = attrs.field(factory=dict)
 
-    def each(self, field: str) -> list[Value | None]:
+    def count(self, field: str) -> int:
         from h5py import Group, h5g
 
-        is_struct = isinstance(self.place, h5g.GroupID)
-        found = hdf5.member(Group(self.place), field) if is_struct else None
-        if found is None:
-            return []
-        # In an array of structs, each field is a bare list of references.
-        is_list = "MATLAB_class" not in found.attrs and hdf5.is_references(found)
-        places = hdf5.targets(self.file, found) if is_list else [found.id]
-        return [self._at(place) for place in places]
+        if field not in self._fields:
+            is_struct = isinstance(self.place, h5g.GroupID)
+            found = hdf5.member(Group(self.place), field) if is_struct else None
+            # In an array of structs, each field is a bare list of references.
+            if (
+                found is not None
+                and hdf5.is_references(found)
+                and "MATLAB_class" not in found.attrs
+            ):
+                self._fields[field] = hdf5.references(found)
+            else:
+                self._fields[field] = [] if found is None else [found.id]
+        return len(self._fields[field])
+
+    def field(self, field: str, index: int) -> Value | None:
+        return self._at(self._fields[field][index]) if index < self.count(field) else None
 
     def member(self, index: int) -> Value | None:
         own = hdf5.wrapped(self.place)
-        places = hdf5.targets(self.file, own) if hdf5.is_references(own) else [self.place]
+        places = hdf5.references(own) if hdf5.is_references(own) else [self.place]
         return self._at(places[index]) if 0 <= index < len(places) else None
 
     def stored(self) -> storage.Stored:
@@ -110,8 +125,9 @@ class _InHdf5:
         return values.T
 
     def _at(self, place: Any) -> Value | None:
-        from h5py import h5a
+        from h5py import Reference, h5a, h5r
 
+        place = h5r.dereference(place, self.file.id) if isinstance(place, Reference) else place
         is_empty = place is None or h5a.exists(place, b"MATLAB_empty")
         return None if is_empty else _InHdf5(self.path, self.file, place)
 
@@ -121,7 +137,7 @@ class Struct:
     """One of an array of structs, whose errors name the field as MATLAB would."""
 
     name: str
-    _fields: Any
+    _structs: Value
     _index: int
 
     @classmethod
@@ -129,26 +145,27 @@ class Struct:
         """As many as there are of `field`, which they must have."""
         if value is None:
             return []
-        fields = cache(value.each)
-        if not (count := len(fields(field))):
+        if not (count := value.count(field)):
             raise InputError(f"its {name} has no field {field}. Save the whole workspace again.")
-        return [cls(f"{name}({n + 1})" if count > 1 else name, fields, n) for n in range(count)]
+        return [cls(f"{name}({n + 1})" if count > 1 else name, value, n) for n in range(count)]
 
     def get(self, field: str) -> Value | None:
-        values: list[Value | None] = self._fields(field)
-        return values[self._index] if self._index < len(values) else None
+        has_it = self._index < self._structs.count(field)
+        return self._structs.field(field, self._index) if has_it else None
 
     def inner(self, field: str, having: str) -> list["Struct"]:
         """The structs in that field, if they have the field `having`."""
         value = self.get(field)
         return (
             self.all_of(f"{self.name}.{field}", value, having)
-            if value and value.each(having)
+            if value and value.count(having)
             else []
         )
 
-    def array(self, field: str) -> Array:
-        if (value := self.get(field)) is None:
+    def array(self, field: str, default: float | None = None) -> Array:
+        if (value := self.get(field)) is None and default is not None:
+            return np.full((1, 1), default)
+        if value is None:
             raise InputError(
                 f"its {self.name}.{field} is missing. Save the whole workspace after the sequence "
                 "has run."
@@ -162,11 +179,7 @@ class Struct:
         return np.atleast_2d(values)
 
     def number(self, field: str, default: float | None = None) -> float:
-        if default is not None and self.get(field) is None:
-            return default
-        return float(self.array(field).flat[0])
+        return float(self.array(field, default).flat[0])
 
-    def text(self, field: str, default: str | None = None) -> str:
-        if default is not None and self.get(field) is None:
-            return default
+    def text(self, field: str) -> str:
         return "".join(chr(int(code) % 0xD800) for code in self.array(field).flat)

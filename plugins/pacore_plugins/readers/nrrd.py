@@ -41,6 +41,8 @@ class Nrrd(VolumeReader):
         shape = tuple(map(int, header["sizes"]))
         values = storage.reversed_axes(_values(data, start, header, shape[::-1]))
         axes = _axes(header, len(shape))
+        if header.get("kinds", [""])[0] == "complex" and shape[0] == 2:
+            values = storage.as_complex(*(storage.taken(values, 0, np.r_[n]) for n in (0, 1)))
         steps_mm, origin_mm, unit = _place_mm(header, axes)
         return Volume(
             values=values,
@@ -85,8 +87,6 @@ def _for_each(header: dict[str, Any], key: str, count: int, default: Any) -> lis
 def _axes(header: dict[str, Any], count: int) -> tuple[str, ...]:
     """An axis that has no direction is none of space, whatever its kind."""
     kinds = [kind.lower() for kind in _for_each(header, "kinds", count, "domain")]
-    if "complex" in kinds:
-        raise InputError("holds complex values as pairs. Export it as NIfTI, which has that type.")
     space, names = iter(SPACE), []
     for kind, step in zip(kinds, _for_each(header, "space directions", count, 1), strict=True):
         if kind in _IN_SPACE and step is not None and not np.isnan(step).all():

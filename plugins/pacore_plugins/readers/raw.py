@@ -59,14 +59,17 @@ class Raw:
         """Frames that lie on the fastest axis are strewn over the whole file: read many at once."""
         if not all(chosen) or any(part.step != 1 for part in chosen):
             return self._read(chosen, shape)
-        held, values = _ahead.get(self, (None, None))
+        if self not in _ahead:  # The first part may well be the only one.
+            _ahead[self] = None, None
+            return self._read(chosen, shape)
+        held, values = _ahead[self]
         if not held or not all(
             have.start <= want.start and want.stop <= have.stop
             for have, want in zip(held, chosen, strict=True)
         ):
             if (held := _widened(chosen, shape, self.dtype.itemsize)) is None:
                 return self._read(chosen, shape)
-            _ahead.clear()
+            _ahead.update(dict.fromkeys(_ahead, (None, None)))
             values = self._read(held, shape)
             _ahead[self] = held, values
         within = (
@@ -106,7 +109,7 @@ class Raw:
         return values
 
 
-#: What was last read ahead: of one array at most, and only while that is in use.
+#: The arrays in use that have been read from. At most one of them holds what was read ahead.
 _ahead: WeakKeyDictionary[Raw, tuple[Any, Any]] = WeakKeyDictionary()
 
 

@@ -5,9 +5,9 @@ import re
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import attrs
 import numpy as np
@@ -22,6 +22,7 @@ from pacore_plugins.readers.raw import in_full
 #: An array this many times smaller than another in its file is a setting, not a rival scan.
 _SMALLER_BY = 10
 _MOST_SETTINGS = 40
+Found = TypeVar("Found")
 
 
 @attrs.frozen
@@ -255,6 +256,17 @@ def single_numbers(shapes: Shapes, get: Callable[[str], Stored]) -> dict[str, fl
     names = [name for name, shape in shapes.items() if math.prod(shape) == 1][:_MOST_SETTINGS]
     values = {name: np.ravel(get(name)[()])[0] for name in names}
     return {name: float(value) for name, value in values.items() if np.isrealobj(value)}
+
+
+def while_unchanged(look: Callable[[Path], Found]) -> Callable[[Path], Found]:
+    """Keep the last answer, since several readers in a row ask what a file holds."""
+    remembered = lru_cache(maxsize=1)(lambda path, _stamp: look(path))
+
+    def looked(path: Path) -> Found:
+        status = path.stat()
+        return remembered(path, (status.st_ino, status.st_size, status.st_mtime_ns))
+
+    return looked
 
 
 def choose(shapes: Mapping[str, Shape], variable: str | None) -> str:

@@ -9,6 +9,7 @@ import math
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import add
 from pathlib import Path
 from typing import Any
 
@@ -53,12 +54,12 @@ def stored(path: Path, tiff: Any, numbers: list[int]) -> tuple[storage.Stored, s
             "lacks some of its planes, or keeps them in other files, which are not read. "
             "Export the image as one file."
         )
-    if not all(isinstance(n, int) for p in pages for n in (*p.dataoffsets, *p.databytecounts)):
+    # All the values of a tag have one type.
+    if not all(
+        isinstance(n, int) for p in pages for n in (*p.dataoffsets[:1], *p.databytecounts[:1])
+    ):
         raise InputError("is damaged: it does not say where its pixels lie. Export it again.")
-    ends = (
-        sum(strip) for p in pages for strip in zip(p.dataoffsets, p.databytecounts, strict=False)
-    )
-    end = max(ends, default=0)
+    end = max(max(map(add, page.dataoffsets, page.databytecounts), default=0) for page in pages)
     storage.require_length(tiff.filehandle.size, end, f"its {storage.describe(shape)} image")
 
     page_shape = tuple(first.keyframe.shape)

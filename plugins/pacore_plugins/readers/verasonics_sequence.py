@@ -76,7 +76,7 @@ class Workspace:
 
     def _resource(self, name: str, field: str) -> list[Struct]:
         resource = self._variables.get("Resource")
-        if resource is None or not resource.each(name):
+        if resource is None or not resource.count(name):
             return []
         return self._structs("Resource", name)[0].inner(name, field)
 
@@ -183,7 +183,7 @@ class Workspace:
         return list(by_row.values())
 
     def _acquisition(self, receive: Struct, tx: Struct | None, buffer: int) -> Acquisition:
-        mode = receive.text("sampleMode", "NS200BW")
+        mode = receive.text("sampleMode") if receive.get("sampleMode") else _PLAIN[0]
         if mode not in (*_PLAIN, *IN_PAIRS):
             raise InputError(
                 f"{receive.name}.sampleMode is {mode!r}, which is not understood. Record in one "
@@ -222,7 +222,7 @@ class Workspace:
 
     def _peak_s(self, waveform: int) -> float:
         pulses = self._variables.get("TW")
-        if pulses and 0 < waveform <= len(pulses.each("peak")):
+        if pulses and 0 < waveform <= pulses.count("peak"):
             return self._structs("TW", "peak")[waveform - 1].number("peak", 0) / self.frequency_hz
         note("A Verasonics workspace has no TW.peak, so its echoes lie half a pulse too deep.")
         return 0
@@ -233,20 +233,26 @@ class Workspace:
 
     def _channels(self, struct: Struct) -> Array:
         """`[element]`: the channel that it is wired to in this `TX` or `Receive`; 0 for none."""
+        is_switched, wirings = self._wirings
+        number = int(struct.number("aperture")) if is_switched else 1
+        if not 0 < number <= len(wirings):
+            raise InputError(f"its {struct.name}.aperture is none of the probe's. {_AGAIN}")
+        return np.asarray(wirings[number - 1])
+
+    @cached_property
+    def _wirings(self) -> tuple[bool, Array]:
+        """Whether the probe switches apertures, and the channels as `[aperture, element]`."""
         count = len(self.positions_mm)
-        channels = np.arange(1, count + 1)
-        for field in ("Connector", "ConnectorES"):
-            if self._probe.get(field):
-                channels = self._probe.array(field).ravel()
-        for field in ("Aperture", "ApertureES"):
-            for switches in self._probe.inner("HVMux", field):
-                apertures, number = switches.array(field), int(struct.number("aperture"))
-                if not 0 < number <= apertures.shape[1]:
-                    raise InputError(f"its {struct.name}.aperture is none of the probe's. {_AGAIN}")
-                channels = apertures[:, number - 1].ravel()
-        if len(channels) != count:
-            raise InputError(f"its Trans wires {len(channels)} of {count} elements. {_AGAIN}")
-        return channels.astype(int)
+        fixed = [self._probe.array(f) for f in ("ConnectorES", "Connector") if self._probe.get(f)]
+        switched = [
+            switches.array(field).T
+            for field in ("ApertureES", "Aperture")
+            for switches in self._probe.inner("HVMux", field)
+        ]
+        wirings = switched[0] if switched else [*fixed, np.arange(1, count + 1)][0].reshape(1, -1)
+        if wirings.shape[1:] != (count,):
+            raise InputError(f"its Trans wires {wirings.shape[1]} of {count} elements. {_AGAIN}")
+        return bool(switched), wirings.astype(int)
 
     def _for_each_element(self, struct: Struct, field: str, default: float | None = None) -> Array:
         """A field that lists either all the elements, or those that are switched on."""

@@ -91,6 +91,14 @@ def test_regions_that_disagree_give_no_pixel_size(path):
         assert pacore.read(path).grid is None
 
 
+def test_a_margin_around_the_ultrasound_is_pointed_out(path):
+    inner = region(0.02, 0.02)
+    inner.update({"RegionLocationMinX0": 1, "RegionLocationMaxX1": 2})
+    inner.update({"RegionLocationMinY0": 0, "RegionLocationMaxY1": 1})
+    with pytest.warns(match="margin.*Give a mask"):
+        pacore.read(write(path, SequenceOfUltrasoundRegions=[inner]))
+
+
 def test_bright_is_high_whatever_the_convention(path):
     values = GREY * np.uint16(16)
     np.testing.assert_array_equal(

@@ -21,6 +21,8 @@ CHANGES = [
     {"transmit_angles_deg": [-5, 5], "start_time_s": -1e-7, "center_frequency_hz": 5e6},
     {"values": PLAIN.values[:1, :1] * 1j, "demodulation_frequency_hz": 5e6},
     {"values": PLAIN.values.astype(np.int16), "sound_speed_m_s": 1480},
+    {"transmit_delays_s": np.where(np.eye(2, 11), 1e-7, np.nan), "start_time_s": [0, 1e-6]},
+    {"element_positions_mm": np.c_[np.divmod(np.arange(11), 3)] @ np.eye(2, 3) + (0, -1, 0)},
     {"element_positions_mm": CONVEX_MM},
     {"element_positions_mm": CONVEX_MM + np.array([0, 0, 40])},
     {"element_positions_mm": -CONVEX_MM - [0, 0, 40]},
@@ -35,7 +37,7 @@ def test_every_field_comes_back(tmp_path, changes):
     again = read_silently(tmp_path / "scan.hdf5")
     assert again.values.dtype == data.values.dtype
     for name, value in attrs.asdict(data).items():
-        assert getattr(again, name) == pytest.approx(value), name
+        assert getattr(again, name) == pytest.approx(value, nan_ok=True), name
     assert [file.name for file in tmp_path.iterdir()] == ["scan.hdf5"]
 
 

@@ -46,7 +46,7 @@ def test_frames_on_the_fastest_axis_do_not_each_cost_the_whole_file(tmp_path, mo
     for frame, band in np.ndindex(40, 2):
         index = np.s_[:, :, band : band + 1, frame : frame + 1]
         np.testing.assert_array_equal(stored[index], values[index])
-    assert sum(sizes) == 2 * values.nbytes
+    assert sum(sizes) == 3 * values.nbytes  # The first frame, and twice ahead.
 
 
 def test_a_file_that_shrinks_once_it_is_open_is_an_error(tmp_path):

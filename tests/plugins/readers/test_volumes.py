@@ -122,6 +122,14 @@ def test_a_picture_with_channels(tmp_path):
         assert image.grid.pixel_mm == pytest.approx((0.02, 0.01))
 
 
+def test_nrrds_pairs_are_complex(tmp_path):
+    pairs = counting(2, 5, 4, dtype=np.float32)
+    nrrd.write(str(tmp_path / "a.nrrd"), pairs, {"kinds": ["complex", "domain", "domain"]})
+    np.testing.assert_array_equal(
+        read(tmp_path / "a.nrrd").values[0, 0].T, pairs[0] + 1j * pairs[1]
+    )
+
+
 @pytest.mark.parametrize("kind", ["nhdr", "mhd"])
 def test_a_header_leads_only_to_a_file_beside_it(tmp_path, kind):
     path = WRITERS[kind](tmp_path / "a")
