@@ -13,7 +13,7 @@ from pacore.data.axes import Data, along
 from pacore.data.grid import Grid
 
 Kind: TypeAlias = Literal[
-    "raw", "rf", "envelope", "pressure", "db", "grey", "coherence", "reflectance"
+    "raw", "rf", "envelope", "pressure", "db", "grey", "coherence", "reflectance", "absorbance"
 ]
 
 

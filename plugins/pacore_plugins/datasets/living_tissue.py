@@ -5,12 +5,13 @@ mcxyz and the SIMPA toolkit list it. Only the absorption tables are shared with 
 """
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Self
 
 import attrs
 import numpy as np
 
-from pacore import Array, Grid, Image
+from pacore import Array, ChannelData, Grid, Image
 from pacore_plugins.common.optics.absorption import absorption_per_cm
 
 PIXEL_MM = 0.25
@@ -150,3 +151,20 @@ def recorded(
     return Image(
         values=values.astype(np.float32), kind="pressure", wavelengths_nm=wavelengths_nm, grid=GRID
     )
+
+
+def write(data: ChannelData | Image, stem: Path) -> Path:
+    """As OME-TIFF, which holds the wavelengths, the pixel size and the frames' spacing."""
+    import tifffile
+
+    assert isinstance(data, Image)
+    pixel_um = 1000 * data.require_grid().pixel_mm[0]
+    # Without a UUID of its own, the file would differ every time.
+    stated = {"axes": "TCYX", "PhysicalSizeY": pixel_um, "PhysicalSizeX": pixel_um, "UUID": "0"}
+    if data.wavelengths_nm is not None:
+        stated["Channel"] = {"EmissionWavelength": data.wavelengths_nm.tolist()}
+    if data.times_s is not None and len(data.times_s) > 1:
+        stated["TimeIncrement"] = float(data.times_s[1] - data.times_s[0])
+    path = stem.with_name(f"{stem.name}.tif")
+    tifffile.imwrite(path, data.values, ome=True, photometric="minisblack", metadata=stated)
+    return path

@@ -37,20 +37,7 @@ class TissueScans(Dataset):
         self._require_distinct("wavelengths_nm")
 
     def write(self, data: ChannelData | Image, stem: Path) -> Path:
-        """As OME-TIFF, which holds the wavelengths, the pixel size and the frames' spacing."""
-        import tifffile
-
-        assert isinstance(data, Image)
-        pixel_um = 1000 * tissue.PIXEL_MM
-        # Without a UUID of its own, the file would differ every time.
-        stated = {"axes": "TCYX", "PhysicalSizeY": pixel_um, "PhysicalSizeX": pixel_um, "UUID": "0"}
-        if data.wavelengths_nm is not None:
-            stated["Channel"] = {"EmissionWavelength": data.wavelengths_nm.tolist()}
-        if data.times_s is not None and len(data.times_s) > 1:
-            stated["TimeIncrement"] = float(data.times_s[1] - data.times_s[0])
-        path = stem.with_name(f"{stem.name}.tif")
-        tifffile.imwrite(path, data.values, ome=True, photometric="minisblack", metadata=stated)
-        return path
+        return tissue.write(data, stem)
 
     def _require_distinct(self, *names: str) -> None:
         for name in names:

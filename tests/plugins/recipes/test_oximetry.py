@@ -107,3 +107,14 @@ def test_the_mouse_s_map_covers_its_body(real_data):
     radii_mm = np.hypot(mask.grid.x_mm, mask.grid.z_mm[:, None])
     assert np.isfinite(saturation(outputs)[radii_mm < 6]).mean() > 0.99
     assert (radii_mm[mask.values[0]] < 13).mean() > 0.97
+
+
+def test_deep_vessels_are_mapped_and_the_streaks_around_them_are_not():
+    sources = [(-3, 4, 1, 0.9), (4, 10, 0.1, 0.5), (-2, 19, 0.02, 0.7)]
+    outputs = pacore.load("oximetry")(heard(*sources))
+    found, grid, near = saturation(outputs), outputs["envelope"].grid, False
+    for x_mm, z_mm, _, so2 in sources:
+        far_mm = np.hypot(grid.x_mm - x_mm, grid.z_mm[:, None] - z_mm)
+        assert np.median(found[far_mm < 0.25]) == pytest.approx(so2, abs=0.05)
+        near = near | (far_mm < 4)
+    assert np.isfinite(found[~near]).mean() < 0.01

@@ -7,7 +7,7 @@ import numpy as np
 from pacore import Array, Features, Image, InputError, note
 
 #: Reflectances stay under the first, and a camera's counts lie above the second.
-_MOST_REFLECTANCE, _LEAST_COUNT = 2, 100
+MOST_REFLECTANCE, _LEAST_COUNT = 2, 100
 
 
 def float_type(values: Array) -> np.dtype[Any]:
@@ -41,13 +41,13 @@ def require_like(features: Features, known: Array) -> None:
     few = few[np.isfinite(few) & (few != 0)]
     typical = np.median(few) if few.size else np.nan
     are_counts = features.kind == "raw" and typical > _LEAST_COUNT
-    if are_counts and known.max() < _MOST_REFLECTANCE:
+    if are_counts and known.max() < MOST_REFLECTANCE:
         raise InputError(
             f"the cube has values over {_LEAST_COUNT}, and the known spectra are reflectances. If "
             "it holds a camera's counts, give it a `white`. If it holds scaled reflectance, set "
             "reflectance_scale in [data] to the value that stands for 1."
         )
-    are_shares = features.kind == "reflectance" and typical < _MOST_REFLECTANCE
+    are_shares = features.kind == "reflectance" and typical < MOST_REFLECTANCE
     if are_shares and np.median(known) > _LEAST_COUNT:
         raise InputError(
             f"the cube holds reflectances, and the known spectra have values over {_LEAST_COUNT}. "
