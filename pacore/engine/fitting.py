@@ -25,7 +25,7 @@ from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.step import Step
 from pacore.pipeline.wiring import truth_types
 from pacore.plugin.familiar import Familiar
-from pacore.plugin.stages import Stage
+from pacore.plugin.stages import Classifier, Estimator, Stage
 from pacore.plugin.training import Example
 
 _CROSS_FIT_FOLDS = 5
@@ -124,9 +124,7 @@ def fit(
             continue
         whole = fitted(step, cases, slots, tests)
         versions = dict.fromkeys(feeding, whole)
-        if step.stage.cross_fit and any(
-            later.stage.learns for later in pipeline.steps[index + 1 :]
-        ):
+        if _is_cross_fitted(step.stage, [later.stage for later in pipeline.steps[index + 1 :]]):
             parts = deal(cases, groups, _CROSS_FIT_FOLDS)
             with located(f"step {step.name!r} is fitted again without each group in turn"):
                 if len(parts) < 2:
@@ -146,6 +144,12 @@ def fit(
         learned_from=tuple(sorted({each for files in hashes for each in files[:1]})),
         learned_parts=tuple(sorted({each for files in hashes for each in files[1:]})),
     )
+
+
+def _is_cross_fitted(stage: Stage, later: Sequence[Stage]) -> bool:
+    if isinstance(stage, Classifier | Estimator) and any(each.needs_held_out for each in later):
+        return stage.learns
+    return stage.cross_fit and any(each.learns for each in later)
 
 
 def _plans(

@@ -21,7 +21,7 @@ from pacore.evaluation.samples import Answers, Sample, answered, unanswered
 from pacore.reading.blocks import Block
 
 #: The most pixels that a method is scored on.
-MAX_PIXELS = 4_000_000
+MAX_PIXELS = 2_200_000
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -143,12 +143,11 @@ def _line_keys(rows: Rows, block: Block) -> tuple[Array, Array]:
 def _keys(name: str, numbers: Array | Sequence[int]) -> Array:
     """A random-looking 64-bit key for each number under a name, by the SplitMix64 mixer."""
     seed = int.from_bytes(hashlib.sha256(name.encode(errors="replace")).digest()[:8])
-    keys: Array = np.asarray(numbers).astype(np.int64).view(np.uint64) + np.uint64(seed)
+    keys = np.asarray(numbers).astype(np.int64).view(np.uint64) + np.uint64(seed)
     keys = keys * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
         keys = (keys ^ (keys >> shift)) * np.uint64(factor)
-    keys ^= keys >> 31
-    return keys
+    return np.asarray(keys)
 
 
 def pooled_pixels(cases: Sequence[tuple[str, int, Pixels]]) -> PixelSample | None:

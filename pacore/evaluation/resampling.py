@@ -15,7 +15,7 @@ SEED = 0
 _RESAMPLES = 400
 
 
-def _tolerant(scorer: Scorer, pair: tuple[Any, Any]) -> float:
+def tolerant(scorer: Scorer, pair: tuple[Any, Any]) -> float:
     """A resample may lack a class, which a metric's author need not foresee."""
     try:
         return scorer(*pair)
@@ -53,7 +53,7 @@ def intervals(scorers: Sequence[Scorer], sample: Sample) -> Array:
 
     def scores(rows: Array) -> list[float]:
         pair = sample.select(rows).pair()
-        return [_tolerant(scorer, pair) for scorer in scorers]
+        return [tolerant(scorer, pair) for scorer in scorers]
 
     return bootstrap(scores, sample.groups)
 
@@ -64,7 +64,7 @@ def exact_interval(scorer: Scorer, sample: Sample, share: float) -> tuple[float,
     Five of five does not prove a share of 1, though every resample says so.
     """
     groups = np.unique(sample.groups)
-    alone = [_tolerant(scorer, sample.select(sample.groups == group).pair()) for group in groups]
+    alone = [tolerant(scorer, sample.select(sample.groups == group).pair()) for group in groups]
     limit = 0.025 ** (1 / int(np.isfinite(alone).sum() or len(groups)))
     return (limit, 1) if share else (0, 1 - limit)
 
@@ -82,7 +82,7 @@ def paired_p_value(scorer: Scorer, first: Sample, second: Sample, swaps: int = 1
     @cache
     def gap(swapped: bytes) -> float:
         side = is_first ^ np.frombuffer(swapped, bool)[group]
-        one, other = (_tolerant(scorer, both.select(rows).pair()) for rows in (side, ~side))
+        one, other = (tolerant(scorer, both.select(rows).pair()) for rows in (side, ~side))
         return float(np.nan_to_num(round(abs(one - other), 12), nan=1e300))
 
     return float(

@@ -23,6 +23,7 @@ from pacore.evaluation.answers import certainty
 from pacore.evaluation.applying import CaseResult
 from pacore.evaluation.folds import Fold
 from pacore.evaluation.groups import Study, measure_animals
+from pacore.evaluation.importance import Importance
 from pacore.evaluation.regions import Course
 from pacore.evaluation.scores import LevelScores, Score
 from pacore.pipeline.settings import ReportSettings
@@ -73,6 +74,8 @@ class MethodResult(Shown):
     failure: Failure | None = None
     #: False where the metrics cannot score this method's output.
     applies: bool = True
+    #: With `[evaluate] importance`: each feature, the one that mattered most first.
+    importances: Sequence[Importance] = ()
     #: The median seconds per frame of each step, with warm-up left out.
     seconds: Mapping[str, float] = attrs.field(factory=dict)
 

@@ -50,7 +50,7 @@ class LevelScores:
     scores: tuple[Score, ...]
     #: Pixels are thinned to a few thousand.
     sample: Sample
-    #: For labels, the counts `[true class, none and each predicted class]` of all rows.
+    #: For labels, the counts `[true class, none and each predicted class]`: their mean over repeats.
     confusion: Any = None
     #: At the level of pixels, while a benchmark still has to compare its methods.
     pixels: PixelSample | None = None
@@ -111,6 +111,7 @@ def _at_level(
         ends = {"low": float(np.minimum(low, value)), "high": float(np.maximum(high, value))}
         scores.append(Score(split=split, metric=name, level=level, value=value, n=count, **ends))
     confusion = predicted.confusion(truth) if isinstance(truth, Labels) else None
+    confusion = confusion if confusion is None or repeats == 1 else confusion / repeats
     return LevelScores(
         split=split, level=level, scores=tuple(scores), sample=sample, confusion=confusion
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import attrs
 import numpy as np
 
-from pacore.base.errors import Failure, caught, require_any_success
+from pacore.base.errors import Failure, caught, explain, require_any_success
 from pacore.base.notes import note
 from pacore.base.state import digest
 from pacore.data.case import Case
@@ -20,6 +20,7 @@ from pacore.evaluation.applying import (
     require_scorable,
 )
 from pacore.evaluation.folds import Fold, cross_validation, group_column, group_key
+from pacore.evaluation.importance import importances
 from pacore.evaluation.pixels import PixelSample, on_own_mask
 from pacore.evaluation.result import MethodResult
 from pacore.evaluation.scores import Tested, first_metric, pooled, score
@@ -72,7 +73,22 @@ def _scored(
     left_out = {name: why for model in row.models for name, why in model.left_out.items()}
     row = attrs.evolve(row, scored=scored, failures=left_out)
     row = row.with_cases([result for _, result in tested])
-    return row if row.contends else row.without_pixels()
+    if not row.contends:
+        return row.without_pixels()
+    return _with_importances(row, groups, cache) if evaluate.importance else row
+
+
+def _with_importances(row: MethodResult, groups: Mapping[str, str], cache: Cache) -> MethodResult:
+    folds = [
+        (model, [case for case in fold.test if case.id in row.predicted])
+        for (fold, _), model in zip(row.folds, row.models, strict=True)
+        if fold.repeat == 0
+    ]
+    with caught() as errors:  # The scores stand without it.
+        row = attrs.evolve(row, importances=importances(folds, groups, cache))
+    for error in errors:
+        note(f"{row.label} has no feature importances: {explain(error)}")
+    return row
 
 
 def _rehearse(

@@ -31,7 +31,7 @@ from pacore.pipeline.documents import Method
 from pacore.pipeline.sweeps import in_words
 
 #: Every fold of every method goes over the same cases, so a benchmark keeps more in memory.
-_MEMORY_BYTES = 1_400_000_000
+_MEMORY_BYTES = 500_000_000
 #: A sweep that does not choose enters the leaderboard with all its settings if they are so few.
 _FEW_SETTINGS = 5
 
@@ -44,7 +44,7 @@ def bench(
     set: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Result:
-    """Run a benchmark, from a recipe or a TOML file. The arguments are those of `run`.
+    """Run a benchmark, or cross-validate one pipeline. The arguments are those of `run`.
 
     A change to `step.parameter` applies to every method that has that step.
     """
@@ -52,7 +52,7 @@ def bench(
     with collecting_notes() as notes:
         path, document = read_document(benchmark, inputs, None)
         with located(where(benchmark, path)):
-            spec = Benchmark.parse(document, set or {})
+            spec = Benchmark.parse(path.stem, document, set or {})
         groups = groups_of([case for cases in spec.cases.values() for case in cases], spec.evaluate)
         learning = any(variant.pipeline.learns for variant in spec.variants)
         folds = {}

@@ -32,8 +32,9 @@ class Method:
     """`[[method]]`"""
 
     name: str
-    #: A recipe or a TOML file. Or the steps are given in place, as `[[method.step]]`.
+    #: A recipe or a TOML file.
     pipeline: Any = None
+    #: `[[method.step]]`: all of the method's steps, or those that follow its pipeline's.
     step: list[dict[str, Any]] | None = None
     set: dict[str, Any] = attrs.field(factory=dict)
     sweep: dict[str, Any] = attrs.field(factory=dict)
@@ -42,9 +43,12 @@ class Method:
     when: str | None = None
 
     def document(self) -> Document:
-        if isinstance(self.pipeline, str) == (self.step is not None):
-            raise InputError("expected either pipeline, a recipe or TOML file, or [[method.step]].")
-        return {"step": self.step} if self.step else documents.load(documents.find(self.pipeline))
+        if self.pipeline is None and self.step:
+            return {"step": self.step}
+        if not isinstance(self.pipeline, str | dict):
+            raise InputError("expected pipeline, a recipe or TOML file, or [[method.step]].")
+        _, own = documents.obtain(self.pipeline)
+        return own | {"step": [*documents.tables(own, "step"), *(self.step or ())]}
 
 
 @attrs.frozen(kw_only=True)
@@ -83,8 +87,14 @@ class Benchmark:
     cases: dict[object, list[Case]] = attrs.field(factory=dict)
 
     @classmethod
-    def parse(cls, document: Document, changes: Mapping[str, Any]) -> Self:
-        """A change to a step applies to every method that has it; `method.NAME` is a table."""
+    def parse(cls, title: str, document: Document, changes: Mapping[str, Any]) -> Self:
+        """A change to a step applies to every method that has it; `method.NAME` is a table.
+
+        A pipeline is a benchmark of one method, which takes the `title` as its name.
+        """
+        if "step" in document and "method" not in document:
+            kept: Document = {key: document[key] for key in document.keys() & {"data", "evaluate"}}
+            document = kept | {"method": [{"name": title, "pipeline": document}]}
         changes = documents.flattened(changes)
         for_methods: dict[str, Document] = defaultdict(dict)
         for address in [key for key in changes if key.startswith("method.")]:
@@ -97,7 +107,7 @@ class Benchmark:
         for_tables = {key: value for key, value in changes.items() if key not in for_steps}
         document = documents.with_changes(document, for_tables)
         if "step" in document:
-            raise InputError("this is a pipeline. Use `pacore run`, or name it in a [[method]].")
+            raise InputError("it has both [[method]] and [[step]]. Write [[method.step]].")
         shared = ("grid", "train", "evaluate")
         documents.require_known(document, ["method", "data", *shared, "report", "followup", "demo"])
         benchmark = cls(

@@ -1,18 +1,22 @@
 """Charts of scores."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pacore.base.checks import Array
 from pacore.data import plots
 from pacore.data.rows import Estimates, Labels, class_key
+from pacore.evaluation.importance import WITH_INTERVAL
 from pacore.evaluation.result import Followup, MethodResult
 from pacore.evaluation.scores import LevelScores, Score
 
 Named = Sequence[tuple[str, LevelScores]]
 _LINES = ("-", "--", "-.", ":")
+_BIN_ROWS = 25
 
 
 def _errors(score: Score) -> Array:
@@ -22,6 +26,8 @@ def _errors(score: Score) -> Array:
 def leaderboard(rows: Sequence[tuple[MethodResult, Score]]) -> Figure:
     """Each method's first score with its interval, and that score against its time."""
     metric = rows[0][1].metric
+    if any(row.score("mask-pixels") for row, _ in rows):
+        metric += " on own mask"
     title = f"Held-out {metric} with its 95% interval, and against the time for one frame"
     figure, (bars, speed) = plots.figure(title, 2, size_in=(5.4, max(3.0, 0.9 + 0.3 * len(rows))))
     for index, (row, score) in enumerate(rows):
@@ -31,7 +37,7 @@ def leaderboard(rows: Sequence[tuple[MethodResult, Score]]) -> Figure:
         )
     bars.set_yticks(range(len(rows)), [_short(row.label) for row, _ in rows])
     bars.set(xlabel=metric, ylim=(len(rows) - 0.5, -0.5))
-    speed.set(xlabel="time per frame (ms)", ylabel=metric, xlim=(0, None))
+    speed.set(xlabel="time per frame (ms)", ylabel=metric, xlim=(0, 1.05 * speed.get_xlim()[1]))
     return figure
 
 
@@ -40,13 +46,14 @@ def _short(label: str) -> str:
 
 
 def agreement(named: Named, positive: str | None) -> Iterator[Figure]:
-    """Confusion matrices and ROC curves for labels; estimate against truth for estimates."""
+    """Confusion, ROC and calibration for labels; estimate against truth for estimates."""
     labelled = [(name, each) for name, each in named if isinstance(each.sample.truth, Labels)]
     estimated = [(name, each) for name, each in named if isinstance(each.sample.truth, Estimates)]
     for name, scored in labelled:
         yield _confusion(name, scored)
-    if roc := _roc(labelled, positive):
-        yield roc
+    levels = {scored.level for _, scored in labelled}
+    curves = [(name + f", by {at.level}" * (len(levels) > 1), at) for name, at in labelled]
+    yield from filter(None, (_roc(curves, positive), _calibration(curves, positive)))
     for name, scored in estimated:
         yield _scatter(name, scored)
 
@@ -63,7 +70,13 @@ def _confusion(name: str, scored: LevelScores) -> Figure:
         for (row, column), count in np.ndenumerate(counts):
             colour = "white" if shares[row, column] > 0.6 else "black"
             panel.text(
-                column, row, f"{count:,}", ha="center", va="center", color=colour, fontsize=7
+                column,
+                row,
+                f"{round(count, 1):,}".removesuffix(".0"),
+                ha="center",
+                va="center",
+                color=colour,
+                fontsize=7,
             )
     panel.set_xticks(range(len(classes) + 1), [*classes, "none"], rotation=30, ha="right")
     panel.set_yticks(range(len(classes)), classes)
@@ -71,48 +84,88 @@ def _confusion(name: str, scored: LevelScores) -> Figure:
     return figure
 
 
+def _positive_number(truth: Labels, positive: str | None) -> int:
+    """That of the positive class, which of two is else the second; 0 if there is none."""
+    keys = [class_key(each) for each in truth.classes]
+    if positive is None:
+        return 2 if len(keys) == 2 else 0
+    return keys.index(class_key(positive)) + 1 if class_key(positive) in keys else 0
+
+
+def _curves(title: str, labels: tuple[str, str], count: int) -> tuple[Figure, Axes, list[Any]]:
+    """A unit square with its diagonal, and the style of each curve."""
+    figure, (panel,) = plots.figure(title, size_in=(4.4, 4.2 + 0.16 * count))
+    panel.plot([0, 1], [0, 1], color="0.8", linewidth=1)
+    panel.set(xlabel=labels[0], ylabel=labels[1], aspect="equal")
+    return figure, panel, [plots.style(n) | {"linestyle": _LINES[n % 4]} for n in range(count)]
+
+
 def _roc(named: Named, positive: str | None) -> Figure | None:
-    curves = []
-    levels = {scored.level for _, scored in named}
+    curves = {}
     for name, scored in named:
-        name += f", by {scored.level}" * (len(levels) > 1)
-        predicted, truth = scored.sample.predicted, scored.sample.truth
-        keys = [class_key(each) for each in truth.classes]
-        target = class_key(positive) if positive else keys[-1]
-        if predicted.scores is None or target not in keys:
+        predicted, truth = scored.sample.pair()
+        if predicted.scores is None or not (number := _positive_number(truth, positive)):
             continue
-        is_positive = truth.values == keys.index(target) + 1
+        is_positive, scores = truth.values == number, predicted.scores[:, number - 1]
         # An unanswered row takes the worst rank.
-        worst = np.where(is_positive, -np.inf, np.inf)
-        scores = predicted.scores[:, keys.index(target)]
-        ranks = np.unique(
-            np.where((predicted.values == 0) | np.isnan(scores), worst, scores), return_inverse=True
-        )[1]
-        counts = [
-            np.bincount(ranks[side], minlength=ranks.max() + 1)[::-1]
-            for side in (~is_positive, is_positive)
-        ]
-        if all(count.any() for count in counts):
-            curves.append(
-                (
-                    name,
-                    truth.classes[keys.index(target)],
-                    [np.r_[0, c.cumsum() / c.sum()] for c in counts],
-                )
-            )
+        unanswered = (predicted.values == 0) | np.isnan(scores)
+        scores = np.where(unanswered, np.where(is_positive, -np.inf, np.inf), scores)
+        ranks, sides = np.unique(-scores, return_inverse=True)[1], (~is_positive, is_positive)
+        if all(side.any() for side in sides):
+            counts = [np.bincount(ranks[side], minlength=ranks.max() + 1) for side in sides]
+            called = np.where(unanswered, ~is_positive, predicted.values == number)
+            rates = [np.r_[0, count.cumsum() / count.sum()] for count in counts]
+            curves[name] = truth.classes[number - 1], rates, [called[s].mean() for s in sides]
     if not curves:
         return None
-    figure, (panel,) = plots.figure(f"ROC for {curves[0][1]}", size_in=(4.6, 4))
-    panel.plot([0, 1], [0, 1], color="0.8", linewidth=1)
-    for index, (name, _, rates) in enumerate(curves):
-        panel.plot(
-            *rates,
-            color=plots.style(index)["color"],
-            linestyle=_LINES[index % 4],
-            label=_short(name),
+    title = f"ROC for {next(iter(curves.values()))[0]}; each marker shows the answers as given"
+    figure, panel, styles = _curves(title, ("1 − specificity", "sensitivity"), len(curves))
+    for style, (name, (_, rates, point)) in zip(styles, curves.items(), strict=True):
+        panel.plot(*rates, **style | {"marker": None})
+        panel.plot(*point, label=_short(name), **style)
+    figure.legend(fontsize=8, frameon=False, loc="outside lower left")
+    return figure
+
+
+def _calibration(named: Named, positive: str | None) -> Figure | None:
+    """How often a class is true against its probability, in bins of equally many rows."""
+    curves, of = {}, "the likeliest class"
+    for name, scored in named:
+        predicted, truth = scored.sample.pair()
+        wanted = scored.level != "pixel" or scored.value("brier") is not None
+        rows = np.flatnonzero(predicted.values)
+        if not wanted or (chances := predicted.probabilities) is None or len(rows) < 2 * _BIN_ROWS:
+            continue
+        columns = chances[rows].argmax(axis=1)
+        if number := _positive_number(truth, positive):
+            columns[:], of = number - 1, truth.classes[number - 1]
+        said, true = chances[rows, columns], truth.values[rows] == columns + 1
+        edges = np.quantile(said, np.linspace(0, 1, min(10, len(rows) // _BIN_ROWS) + 1)[1:-1])
+        _, bins, sizes = np.unique(
+            np.digitize(said, edges), return_inverse=True, return_counts=True
         )
-    panel.set(xlabel="1 − specificity", ylabel="sensitivity", aspect="equal")
-    panel.legend(fontsize=7, frameon=False, loc="lower right")
+        curves[name] = [np.bincount(bins, values) / sizes for values in (said, true)]
+    if not curves:
+        return None
+    title = f"Calibration for {of}; true probabilities lie on the diagonal"
+    labels = "predicted probability", "observed share"
+    figure, panel, styles = _curves(title, labels, len(curves))
+    for style, (name, points) in zip(styles, curves.items(), strict=True):
+        panel.plot(*points, label=_short(name), markersize=4, **style)
+    figure.legend(fontsize=8, frameon=False, loc="outside lower left")
+    return figure
+
+
+def importance(row: MethodResult) -> Figure:
+    """The features that mattered most to one method."""
+    shown = row.importances[:WITH_INTERVAL]
+    figure, (panel,) = plots.figure(row.label, size_in=(5.4, 0.9 + 0.22 * len(shown)))
+    panel.axvline(0, color="0.6", linewidth=1)
+    losses, low, high = np.array([(each.loss, each.low, each.high) for each in shown]).T
+    panel.hlines(range(len(shown)), low, high, color=plots.COLOURS[1])
+    panel.plot(losses, range(len(shown)), "o", color=plots.COLOURS[1], markersize=4)
+    panel.set_yticks(range(len(shown)), [_short(each.feature) for each in shown], fontsize=8)
+    panel.set(xlabel=f"loss in {shown[0].metric} when shuffled", ylim=(len(shown) - 0.5, -0.5))
     return figure
 
 

@@ -18,6 +18,7 @@ from pacore.output.section import Section, cell_text
 
 _MAX_TABLE_ROWS = 500
 _MAX_CHARTED = 9
+_MAX_OUTLINED = 3
 
 
 def _drawn(figures: Iterator[Figure], what: str) -> list[Figure]:
@@ -35,6 +36,27 @@ def _pictured(method: MethodResult, count: int) -> list[Case]:
     held_out = {case.id for fold, _ in method.folds for case in fold.test}
     done = [case for case in method.cases if case.id in method.predicted]
     return plots.spread([case for case in done if case.id in held_out] or done, count)
+
+
+def _best_to_worst(result: Result, method: MethodResult) -> Iterator[Section]:
+    """Where each case has a score of its own, as a mask has. Held-out cases if there are any."""
+    name, metric = next(iter(method.pipeline.evaluate.scorers.items()), ("", None))
+    if metric is None or name not in method.by_case or not result.report.cases:
+        return
+    scores = dict(reversed([*zip(method.by_case["id"], method.by_case[name], strict=True)]))
+    cases = [case for case in _pictured(method, len(method.cases)) if np.isfinite(scores[case.id])]
+    cases.sort(key=lambda case: scores[case.id], reverse=metric.higher_is_better)
+    if len(cases) < 3:
+        return
+
+    def figures() -> Iterator[Figure]:
+        for rank, place in (("Best", 0), ("Median", len(cases) // 2), ("Worst", -1)):
+            outputs = result.outputs(method, case := cases[place])
+            title = f"{rank}: {case.id}, {name} {scores[case.id]:.3g}"
+            yield from pictures.output_figures(outputs, outputs.plan.scored, title)
+
+    title = "Best, median and worst case" + f" of {method.label}" * result.is_benchmark
+    yield Section(title=title, figures=_drawn(figures(), f"the cases of {method.label}"))
 
 
 def run_sections(result: Result) -> Iterator[Section]:
@@ -58,6 +80,7 @@ def run_sections(result: Result) -> Iterator[Section]:
         yield Section(title=case.id, text=" · ".join(said), figures=_drawn(figures(case), case.id))
 
     yield from score_sections.scores(result)
+    yield from _best_to_worst(result, method)
 
 
 def run_appendix(result: Result) -> Iterator[Section]:
@@ -116,4 +139,6 @@ def benchmark_sections(result: Result) -> Iterator[Section]:
 
     if figures := _drawn(maps(), "a held-out case"):
         yield Section(title="One held-out case", figures=figures)
+    for row, _ in leaders[:_MAX_OUTLINED]:
+        yield from _best_to_worst(result, row)
     yield from score_sections.errors(leaders[:_MAX_CHARTED])

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import attrs
 
+from pacore.evaluation.importance import Importance
 from pacore.evaluation.result import Comparison, MethodResult, Result
 from pacore.evaluation.scores import Score
 from pacore.reading.table import write_table
@@ -25,6 +26,16 @@ def write_tables(result: Result, folder: Path) -> None:
     if result.comparisons:
         header = list(attrs.fields_dict(Comparison))
         write_table(folder / "comparisons.csv", header, map(attrs.astuple, result.comparisons))
+    if any(method.importances for method in methods):
+        write_table(
+            folder / "importance.csv",
+            ["method", "setting", *attrs.fields_dict(Importance)],
+            (
+                [m.method, m.setting, *attrs.astuple(each)]
+                for m in methods
+                for each in m.importances
+            ),
+        )
     if result.followups:
         write_table(
             folder / "followup.csv",

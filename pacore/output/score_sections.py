@@ -67,6 +67,14 @@ def errors(leaders: Sequence[tuple[MethodResult, LevelScores]]) -> Iterator[Sect
 
 
 def benchmark_appendix(result: Result) -> Iterator[Section]:
+    if explained := [row for row in result.leaderboard if row.importances]:
+        yield Section(
+            title="Which features mattered",
+            text="How much the held-out score worsens when one feature is shuffled between cases, "
+            "with 95% intervals. Features that repeat each other share their part, so each may "
+            "look small. importance.csv has them all.",
+            figures=map(charts.importance, explained),
+        )
     if chosen := [row for row in result.methods if row.choices]:
         yield Section(
             title="Chosen settings",

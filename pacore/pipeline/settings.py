@@ -69,6 +69,8 @@ class Evaluate:
     patch_pixels: int = attrs.field(default=16, validator=between(1, 1e9))
     #: A benchmark also scores each fold's model on its own training cases.
     training_scores: bool = False
+    #: A benchmark also finds which features mattered, by shuffling each on the held-out cases.
+    importance: bool = False
 
     def __attrs_post_init__(self) -> None:
         if "any" in self.levels.values() and self.positive is None:

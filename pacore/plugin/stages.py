@@ -69,6 +69,8 @@ class Stage(Plugin):
 
     #: Later stages learn from outputs that were fitted without the case's own group.
     cross_fit: ClassVar[bool] = False
+    #: It learns from the answers of a classifier or estimator, so that step is cross-fitted.
+    needs_held_out: ClassVar[bool] = False
     #: Quicker to compute again than to read from disk, so the cache does not store it.
     cheap: ClassVar[bool] = False
     #: Each wavelength's output depends on that wavelength alone, so sweeps can share it.
