@@ -231,7 +231,7 @@ def _interval(table: Estimates, quantity: int) -> str:
     if table.low is None or table.high is None or not answered.any():
         return ""
     medians = (np.median(v[answered, quantity]) for v in (table.values, table.low, table.high))
-    return "\nmedian {:.2f}, interval {:.2f} to {:.2f}".format(*medians)
+    return "\nmedian {:.3g}, interval {:.3g} to {:.3g}".format(*medians)
 
 
 def _finish_map(

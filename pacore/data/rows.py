@@ -366,6 +366,12 @@ class Estimates(_Named):
         """`[row]`: whether every quantity was answered."""
         return usable_rows(self.values, zeros=True)
 
+    @property
+    def featured(self) -> tuple[str, ...]:
+        """The quantities that a report pictures: the first, and its brightness or the second."""
+        second = [self.brightness] if self.brightness in self.names else self.names[1:2]
+        return (self.names[0], *map(str, second))
+
     def heading(self, quantity: int = 0) -> str:
         """A quantity's name with its unit."""
         name = self.names[quantity]

@@ -45,7 +45,7 @@ class Study:
     group_of: Mapping[str, str]
     #: By quantity, region and group: the measure of each animal that has one.
     measures: Mapping[str, Mapping[str, Mapping[str, Sequence[float]]]]
-    #: Each quantity's name with its unit.
+    #: The quantities that a report pictures, each with its name and unit.
     headings: Mapping[str, str]
 
     @cached_property
@@ -117,7 +117,7 @@ def measure_animals(
             region = names.setdefault(class_key(course.region), course.region)
             values = course.mean_over(compare.response_s)
             values = values - course.mean_over(compare.baseline_s) if compare.baseline_s else values
-            headings |= zip(course.quantities, course.headings, strict=True)
+            headings = headings or course.featured
             for quantity, value in zip(course.quantities, values.tolist(), strict=True):
                 scans[quantity, region, group_of[name], animals[name]].append(value)
     groups = dict.fromkeys(group_of.values())

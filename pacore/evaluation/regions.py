@@ -33,6 +33,8 @@ class Course:
     quantities: tuple[str, ...]
     #: Each quantity's name with its unit.
     headings: tuple[str, ...]
+    #: The quantities that a report pictures, with their headings.
+    featured: dict[str, str]
     #: Where the quantities are a spectrum.
     wavelengths_nm: Array | None
     #: `[frame]`: those in which the region has pixels, counted from 0.
@@ -218,7 +220,13 @@ def _names(output: Any) -> dict[str, Any]:
         count = output.sizes["wavelength"]
         headings = [f"band {n + 1}" for n in range(count)] if count > 1 else [output.kind]
         names = tuple(headings)
-    return {"quantities": names, "headings": tuple(headings), "wavelengths_nm": wavelengths_nm}
+    featured = output.featured if isinstance(output, Estimates) else names[:2]
+    return {
+        "quantities": names,
+        "headings": tuple(headings),
+        "featured": {name: headings[names.index(name)] for name in featured},
+        "wavelengths_nm": wavelengths_nm,
+    }
 
 
 def _values(output: Any, frame: int, inside: Array) -> Array:

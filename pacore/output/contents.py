@@ -69,7 +69,7 @@ def run_sections(result: Result) -> Iterator[Section]:
     def figures(case: Case) -> Iterator[Figure]:
         outputs = result.outputs(method, case)
         yield from pictures.case_figures(outputs, span)
-        if len(set(answers := method.by_frame.get(case.id, ()))) > 1:
+        if len(set(answers := method.by_frame.get(case.id, ()))) > 1 and not method.regions:
             frames = outputs.plan.blocks.descent(outputs.plan.scored).frames
             yield pictures.timeline(answers, frames, method.heading)
 

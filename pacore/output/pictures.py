@@ -23,7 +23,6 @@ from pacore.engine import marks
 from pacore.engine.outputs import Outputs
 from pacore.engine.truths import true_labels
 
-_MAX_MAPS = 2
 #: A truth that marks more of the picture than this has no outline worth drawing.
 _MOST_OUTLINED = 0.9
 
@@ -85,7 +84,7 @@ def output_figures(
     quantities = output.names if isinstance(output, Estimates) else (name,)
     named = [*_by_name(report.range), *_by_name(report.colour_map)]
     for index, quantity in enumerate(quantities):
-        if index < _MAX_MAPS or quantity in named:
+        if quantity in (*getattr(output, "featured", quantities), *named):
             leads = name == plan.last and not index
             colours = _chosen(report.colour_map, quantity, leads)
             ends = _chosen(report.range, quantity, leads) or (None if index else span)

@@ -20,7 +20,7 @@ from pacore.reading.table import write_table
 
 _COLUMNS = ("region", "frame", "time_s", "step", "quantity")
 _STATISTICS = ("mean", "median", "sd", "pixels", "answered")
-_MAX_QUANTITIES, _MAX_REGIONS, _MAX_ROWS = 2, 6, 200
+_MAX_REGIONS, _MAX_ROWS = 6, 200
 
 
 def write_regional_tables(result: Result, folder: Path) -> None:
@@ -98,7 +98,7 @@ def _answered(course: Course) -> str:
 
 
 def _groups(study: Study) -> Section:
-    compare, quantities = study.compare, list(study.measures)[:_MAX_QUANTITIES]
+    compare, quantities = study.compare, list(study.headings)
     measure = "its mean over the region and over all frames"
     if compare.response_s:
         measure = "its regional mean from {:g} to {:g} s".format(*compare.response_s)
@@ -164,9 +164,7 @@ def _figures(
     if first.wavelengths_nm is not None and len(first.quantities) > 1:
         yield _spectra(step, regions)
     elif any(len(course.frames) > 1 for course in every):
-        for quantity, heading in islice(
-            zip(first.quantities, first.headings, strict=True), _MAX_QUANTITIES
-        ):
+        for quantity, heading in first.featured.items():
             yield _time_courses(quantity, heading, regions, study)
 
 
