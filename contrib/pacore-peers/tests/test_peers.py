@@ -66,3 +66,13 @@ def test_a_missing_peer_is_named(monkeypatch, data):
     monkeypatch.setitem(sys.modules, "pymust", None)
     with pytest.raises(pacore.InputError, match="pip install pymust"):
         pacore.create("pymust-das")(data, pacore.Grid(x_mm=[0], z_mm=[7]))
+
+
+@pytest.mark.parametrize("name", installed("patato-model-based"))
+def test_patato_reconstructs_a_disc_where_it_lies(name):
+    sheet = pacore.create("sheet", views=[32])()[0]
+    true = sheet.companions["reference"]().take(z=slice(30, 110), x=slice(20, 100))
+    image = pacore.create(name, iterations=10)(sheet.data(), true.grid)
+    assert np.corrcoef(image.values.ravel(), true.values.ravel())[0, 1] > 0.7
+    with pytest.raises(pacore.InputError, match="square"):
+        pacore.create(name)(sheet.data(), true.grid.take(z=slice(9)))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import attrs
 
-from pacore import Beamformer, ChannelData, Grid, Image, between, fitted
+from pacore import Array, Beamformer, ChannelData, Grid, Image, between, fitted
 from pacore_plugins.beamformers.das import Das
 from pacore_plugins.beamformers.fbp import Fbp
 from pacore_plugins.beamformers.model_based import ModelBased
@@ -58,6 +58,11 @@ class Auto(Beamformer):
         if _gives_pressure(data):
             return self._reconstruction()(self._filtered(data), grid)
         return Envelope()(Das()(Analytic()(self._filtered(data)), grid))
+
+    def slices(self, y_mm: Array, data: ChannelData, grid: Grid, **others: Any) -> Image:
+        if _gives_pressure(data):
+            return Beamformer.slices(self, y_mm, data, grid)
+        return Envelope()(Das().slices(y_mm, Analytic()(self._filtered(data)), grid))
 
     def figures(self, output: Image, data: ChannelData) -> Iterator["Figure"]:
         if _gives_pressure(data):

@@ -96,7 +96,10 @@ class Sheet(Dataset):
         ]
 
     def write(self, data: ChannelData | Image, stem: Path) -> Path:
-        return Phantom().write(data, stem)
+        if isinstance(data, ChannelData):
+            return Phantom().write(data, stem)
+        np.save(path := stem.with_name(f"{stem.name}.npy"), data.values[0, 0])
+        return path
 
 
 def _spheres(seed: tuple[int, int]) -> physics.Spheres:

@@ -30,3 +30,11 @@ def test_the_recipe_takes_a_ring_by_its_radius_and_is_recommended_for_it(workdir
     assert correlation(image.values, SUBJECT.pressure(image.grid)) > 0.98
     assert "of the data unexplained" in (result.out / "report.html").read_text("utf-8")
     assert "tomography" in " ".join(pacore.run("image", "scan.npy", out="image", set=changes).notes)
+
+
+def test_the_written_sheet_scores_as_the_simulated_one(cli):
+    assert cli("simulate", "sheet", "--out", "sheet", "--set", "views=[32]").code == 0
+    grid = {"x_mm": [-10, 10], "z_mm": [-10, 10], "pixel_mm": 0.1}
+    changes = {"grid": grid, "evaluate.metrics": ["correlation"], "report.cases": 0}
+    result = pacore.run("tomography", "sheet/cases.csv", set=changes)
+    assert result.methods[0].score("correlation").value > 0.99

@@ -99,8 +99,8 @@ def record_mm(data: ChannelData) -> tuple[float, float]:
 
 def windows(traces: Array, starts: Array, samples: int) -> Array:
     """So many samples of each trace from its own start, and 0 beyond its ends."""
-    cut = np.zeros((len(traces), samples), np.float32)
-    for trace, start, window in zip(traces, starts.tolist(), cut, strict=True):
-        part = trace[max(0, start) : max(0, start + samples)]
-        window[max(0, -start) :][: part.size] = part
-    return cut
+    starts = starts.clip(-samples, traces.shape[1])
+    before, after = max(0, -starts.min()), max(0, starts.max() + samples - traces.shape[1])
+    padded = np.pad(traces, [(0, 0), (before, after)]) if before or after else traces
+    every = np.lib.stride_tricks.sliding_window_view(padded, samples, axis=1)
+    return np.asarray(every[np.arange(len(traces)), starts + before])
