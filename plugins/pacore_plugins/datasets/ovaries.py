@@ -44,10 +44,14 @@ class Ovaries(Dataset):
     channels: bool = False
     #: Add a column `split`: as in the paper, the first probe trains and the second tests.
     split: bool = False
+    #: Give each pair of images the ovary's outline as its `mask`.
+    masks: bool = False
     #: Another seed gives other patients.
     seed: int = attrs.field(default=0, validator=between(0, 2**32 - 1))
 
     def __attrs_post_init__(self) -> None:
+        if self.masks and self.channels:
+            raise InputError("masks lie on the images' pixels, so they cannot go with channels.")
         if (cases := 2 * self.patients * self.images) > _MAX_CASES:
             raise InputError(
                 f"That is {cases:,} cases; the limit is {_MAX_CASES:,}. Ask for fewer."
@@ -104,10 +108,11 @@ class Ovaries(Dataset):
             for place in range(1, self.images + 1):
                 plane = Slice(ovary=ovary, place=place, probe=probe, pixels=self.pixels)
                 scanner = Recording(plane=plane) if self.channels else plane
+                outline = {"mask": plane.outline} if self.masks else {}
                 yield Case(
                     id=f"{patient}-{side}-{place}",
                     data=partial(scanner.photoacoustic, self.noise),
                     label="malignant" if ovary.malignant else "benign",
-                    companions={"ultrasound": scanner.ultrasound},
+                    companions={"ultrasound": scanner.ultrasound} | outline,
                     columns=columns,
                 )

@@ -90,6 +90,10 @@ class Slice:
     def ultrasound(self) -> Image:
         return self._heard(self.reflectivity(), ECHO_NOISE, passes=2)
 
+    def outline(self) -> Image:
+        inside = (self._anatomy().radial < 1).astype(np.uint8)
+        return Image(values=inside[None, None], grid=Grid.regular(inside.shape, self.pixel_mm))
+
     def pressure(self) -> Array:
         """`[z, x]`: absorption times fluence."""
         anatomy, random = self._anatomy(), self.random(1)

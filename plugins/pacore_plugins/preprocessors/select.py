@@ -16,6 +16,7 @@ from pacore import (
     TrainingSet,
     fitted,
     gather,
+    note,
     require_fitted,
 )
 from pacore_plugins.common.learning.choosing import Learned, choose, learned_or_between
@@ -61,7 +62,9 @@ class Select(Preprocessor):
             count = choose(counts, training, _errors)
         else:
             count = self.count
-        return attrs.evolve(self, layout=FeatureLayout.of(training), kept=_forward(training, count))
+        kept = _forward(training, count)
+        note(f"select keeps, best first: {'; '.join(training.names[index] for index in kept)}.")
+        return attrs.evolve(self, layout=FeatureLayout.of(training), kept=kept)
 
     def __call__(self, features: Features) -> Features:
         layout, kept = require_fitted(self.layout), np.sort(require_fitted(self.kept))

@@ -29,6 +29,10 @@ class Smooth(Preprocessor):
     #: Without this, all neighbours count alike: a plain majority, or a plain mean.
     keep_edges: bool = True
 
+    @property
+    def per_pixel(self) -> bool:
+        return self.size == 1
+
     def __call__(self, answers: Map, features: Features | None = None) -> Map:
         rows = answers.rows
         if rows.shape is None or self.size == 1:

@@ -7,6 +7,8 @@ import pacore
 from pacore import Estimates, Example, InputError
 from tests.plugins.classifiers.blobs import blobs, example, table
 
+pytestmark = pytest.mark.filterwarnings("ignore:select keeps")
+
 
 def test_each_step_adds_the_feature_that_fits_best():
     random = np.random.default_rng(0)

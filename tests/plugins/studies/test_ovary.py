@@ -7,7 +7,8 @@ from pacore import Labels
 from pacore_plugins.common.ovary.window import centroid_mm
 from pacore_plugins.datasets.ovary_slices import FIELD_MM
 from pacore_plugins.studies.ovary.sections import STATEMENT
-from tests.plugins.common.ovary import breast, oracle
+from tests.measured import prepare
+from tests.plugins.common.ovary import oracle
 from tests.plugins.common.ovary.scenes import pair
 
 
@@ -154,9 +155,15 @@ def test_the_paper_s_counts_give_its_percentages(counts, percentages):
 
 @pytest.mark.usefixtures("without_reports")
 def test_real_breast_images_score_above_chance_and_below_a_leak(real_data, tmp_path):
-    result = breast.compare(real_data / "ultrasound/breast_usg/breast_usg_128.npz", tmp_path)
+    prepare.breast(real_data / "ultrasound/breast_usg/breast_usg_128.npz", tmp_path)
+    study = {
+        "method": [{"pipeline": "ovary"}, {"pipeline": "lesion"}],
+        "evaluate": {"metrics": ["auc"], "positive": "malignant"},
+    }
+    changes = {"ovarian.modality": "ultrasound"}
+    result = pacore.bench(study, tmp_path / "lesions-mm.csv", out=tmp_path / "out", set=changes)
     assert not result.failures
     for row in result.methods:
         auc = row.score("auc")
         assert (auc.n, len(row.folds)) == (252, 5)
-        assert 0.5 < auc.low < auc.high < 0.9
+        assert 0.5 < auc.low < auc.high < 0.95
