@@ -71,8 +71,8 @@ def test_the_study_runs_on_a_user_s_manifest(manifest, tmp_path):
             (split, level) for split in ("train", "test") for level in ("case", "ovary")
         }
     case = rows["SVM"].cases[0]
-    counts = [len(result.outputs(row, case)["standardize"].names) for row in rows.values()]
-    assert counts == [24, 24, 24, 22, 2, 9, 4, 24, 24]
+    counts = [len(result.fitted(row, case).steps[-1].learned_on) for row in rows.values()]
+    assert counts == [24, 24, 24, 112, 22, 2, 9, 4, 24, 24]
     assert "Training beside held-out" in (tmp_path / "report.html").read_text()
 
 
