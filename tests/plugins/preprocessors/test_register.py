@@ -56,3 +56,33 @@ def test_noise_and_targets_that_show_at_one_wavelength_each_stay_in_place(vessel
     with collecting_notes() as notes:
         np.testing.assert_array_equal(pacore.create("register")(image).values, image.values)
     assert "were not moved" in notes[0]
+
+
+@pytest.mark.filterwarnings("ignore:It takes 4 wavelengths")
+@pytest.mark.parametrize(("dx_mm", "dz_mm"), [(0.1, 0), (0, 0.1)])
+def test_a_vessel_that_moves_between_two_pulses_keeps_its_saturation(dx_mm, dz_mm):
+    positions_mm = pacore.linear_array(128, 0.3)
+
+    def traces(x_mm, z_mm):
+        """Those of a Gaussian sphere."""
+        distance_mm = np.hypot(positions_mm[:, :1] - x_mm, z_mm)
+        lead_mm = distance_mm - 1540e3 * np.arange(1024) / 4e7
+        return lead_mm * np.exp(-0.5 * (lead_mm / 0.08) ** 2) / distance_mm
+
+    # Prahl's extinction of Hb and HbO2, at a saturation of 0.7.
+    at_750, at_850 = np.array([[1405.24, 518], [691.32, 1058]]) @ [0.3, 0.7]
+    data = pacore.ChannelData(
+        values=[[at_750 * traces(1, 15), at_850 * traces(1 + dx_mm, 15 + dz_mm)]],
+        element_positions_mm=positions_mm,
+        sampling_rate_hz=4e7,
+        wavelengths_nm=[750, 850],
+    )
+    image = pacore.load("oximetry", set={"grid.z_mm": [13, 17]})(data)["envelope"]
+    core = pacore.Mask(values=image.values[:, 0] > image.values[:, 0].max() / 2)
+
+    def errors(image):
+        unmix = pacore.create("unmix", absorbers=["Hb", "HbO2"], first="so2")
+        return np.abs(unmix(pacore.create("pixel-spectra")(image, core)).values[:, 0] - 0.7)
+
+    assert np.nanmean(errors(image)) > 0.15
+    assert errors(pacore.create("register")(image)).mean() < 0.01
