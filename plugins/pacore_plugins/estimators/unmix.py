@@ -31,6 +31,8 @@ class Unmix(Unmixer):
 
     #: What colours the light: "none", or "tissue", which suits Hb and HbO2 alone.
     fluence: Literal["none", "tissue"] = "none"
+    #: Find the light from how the image fades with depth, where it shows that.
+    fading: bool = True
 
     #: Whether this scan's images show its light. All its frames are treated alike.
     shows_light: bool | None = fitted()
@@ -56,7 +58,7 @@ class Unmix(Unmixer):
         votes: list[bool] = []
         for block in blocks if self.surveys else ():
             features, image = self._preferred(block["features"]), block.get("envelope")
-            if image is None:
+            if image is None or not self.fading:
                 break
             correction = self._correction(features, self._spectra(features))
             for frame in range(min(features.rows.frames, _SURVEYED_FRAMES - len(votes))):
