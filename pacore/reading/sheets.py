@@ -8,7 +8,7 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import TypeAlias
@@ -67,32 +67,33 @@ def read_lines(path: TableSource, required: Sequence[str]) -> tuple[str, Lines]:
     return delimiter, lines
 
 
-def read_columns(path: Path, *, first_only: bool = False) -> tuple[list[list[str]], Array]:
-    """An instrument's long CSV: the rows of text at its top, and its numbers as `[row, column]`.
+def read_columns(path: Path) -> tuple[list[list[str]], Callable[[], Array]]:
+    """An instrument's long CSV: the rows of text at its top, and a reader of the numbers below.
 
-    With `first_only`, the numbers end after their first row. A table of other cells has none.
+    Those come as `[row, column]`, far more quickly than from `read_table`.
     """
     text = read_text(path)
     delimiter = _delimiter(text, ())
     lines = _csv_lines(text[:_HEAD_LETTERS], delimiter)
-    first = next((n for n, (_, cells) in enumerate(lines) if is_number(cells[0])), None)
-    if first is None or not all(map(is_number, cells := list(filter(None, lines[first][1])))):
-        return [], np.empty((0, 0))
-    try:
-        numbers = np.loadtxt(
-            io.StringIO(text if delimiter == "," else text.replace(",", ".")),
-            delimiter=delimiter,
-            skiprows=lines[first][0] - 1,
-            usecols=range(len(cells)),
-            max_rows=1 if first_only else None,
-            quotechar='"',
-            ndmin=2,
-        )
-    except ValueError as error:
-        raise InputError(
-            f"{path}: is cut off, or holds more than numbers below row {lines[first][0]} "
-            f"({str(error).rstrip('.')}). Export it again."
-        ) from None
+    first = next((n for n, (_, cells) in enumerate(lines) if is_number(cells[0])), 0)
+
+    def numbers() -> Array:
+        number, cells = lines[first]
+        rows = (text if delimiter == "," else text.replace(",", ".")).split("\n")[number - 1 :]
+        try:
+            return np.loadtxt(
+                [row for row in rows if row.strip(f" {delimiter}")],
+                delimiter=delimiter,
+                usecols=range(max(n for n, cell in enumerate(cells, 1) if cell)),
+                quotechar='"',
+                ndmin=2,
+            )
+        except ValueError as error:
+            raise InputError(
+                f"{path}: is cut off, or holds more than numbers from row {number} on "
+                f"({str(error).rstrip('.')} of those). Export it again."
+            ) from None
+
     return [cells for _, cells in lines[:first]], numbers
 
 

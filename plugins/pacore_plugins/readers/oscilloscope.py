@@ -24,15 +24,21 @@ class Oscilloscope(Reader):
     def accepts(self, path: Path) -> bool:
         if path.suffix.lower() not in (".csv", ".tsv", ".txt") or not path.is_file():
             return False
-        above, _ = read_columns(path, first_only=True)
-        return _Headings.of(above) is not None
+        above, _ = read_columns(path)
+        # With a stray row under its header too, so that the error can name that row.
+        headings = _Headings.of(above) or _Headings.of(above[:-1])
+        return headings is not None and "file" not in map(str.lower, headings.names)  # A manifest.
 
     def __call__(self, path: Path, given: Metadata) -> Scan:
-        above, columns = read_columns(path)
-        if (headings := _Headings.of(above)) is None or min(columns.shape) < 2:
+        above, numbers = read_columns(path)
+        if (headings := _Headings.of(above)) is None:
+            row = ", ".join(above[-1]) if above else ""
             raise InputError(
-                "has no column of times before a column of samples. Head it like `time (s)`."
+                f"the row above its numbers, {row!r:.60}, does not start with a time such as "
+                "`time (s)`. Mend or delete that row."
             )
+        if min((columns := numbers()).shape) < 2:
+            raise InputError("has no column of samples beside its times. Export it again.")
         times_s = headings.start_s + headings.unit_s * columns[:, 0]
         names = [*headings.names[1 : columns.shape[1]]]
         name = _chosen(names, given.variable)
@@ -80,7 +86,7 @@ class _Headings:
 
 
 def _name_and_unit(heading: str) -> tuple[str, str]:
-    if found := re.fullmatch(r"(.*?)\s*[(\[](.+)[)\]]", heading):
+    if found := re.fullmatch(r"(.*?)\s*[(\[（](.+)[)\]）]", heading):
         return found[1], found[2]
     name, _, unit = heading.replace("_", " ").rpartition(" ")
     return (name, unit) if units.seconds(1, unit) or unit.lower() in _VOLTS_IN else (heading, "")

@@ -61,6 +61,8 @@ def test_a_gap_or_a_cut_in_a_trace_is_refused(tmp_path):
     refused(path, "do not rise evenly")
     path.write_text("\n".join([*lines[:20], "+9.0"]))
     refused(path, "is cut off")
+    path.write_text("\n".join([*lines[:2], "n/a,1", *lines[2:]]))
+    refused(path, "the row above its numbers, 'n/a, 1'")
 
 
 def test_a_trace_is_a_case_and_a_manifest_is_not(tmp_path):
