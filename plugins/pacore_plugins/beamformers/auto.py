@@ -51,7 +51,7 @@ class Auto(Beamformer):
         first = next(rest)
         if not _gives_pressure(first["data"]):
             return self
-        filtered = ({"data": self._filtered(block["data"])} for block in chain([first], rest))
+        filtered = ({**each, "data": self._filtered(each["data"])} for each in chain([first], rest))
         return attrs.evolve(self, findings=self._reconstruction().survey(filtered).findings)
 
     def __call__(self, data: ChannelData, grid: Grid) -> Image:

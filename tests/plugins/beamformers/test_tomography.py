@@ -11,7 +11,7 @@ from pacore_plugins.datasets import sheet_physics as physics
 from pacore_plugins.datasets.sheet import DISCS_MM
 from tests.plugins.beamformers.spheres import ARC, GRID, RING, SUBJECT, correlation, error, scan
 
-pytestmark = pytest.mark.filterwarnings("ignore:The scan has no impulse response")
+pytestmark = pytest.mark.filterwarnings("ignore:The scan does not state")
 both = pytest.mark.parametrize("name", ["fbp", "model-based"])
 TRUE = SUBJECT.pressure(GRID)
 DENSE = pacore.ring_array(256, 15)
@@ -39,8 +39,8 @@ def test_fbp_of_a_full_ring_is_the_pressure_itself():
 @pytest.mark.parametrize("phase_deg", [-150, 45, 180])
 def test_the_phase_and_the_sign_are_found(phase_deg):
     data = scan(response=lambda _: np.exp(1j * np.radians(phase_deg)))
-    with pytest.warns(match="phase was estimated"):
-        found = create("fbp").survey([{"data": data}]).findings.phase_deg
+    with pytest.warns(match="was estimated"):
+        found = create("fbp").survey([{"data": data, "grid": GRID}]).findings.phase_deg
     assert abs((found - phase_deg + 180) % 360 - 180) < 5
 
 
@@ -59,7 +59,7 @@ def test_wavelengths_and_frames_are_on_one_scale(name):
     strengths = np.array([[[1, 1], [1, 0.3]], [[0.2, 1], [0.1, 0.1]]] * 2) * 1e-9
     sounds = [scan(disc, noise=0).values[0, 0] for disc in discs]
     data = attrs.evolve(scan(), values=np.tensordot(strengths, sounds, 1))
-    stage = create(name).survey([{"data": data}])
+    stage = create(name).survey([{"data": data, "grid": GRID}])
     images = stage(data, GRID).values
     found = np.stack([images[..., disc.pressure(GRID) > 0.95].mean(-1) for disc in discs], -1)
     np.testing.assert_allclose(found, strengths, rtol=0.06)
@@ -92,7 +92,7 @@ def test_so_are_channels_that_hold_only_noise_or_are_inverted():
         data.values[0, 0, element] = level * scan().values.std() * random.normal(size=800)
     data.values[0, 0, 11] *= -1
     with pytest.warns(match="10 of 64 channels are deaf"):
-        stage = create("model-based").survey([{"data": data}])
+        stage = create("model-based").survey([{"data": data, "grid": GRID}])
     assert error(stage(data, GRID).values, TRUE) < 0.08
 
 
@@ -107,6 +107,21 @@ def test_the_default_field_is_the_subject():
     grid = create("model-based")(data, pacore.default_grid(data)).grid
     assert 2 < grid.x_mm[0] < 7 and 14.5 < grid.x_mm[-1] < 20
     assert -12 < grid.z_mm[0] < -7 and -2.5 < grid.z_mm[-1] < 3
+
+
+@pytest.mark.parametrize("views", [48, 256])
+def test_the_default_field_holds_a_hair_far_from_the_body(views):
+    data = scan(physics.disc(0j, 5) + physics.disc(12 + 5j, 0.2), pacore.ring_array(views, 40))
+    grid = create("fbp")(data, pacore.default_grid(data)).grid
+    assert 12.5 < grid.x_mm[-1] < 16 and grid.x_mm[0] > -9
+
+
+def test_a_response_of_gains_alone_leaves_the_phase_to_be_found():
+    even = np.array([0, -0.2, 1, -0.2])
+    data = scan(
+        response=lambda mhz: 1j * (1 - 0.4 * np.cos(mhz * np.pi / 20)), impulse_response=even
+    )
+    assert error(create("model-based")(data, GRID).values, TRUE) < 0.08
 
 
 @both
@@ -154,7 +169,7 @@ def test_auto_gives_the_pressure_inside_an_arc_and_an_envelope_elsewhere():
     assert image.kind == "pressure" and error(image.values, TRUE) < 0.15
     data = scan(positions_mm=pacore.linear_array(64, 0.3) - [0, 0, 8])
     channels = create("analytic")(create("bandpass", low_hz=1.5e5)(data))
-    image = create("auto").survey([{"data": data}])(data, GRID)
+    image = create("auto").survey([{"data": data, "grid": GRID}])(data, GRID)
     assert image.kind == "envelope"
     np.testing.assert_allclose(image.values, np.abs(create("das")(channels, GRID).values), 1e-5)
 

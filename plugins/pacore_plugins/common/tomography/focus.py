@@ -6,7 +6,7 @@ import numpy as np
 from pacore import Array, ChannelData, default_grid
 from pacore_plugins.common.acoustics.sampling import Sampling
 from pacore_plugins.common.tomography.fields import box_mm
-from pacore_plugins.common.tomography.hearing import Hearing, batches, real_traces
+from pacore_plugins.common.tomography.hearing import Hearing, batches, real_traces, states_phase
 from pacore_plugins.common.tomography.solver import Misfit, solve
 from pacore_plugins.common.tomography.subject import Band
 from pacore_plugins.common.tomography.survey import encloses, most_positive, search_grid
@@ -85,7 +85,7 @@ class Focus:
     def _records(self, speeds_m_s: Array) -> list[Array]:
         """Each is turned back by the detector's phase that suits its speed best."""
         records = [self._stretched(self._fine[0], speed) for speed in speeds_m_s]
-        if self._data.impulse_response is not None:
+        if states_phase(self._data):
             return records
         plain, turned = self._pictures(records)
         for lane, (record, speed) in enumerate(zip(records, speeds_m_s, strict=True)):

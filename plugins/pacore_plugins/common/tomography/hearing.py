@@ -121,6 +121,14 @@ def is_modelled(data: ChannelData) -> bool:
     return flat and not data.is_pulse_echo
 
 
+def states_phase(data: ChannelData) -> bool:
+    """Whether the scan has an impulse response with a phase. A file of gains gives an even one."""
+    if (impulse := data.impulse_response) is None:
+        return False
+    odd_part = np.fft.rfft(np.fft.ifftshift(impulse)).imag
+    return bool(np.abs(odd_part).max() > 1e-4 * np.abs(impulse).sum())
+
+
 def require_model(data: ChannelData) -> None:
     """Refuse data that the forward model does not describe."""
     if data.is_pulse_echo:

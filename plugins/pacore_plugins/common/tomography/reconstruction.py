@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import attrs
@@ -49,7 +50,7 @@ class Reconstruction(Beamformer):
     records_at_once = WIDTH
 
     #: The angle by which the detector advances every frequency, beyond its impulse response.
-    #: Unset, it is estimated for a scan that has no impulse response.
+    #: Unset, it is estimated for a scan whose impulse response is missing or has no phase.
     phase_deg: float | None = attrs.field(default=None, validator=between(-360, 360))
 
     findings: Findings | None = fitted()
@@ -65,10 +66,13 @@ class Reconstruction(Beamformer):
         return pictures
 
     def survey(self, blocks: Iterable[Mapping[str, Any]]) -> Self:
-        findings = surveyed((_checked(block["data"]) for block in blocks), self.phase_deg)
+        rest = iter(blocks)
+        first = next(rest)
+        scan = (_checked(block["data"]) for block in chain([first], rest))
+        findings = surveyed(scan, self.phase_deg, for_field=first["grid"].default_field)
         if findings.is_phase_estimated:
             note(
-                f"The scan has no impulse response. The detector's phase was estimated as "
+                "The scan does not state its detector's phase. It was estimated as "
                 f"{findings.phase_deg:.0f}°; set phase_deg if you know it."
             )
         if count := findings.faulty.sum():
@@ -81,7 +85,7 @@ class Reconstruction(Beamformer):
     def __call__(self, data: ChannelData, grid: Grid) -> Image:
         data = _checked(data)
         require_recorded(data, grid)
-        findings = self.findings or surveyed([data], self.phase_deg)
+        findings = self.findings or surveyed([data], self.phase_deg, for_field=grid.default_field)
         grid = _shown(data, grid, findings)
         hearing = self._hearing(data, grid, findings)
         form, images = self._former(hearing, findings), blank_images(data, grid)
@@ -116,7 +120,7 @@ class Reconstruction(Beamformer):
         if not output.values.any():
             return
         data, band = _checked(data), int(output.values[0].max(axis=(1, 2)).argmax())
-        findings = self.findings or surveyed([data], self.phase_deg)
+        findings = self.findings or surveyed([data], self.phase_deg, for_field=False)
         hearing = self._hearing(data, output.require_grid(), findings)
         record, _ = _record(data, (0, band), hearing, findings)
         # The output may show a part of the subject, and the traces hold all of it.

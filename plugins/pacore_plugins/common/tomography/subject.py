@@ -108,6 +108,22 @@ def boxes_mm(picture: Array, grid: Grid, *, is_enclosed: bool) -> Array:
     return np.array(found_mm)
 
 
+def bright_mm(record: Array, hearing: Hearing) -> Array:
+    """`[pixel, xz]`: the bright places on whose sign the views agree, as they do on no streak.
+
+    They include sources that are too small to show in a rough picture.
+    """
+    from scipy import special
+
+    arcs, filtered = hearing.arcs, hearing.filtered([record])
+    picture, votes = (arcs.backproject(y, arcs.blank(1)) for y in (filtered, np.sign(filtered)))
+    voters = np.count_nonzero(record.any(axis=1))
+    by_chance = np.sqrt(voters * special.chdtri(1, FALSE_ALARM_RATE / votes.size))
+    found = (votes > min(by_chance, 0.9 * voters)) & (picture > _DISTURBING * picture.max())
+    rows, columns = np.nonzero(found[..., 0])
+    return np.column_stack([hearing.grid.x_mm[columns], hearing.grid.z_mm[rows]])
+
+
 def _means(values: Array, size: int, axis: int) -> Array:
     """Of each run of so many along the axis."""
     return np.asarray(np.add.reduceat(values, np.arange(0, values.shape[axis], size), axis) / size)

@@ -9,13 +9,15 @@ from pacore import Array, ChannelData, Grid, array_shape, default_grid
 from pacore_plugins.common.lanes import WIDTH
 from pacore_plugins.common.tomography import faults, subject
 from pacore_plugins.common.tomography.fields import box_mm, covering, spans
-from pacore_plugins.common.tomography.hearing import Hearing, batches, real_traces
+from pacore_plugins.common.tomography.hearing import Hearing, batches, real_traces, states_phase
 from pacore_plugins.common.tomography.solver import Misfit, solve, typical
 from pacore_plugins.common.tomography.timeline import fine_sample_mm
 from pacore_plugins.common.tomography.views import Views
 
 #: The search for the subject has between so many pixels across the field.
 _FEWEST_PIXELS, _MOST_PIXELS = 128, 752
+#: Small sources are sought on so many pixels, and shown with this share of the field about them.
+_CLOSER_PIXELS, _SPARE = 382, 0.02
 _ROUGH_VARIATION, _ROUGH_ITERATIONS = 0.05, 12
 
 
@@ -35,13 +37,18 @@ class Findings:
     faulty: Array
 
 
-def surveyed(blocks: Iterable[ChannelData], phase_deg: float | None) -> Findings:
-    """The phase is estimated if it is not given and the scan has no impulse response."""
+def surveyed(
+    blocks: Iterable[ChannelData], phase_deg: float | None, *, for_field: bool
+) -> Findings:
+    """The phase is estimated unless it is given, or the scan states it.
+
+    A subject that is `for_field` will be all that is shown, so it is searched more closely.
+    """
     data, strongest, pools = _pooled(blocks)
     faulty = faults.loud(strongest)
     for record in (strongest, *pools):
         record[faulty] = 0
-    if phase_deg is None and data.impulse_response is not None:
+    if phase_deg is None and states_phase(data):
         phase_deg = 0
     band = subject.Band.of(strongest, fine_sample_mm(data))
     field_mm = box_mm(default_grid(data))
@@ -68,6 +75,13 @@ def surveyed(blocks: Iterable[ChannelData], phase_deg: float | None) -> Findings
         ]
     ends_mm = np.clip(found_mm, field_mm[:, :1], field_mm[:, 1:])
     subject_mm, sources_mm = np.stack([ends_mm[..., 0].min(axis=0), ends_mm[..., 1].max(axis=0)], 2)
+    if for_field and enclosed:
+        fine = Hearing(
+            data, covering(field_mm[None], np.ptp(field_mm[0]) / _CLOSER_PIXELS), phase_deg
+        )
+        places_mm, spare_mm = subject.bright_mm(strongest, fine), _SPARE * np.ptp(field_mm[0])
+        edges_mm = np.vstack([subject_mm.T, places_mm - spare_mm, places_mm + spare_mm])
+        subject_mm = np.array([edges_mm.min(axis=0), edges_mm.max(axis=0)]).clip(*field_mm.T).T
     return Findings(
         phase_deg=phase_deg,
         is_phase_estimated=is_phase_estimated,
