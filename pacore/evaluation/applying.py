@@ -26,6 +26,7 @@ from pacore.evaluation.samples import Answers, first_quantity
 from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.wiring import signature, type_names
 from pacore.plugin import hooks
+from pacore.reading.open_case import OpenCase
 
 #: Takes a step's name, and one block's outputs.
 Save: TypeAlias = Callable[[str, Outputs], None]
@@ -43,7 +44,7 @@ class CaseResult:
 
     id: str
     failure: Failure | None = None
-    #: The type of the scored output. None if the scan did not open, which is no method's fault.
+    #: The type of the scored output. None if the case could not be set up, and is not scored.
     kind: type | None = None
     #: For labels or estimates: the whole case's answer as one row, and each class's share.
     answer: Any = None
@@ -92,24 +93,30 @@ def apply_case(pipeline: Pipeline, saving: Saving | None, case: Case, cache: Cac
     for error in errors:
         result = CaseResult(case.id, Failure.of(error), hashes=result.hashes)
         with caught():  # Without a truth that can be read, there is nothing to count it against.
-            result = _unanswered(plan, result) if plan else result
+            if plan is not None:
+                kind, frames = (
+                    plan.wiring.types[plan.scored],
+                    plan.blocks.descent(plan.scored).frames,
+                )
+                count_as_wrong(result, plan.opened, pipeline, kind, frames.count)
     hooks.call("pacore_case_end", case=case, error=result.failure and result.failure.message)
     return result
 
 
-def _unanswered(plan: Plan, result: CaseResult) -> CaseResult:
-    """A case that a method fails on counts against it."""
-    result = attrs.evolve(result, kind=(kind := plan.wiring.types[plan.scored]))
+def count_as_wrong(
+    result: CaseResult, opened: OpenCase, pipeline: Pipeline, kind: type, frames: int
+) -> None:
+    """Fill in a case that a method has failed on, as one that it left unanswered."""
+    result.kind = kind
     if kind is Labels:
         result.answer = Labels(values=[0], classes=())
     elif kind is Estimates:
         result.answer = Estimates(values=[[np.nan]], names=["value"])
-    elif plan.case.has_truth:  # A mask or an image has no worst score, so the method gets none.
-        result.frame_scores = [[np.nan] * len(plan.pipeline.evaluate.scorers)]
-    if result.answer is not None and (pixels := Pixels.of(plan, kind)):
-        pixels.expect_all(plan)
+    elif opened.case.has_truth:  # A mask or an image has no worst score, so the method gets none.
+        result.frame_scores = [[np.nan] * len(pipeline.evaluate.scorers)]
+    if result.answer is not None and (pixels := Pixels.of(opened, kind)):
+        pixels.expect_all(frames)
         result.pixels = pixels
-    return result
 
 
 def _stream(plan: Plan, save: Save | None, result: CaseResult, *, summarise: bool) -> None:
@@ -155,7 +162,7 @@ def _gather(outputs: Outputs, vote: Vote, result: CaseResult, *, by_frame: bool)
     table = first_quantity(output) if isinstance(output, Estimates) else output
     vote.add(table, continues=bool(outputs.block.z.start))
     if scoring and table.rows.shape is not None:
-        result.pixels = result.pixels or Pixels.of(plan, type(table))
+        result.pixels = result.pixels or Pixels.of(plan.opened, type(table))
         if result.pixels:
             result.pixels.add(outputs, table)
     if by_frame and plan.scan.shape[0] > 1 and not plan.blocks.in_strips:

@@ -46,9 +46,8 @@ def group_column(cases: Sequence[Case], evaluate: Evaluate) -> str | None:
 
 
 def group_key(name: str) -> str:
-    """The spelling by which groups are matched: 1, 01 and 1.0 are one patient."""
-    number = re.fullmatch(r"0*(\d+?)(\.0+)?", name)
-    return number[1] if number else class_key(name)
+    """The spelling by which groups are matched: 1, 01 and 1.0 are one, and so are P1 and p01."""
+    return re.sub(r"(?<![\d.])0+(?=\d)|(?<=\d)\.0+$", "", class_key(name))
 
 
 def groups_of(cases: Sequence[Case], evaluate: Evaluate) -> dict[str, str]:
@@ -83,36 +82,46 @@ def _origin(case: Case) -> object:
     return (case.data, case.metadata.variable) if isinstance(case.data, Path) else case.id
 
 
-def require_stated_groups(
-    cases: Sequence[Case], evaluate: Evaluate, roles: Collection[str] = ()
-) -> None:
-    """Refuse to guess whether a column that repeats names the patient. `roles` are known not to."""
-    column = group_column(cases, evaluate)
-    if evaluate.group is not None or column in GROUP_COLUMNS:
-        return
+def _doubtful_columns(
+    cases: Sequence[Case], evaluate: Evaluate, parts: Mapping[str, str], roles: Collection[str] = ()
+) -> list[str]:
+    """Where no column is known to name the patient: those without a role that may.
+
+    One of their values lies in several of the `parts` to which the cases' ids are put.
+    """
+    if evaluate.group is not None or group_column(cases, evaluate) in GROUP_COLUMNS:
+        return []
     known = {*_OWN_COLUMNS, *registered(), *map(column_key, (*roles, *evaluate.levels))}
-    groups = groups_of(cases, evaluate)
-    members: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    met: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for case in (case for case in cases if case.has_truth):
         for name, cell in case.columns.items():
             if name not in known and name not in case.companions:
-                members[name][cell].add(groups[case.id])
-    # One value throughout cannot tell the cases apart.
-    if repeating := [
+                met[name][cell].add(parts[case.id])
+    return [
         name
-        for name, cells in members.items()
+        for name, cells in met.items()
+        # One value throughout cannot tell the cases apart.
         if len(cells) > 1 and any(len(own) > 1 for cell, own in cells.items() if cell)
-    ]:
+    ]
+
+
+def require_stated_groups(
+    cases: Sequence[Case], evaluate: Evaluate, roles: Collection[str]
+) -> None:
+    """Refuse to guess whether a column that repeats names the patient. `roles` are known not to."""
+    column = group_column(cases, evaluate)
+    if doubtful := _doubtful_columns(cases, evaluate, groups_of(cases, evaluate), roles):
         raise InputError(
             f"[evaluate]: no column is known to name the patient, and several cases share a value "
-            f"of {', '.join(repeating)}. Name the patient's column, as in evaluate.group = "
-            f'"{repeating[0]}", or set evaluate.group = "{column or "id"}" if each '
+            f"of {', '.join(doubtful)}. Name the patient's column, as in evaluate.group = "
+            f'"{doubtful[0]}", or set evaluate.group = "{column or "id"}" if each '
             f"{column or 'case'} is independent."
         )
-    note(
-        f"No column names the patient, so each {column or 'case'} counts as independent. If some "
-        "share a source, name its column with group in [evaluate]."
-    )
+    if evaluate.group is None and column not in GROUP_COLUMNS:
+        note(
+            f"No column names the patient, so each {column or 'case'} counts as independent. If "
+            "some share a source, name its column with group in [evaluate]."
+        )
 
 
 def _apart(train: Sequence[Case], test: Sequence[Case], repeat: int = 0) -> Fold:
@@ -141,6 +150,12 @@ def stated_split(cases: Sequence[Case], evaluate: Evaluate) -> Fold | None:
         raise InputError(
             f"The {column} {shared[0]!r} is in both train and test, which flatters the scores. "
             f"Put all cases of one {column} on the same side of the split."
+        )
+    sides = {case.id: case.columns.get("split", "") for case in cases}
+    if doubtful := _doubtful_columns(cases, evaluate, sides):
+        note(
+            f"Train and test share values of {', '.join(doubtful)}. If that names the patient, "
+            "the test scores flatter: set evaluate.group to it, and mend the split."
         )
     return _apart(train, test)
 

@@ -3,15 +3,20 @@
 import numpy as np
 
 from pacore.base.errors import InputError, located
+from pacore.data.case import MASK
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Labels
 from pacore.engine.outputs import Outputs
+from pacore.engine.plan import Plan
 from pacore.engine.truths import truth_as
-from pacore.pipeline.wiring import signature
+from pacore.pipeline.wiring import file_slot, signature
 
 
 def score_frames(outputs: Outputs, output: Image | Mask) -> list[list[float]]:
-    """`[frame, metric]`, or no rows where the case has no truth for any metric."""
+    """`[frame, metric]`, or no rows where the case has no truth for any metric.
+
+    A frame with nothing to find, in which a mask finds nothing, has no overlap and is left out.
+    """
     plan, metrics = outputs.plan, outputs.plan.pipeline.evaluate.scorers
     truths = {}
     for name, metric in metrics.items():
@@ -23,13 +28,26 @@ def score_frames(outputs: Outputs, output: Image | Mask) -> list[list[float]]:
         if isinstance(truth, Image):
             with located(plan.scan.name):
                 _require_same_pixels(truth, output, plan.scored)
+    frames = np.arange(len(output.values) if truths else 0)
+    if truths and isinstance(output, Mask) and (true := truth_as(Mask, outputs, plan.scored)):
+        _require_unseen_truth(plan)
+        frames = np.flatnonzero((output.values | true.values).any(axis=(1, 2)))
     return [
         [
             metric(output.frame(frame), truths[name].frame(frame)) if name in truths else np.nan
             for name, metric in metrics.items()
         ]
-        for frame in range(len(output.values) if truths else 0)
+        for frame in frames.tolist()
     ]
+
+
+def _require_unseen_truth(plan: Plan) -> None:
+    is_given = file_slot(MASK) in plan.wiring.needed_for(plan.scored)
+    if is_given and plan.opened.keys[MASK] == plan.opened.keys["truth"]:
+        raise InputError(
+            f"its mask is the same as its truth, so the step {plan.scored!r} is shown the outline "
+            "that it is to find. Remove the mask column to score a segmentation."
+        )
 
 
 def _require_same_pixels(reference: Image, output: Image | Mask, step: str) -> None:

@@ -16,9 +16,9 @@ from pacore.base.checks import Array
 from pacore.data.rows import Labels, Rows, class_key
 from pacore.engine import truths
 from pacore.engine.outputs import Outputs
-from pacore.engine.plan import Plan
 from pacore.evaluation.samples import Answers, Sample, answered, unanswered
 from pacore.reading.blocks import Block
+from pacore.reading.open_case import OpenCase
 
 #: The most pixels that a method is scored on.
 MAX_PIXELS = 2_200_000
@@ -35,6 +35,7 @@ class PixelSample(Sample):
 class Pixels:
     """One case's pixels whose truth is known, gathered a block at a time."""
 
+    _case_id: str
     #: The truth of each target that a frame of the case may hold: a row each.
     kinds: Answers
     parts: list[PixelSample] = attrs.field(factory=list)
@@ -48,16 +49,17 @@ class Pixels:
     _found: set[int] = attrs.field(factory=set)
 
     @classmethod
-    def of(cls, plan: Plan, kind: type) -> "Pixels | None":
+    def of(cls, opened: OpenCase, kind: type) -> "Pixels | None":
         """None if the case has no truth for that type of output."""
-        kinds = truths.case_truth(plan.case, kind)
-        if kind is Labels and (marks := plan.cache.files.marks(plan.case)):
+        kinds = truths.case_truth(opened.case, kind)
+        if kind is Labels and (marks := opened.marks("truth")):
             kinds = Labels(values=np.arange(len(marks.classes)) + 1, classes=marks.classes)
-        return None if kinds is None else cls(kinds)
+        return None if kinds is None else cls(opened.case.id, kinds)
 
     def add(self, outputs: Outputs, table: Answers) -> None:
         plan, rows = outputs.plan, table.rows
-        by_frame, targets = self._keys(plan, outputs.block)
+        descent = plan.blocks.descent(plan.scored)
+        by_frame, targets = self._keys(range(descent.frames.count)[descent.span(outputs.block)])
         truth = truths.truth_as(type(table), outputs, plan.scored)
         known = np.flatnonzero(answered(truth))
         places = known if rows.pixels is None else rows.pixels[known]
@@ -86,9 +88,9 @@ class Pixels:
         while self.count > MAX_PIXELS:
             self.thin(2 * self.stride)
 
-    def expect_all(self, plan: Plan) -> None:
+    def expect_all(self, frames: int) -> None:
         """For a case that the method fails on: every target is missed."""
-        _, targets = self._keys(plan, Block())
+        _, targets = self._keys(range(frames))
         self._expect(targets, np.ones(targets.shape, bool))
 
     def thin(self, stride: int) -> None:
@@ -113,10 +115,9 @@ class Pixels:
             zip(targets[which].tolist(), which.nonzero()[1].tolist(), strict=True)
         )
 
-    def _keys(self, plan: Plan, block: Block) -> tuple[Array, Array]:
-        """Those of a block's frames, and `[frame, kind]`: those of its targets."""
-        descent = plan.blocks.descent(plan.scored)
-        by_frame = _keys(plan.case.id, np.arange(descent.frames.count)[descent.span(block)])
+    def _keys(self, frames: range) -> tuple[Array, Array]:
+        """Those of some frames, and `[frame, kind]`: those of their targets."""
+        by_frame = _keys(self._case_id, frames)
         names = map(class_key, getattr(self.kinds, "classes", ["value"]))
         return by_frame, by_frame[:, None] + np.array([_keys(n, [0])[0] for n in names], np.uint64)
 

@@ -50,7 +50,7 @@ class LevelScores:
     scores: tuple[Score, ...]
     #: Pixels are thinned to a few thousand.
     sample: Sample
-    #: For labels, the counts `[true class, none and each predicted class]`: their mean over repeats.
+    #: For labels, the counts `[true class, none and each predicted class]`, for one repeat.
     confusion: Any = None
     #: At the level of pixels, while a benchmark still has to compare its methods.
     pixels: PixelSample | None = None

@@ -17,6 +17,7 @@ from pacore.evaluation.applying import (
     NotApplicableError,
     apply_case,
     collected,
+    count_as_wrong,
     require_scorable,
 )
 from pacore.evaluation.folds import Fold, cross_validation, group_column, group_key
@@ -25,6 +26,7 @@ from pacore.evaluation.pixels import PixelSample, on_own_mask
 from pacore.evaluation.result import MethodResult
 from pacore.evaluation.scores import Tested, first_metric, pooled, score
 from pacore.pipeline.spec import Pipeline
+from pacore.reading.open_case import OpenCase
 
 
 def cross_validate(
@@ -112,6 +114,12 @@ def _applied(models: Sequence[Pipeline], sides: Sequence[Sequence[Case]], cache:
     """Each model on its own cases."""
     pairs = [(model, case) for model, side in zip(models, sides, strict=True) for case in side]
     results = collected(apply_case(model, None, case, cache) for model, case in pairs)
+    kind = next((result.kind for result in results if result.kind), None)
+    for (model, case), result in zip(pairs, results, strict=True):
+        with caught():  # A scan that does not open is no method's fault.
+            if kind and not result.kind:
+                opened = OpenCase.open(case, model.data, {}, cache.files)
+                count_as_wrong(result, opened, model, kind, opened.scan.shape[0])
     return [(case, result) for (_, case), result in zip(pairs, results, strict=True)]
 
 

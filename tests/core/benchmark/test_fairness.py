@@ -64,10 +64,10 @@ def test_a_copy_of_a_training_scan_is_never_tested(split):
         pacore.run("toy.toml") if split else bench("")
 
 
-def test_one_patient_under_three_spellings_is_one_group():
-    spellings = {"P0": "1", "P1": "01", "P2": "1.0", "P3": "2"}
-    study(patient=lambda row: spellings[row["patient"]])
-    assert set(bench("").groups.values()) == {"1", "2"}
+@pytest.mark.parametrize("names", [["1", "01", "1.0", "10"], ["P1", "p01", "P001", "P1.01"]])
+def test_one_patient_under_three_spellings_is_one_group(names):
+    study(patient=lambda row: names[int(row["patient"][1])])
+    assert set(bench("").groups.values()) == {names[0], names[3]}
     assert sorted(map(len, scenes.record()["folds"])) == [2, 6]
 
 
@@ -80,6 +80,24 @@ def test_a_column_that_repeats_without_a_role_stops_a_benchmark(split):
         bench("")
     assert len(set(bench("", set={"evaluate.group": "PatientName"}).groups.values())) == 4
     assert len(set(bench("", set={"evaluate.group": "id"}).groups.values())) == 8
+
+
+def test_a_run_tells_of_a_column_that_lies_across_its_split():
+    rows = study(split=lambda row: "test" if row["file"] == "red0.npy" else "train")
+    scenes.write_manifest([{"owner": row.pop("patient"), **row} for row in rows])
+    assert "Train and test share values of owner." in " ".join(pacore.run("toy.toml").notes)
+
+
+def test_a_case_that_one_method_cannot_take_counts_against_it():
+    bands = {"blue0.npy": "690 700 710"}
+    study(wavelengths_nm=lambda row: bands.get(row["file"], "700 710 720"))
+    np.save("blue0.npy", np.roll(np.load("blue0.npy"), 1, axis=0))
+    Path("blue1.npy").write_bytes(b"")  # No method can open this one.
+    methods = (f"name = '{nm}'\nset.data.select_nm = {nm}" for nm in ([700, 710], [700, 710, 720]))
+    able, unable = bench(*methods).methods
+    for level, count in (("pixel", 42), ("case", 7)):
+        scores = [each.score("accuracy", level=level) for each in (able, unable)]
+        assert [(each.value, each.n) for each in scores] == [(1, count), (6 / 7, count)]
 
 
 def test_a_column_with_a_role_or_beside_the_patient_does_not():

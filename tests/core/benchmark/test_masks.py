@@ -1,5 +1,7 @@
 """A method gains nothing by choosing its own pixels."""
 
+import tomllib
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ from tests.core.scenes import SPECTRA, study
 
 pytestmark = pytest.mark.usefixtures("toys", "no_report")
 
+DICE = f"{scenes.DATA}[evaluate]\nmetrics = ['dice']"
 WIDE, TIGHT = "name = 'wide'\nset.above.level = 0.3", "name = 'tight'\nset.above.level = 0.8"
 
 
@@ -106,3 +109,20 @@ def test_a_result_shows_itself_and_its_tables():
     bench(TIGHT)
     with pytest.raises(pacore.InputError, match="a later run has replaced them"):
         result.table("metrics")
+
+
+def test_healthy_scans_count_only_where_something_is_found_in_them():
+    rows = study(2, truth=lambda row: f"true-{row['file']}")
+    for number, row in enumerate(rows):
+        np.save(row["truth"], (scenes.cube("red")[0] > 0.5) * np.uint8(number < 2))
+    np.save(rows[3]["file"], scenes.cube("nothing"))
+    result = pacore.bench(tomllib.loads(DICE) | {"step": [{"use": "above"}]})
+    assert result.table("cases").dice.tolist() == pytest.approx([1, 1, 0, np.nan], nan_ok=True)
+    assert result.methods[0].score("dice").value == pytest.approx(2 / 3)
+
+
+def test_a_segmenter_is_not_shown_its_truth():
+    study(2, truth=lambda _: "true.npy", mask=lambda _: "true.npy")
+    np.save("true.npy", scenes.cube("red")[0] > 0.5)
+    with pytest.raises(pacore.InputError, match="its mask is the same as its truth"):
+        pacore.bench(tomllib.loads(DICE) | {"step": [{"use": "threshold"}]})
