@@ -18,6 +18,7 @@ from rich.progress import (
 from rich.table import Table
 
 import pacore
+from pacore.base.memory import keep_freed_memory
 from pacore.cli import process
 from pacore.evaluation.result import Result
 from pacore.jobs.job import read_options
@@ -58,7 +59,7 @@ def carry_out(
         TimeElapsedColumn(),
     )
     progress = Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
-    process.keep_freed_memory()
+    keep_freed_memory()
     with process.quick_start(), progress, hooks.watching(_Bars(progress)):
         job = getattr(pacore, command)
         result: Result | None = job(

@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from pacore.base.compute import available_cores, thread_count
 from pacore.base.errors import Failure, InputError, OutputError, explain
+from pacore.base.memory import keep_freed_memory
 from pacore.engine.workers import Done, Session
 from pacore.plugin import registry
 
@@ -26,6 +27,12 @@ _CONNECT_TIMEOUT_S = 10
 _WORKER_TIMEOUT_S = 3600
 #: What the user allowed this process, before a task sets its share.
 _MOST_THREADS = thread_count()
+#: Dask's watch over itself, which serves a dashboard that our own clusters do not have.
+_UNWATCHED = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "5s",
+}
 _KILLED = Failure(
     "each worker that took it died, from a crash or for lack of memory. Check the workers' logs "
     "and memory, and run again: finished work is in the cache."
@@ -41,6 +48,7 @@ class Cluster:
     def connect(cls, workers: int, scheduler: str | None) -> Iterator[Self]:
         """Join `scheduler`, or else start so many workers on loopback."""
         try:
+            import dask
             import distributed
         except ImportError:
             raise InputError(
@@ -49,6 +57,7 @@ class Cluster:
         with ExitStack() as stack:
             if scheduler is None:
                 stack.enter_context(_main_not_run_again())
+                stack.enter_context(dask.config.set(_UNWATCHED))
             address = scheduler or stack.enter_context(
                 distributed.LocalCluster(
                     n_workers=workers,
@@ -86,13 +95,18 @@ class Cluster:
 
         # As bytes, because only a worker that has run the plugin files can unpickle their classes.
         shared = self._client.submit(bytes, cloudpickle.dumps(work), pure=False)
+        # Lone tasks go to one worker, which still has the files open that the last one read.
+        first = sorted(self._client.nthreads())[:1] if len(items) == 1 else []
         submit = partial(
             self._client.map,
             _execute,
             session=session,
             work=shared,
             folder=Path.cwd(),
+            tasks=len(items),
             pure=False,
+            workers=first or None,
+            allow_other_workers=bool(first),
         )
         packed = [cloudpickle.dumps(item) for item in items]
         futures = deque(submit(packed))
@@ -121,22 +135,23 @@ def _main_not_run_again() -> Iterator[None]:
         main.__spec__ = spec
 
 
-def _own_cores() -> int:
-    """This thread's share of its machine, among the workers that are there now."""
+def _own_cores(tasks: int) -> int:
+    """This thread's share of its machine, among the workers that are there now and have a task."""
     from distributed import get_client, get_worker
 
     host = get_worker().address.rpartition(":")[0]
     counts = get_client().nthreads()
     threads = sum(counts[address] for address in counts if address.rpartition(":")[0] == host)
-    return max(1, min(available_cores() // max(1, threads), _MOST_THREADS))
+    return max(1, min(available_cores() // max(1, min(threads, tasks)), _MOST_THREADS))
 
 
-def _execute(item: bytes, session: Session, work: bytes, folder: Path) -> bytes:
+def _execute(item: bytes, session: Session, work: bytes, folder: Path, tasks: int) -> bytes:
     import cloudpickle
 
     os.chdir(folder)  # Paths are as the user typed them.
-    os.environ["PACORE_THREADS"] = str(cores := _own_cores())
+    os.environ["PACORE_THREADS"] = str(cores := _own_cores(tasks))
     _limit_libraries(cores)
+    keep_freed_memory()  # Dask sets the opposite, which costs a third more time.
     _add_plugins(session.id, session.plugins)
     result: bytes = cloudpickle.dumps(session.execute(_unpickled(work), pickle.loads(item)))
     return result

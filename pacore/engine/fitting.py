@@ -86,9 +86,13 @@ class _Examples:
 
 
 def fit(
-    pipeline: Pipeline, cases: Sequence[Case], groups: Mapping[str, str], cache: Cache
+    pipeline: Pipeline,
+    cases: Sequence[Case],
+    groups: Mapping[str, str],
+    cache: Cache,
+    before: str | None = None,
 ) -> Pipeline:
-    """The pipeline with its steps fitted. `groups` gives the group of each case's id."""
+    """The pipeline with its steps fitted, or those `before` one. `groups` goes by the cases' ids."""
     if not pipeline.learns:
         return pipeline
     admitted = [case for case in cases if pipeline.train.admits(case)]
@@ -117,6 +121,8 @@ def fit(
         return step
 
     for index, step in enumerate(pipeline.steps):
+        if step.name == before:
+            break
         lineage = digest(lineage, step.key, step.name, step.inputs, step.when, step.answer_unknown)
         slots = next(filter(None, (plan.wiring.inputs.get(step.name) for plan in plans)), None)
         tests = any(tested_slot(pipeline, plan.wiring, step.name) for plan in plans)

@@ -127,6 +127,11 @@ class Workers:
         self.session = attrs.evolve(self.session, round=self.session.round + 1)
 
     @property
+    def share_work(self) -> bool:
+        """Whether other processes do the tasks, and pass their work on through the cache."""
+        return self._map is not _map_here and self.session.cache_bytes > 0
+
+    @property
     def reused(self) -> int:
         """How many results came from an earlier run."""
         return len(self._found - self._made)

@@ -1,7 +1,7 @@
 """Applies a fitted pipeline to one case, and keeps what scoring needs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any, TypeAlias
 
@@ -209,17 +209,20 @@ def collected(results: Iterable[CaseResult]) -> list[CaseResult]:
     return kept
 
 
-def prepare_case(pipelines: list[Pipeline], case: Case, cache: Cache) -> tuple[str, ...]:
+def prepare_case(
+    pipelines: list[Pipeline], case: Case, cache: Cache, fitted: Collection[str] = ()
+) -> tuple[str, ...]:
     """Put into the cache what comes before any learning, so that every fold can share it.
 
-    It returns the hashes of the scan's files, by which its copies are found.
+    Steps that are `fitted` have done their learning. It returns the hashes of the scan's files, by
+    which its copies are found.
     """
     hashes: list[str] = []
     for pipeline in pipelines:
         with caught():  # It is reported when that case is applied.
             plan = Plan.make(pipeline, case, cache)
             hashes = hashes or plan.opened.hashes()
-            learners = {step.name for step in pipeline.steps if step.stage.learns}
+            learners = {step.name for step in pipeline.steps if step.stage.learns} - {*fitted}
             shared = [
                 step.name
                 for step in pipeline.steps

@@ -10,11 +10,12 @@ import attrs
 from pacore.base.arguments import checked
 from pacore.base.errors import located, require_any_success
 from pacore.base.notes import collecting_notes
+from pacore.data.case import Case
 from pacore.engine import fitting
 from pacore.engine.cache import Cache
 from pacore.engine.model import Model, load, stated
 from pacore.engine.plan import Plan
-from pacore.engine.workers import Options
+from pacore.engine.workers import Options, Workers
 from pacore.evaluation.applying import (
     CaseResult,
     apply_case,
@@ -162,9 +163,7 @@ def _execute(
             prepare = partial(prepare_case, [pipeline])
             hashes = job.workers.map("Preparing", prepare, both, lambda *_: ())
             require_apart([fold], dict(zip(both, hashes, strict=True)))
-            learn = partial(fitting.fit, cases=fold.train, groups=groups)
-            (pipeline,) = job.workers.map("Fitting", learn, [pipeline])
-            pipeline = with_patients(pipeline, fold.train)
+            pipeline = with_patients(_fit(pipeline, fold.train, groups, job.workers), fold.train)
         work = partial(apply_case, pipeline, partial(CaseFile.saving, job.folder))
         results = collected(
             job.workers.each("Cases", work, cases, lambda c, why: CaseResult(c.id, why))
@@ -175,3 +174,24 @@ def _execute(
             fold = split_by_origin(pipeline, cases, results, groups, named=named)
         method = score_run(pipeline, fold, cases, results, groups)
         return job.publish(job.result([method], groups, pipeline.report), inputs)
+
+
+def _fit(
+    pipeline: Pipeline, cases: Sequence[Case], groups: Mapping[str, str], workers: Workers
+) -> Pipeline:
+    """Fitting is one task, so a cluster first shares out the slow steps between two that learn."""
+    learn = partial(fitting.fit, cases=cases, groups=groups)
+    admitted = [case for case in cases if pipeline.train.admits(case)]
+    learners: list[str] = []
+    slow = False
+    for step in pipeline.steps if workers.share_work else ():
+        if step.stage.learns:
+            if slow:
+                (ready,) = workers.map("Fitting", partial(learn, before=step.name), [pipeline])
+                prepare = partial(prepare_case, [ready], fitted=tuple(learners))
+                workers.map("Preparing", prepare, admitted, lambda *_: ())
+            if step.stage.cross_fit:  # What follows it differs from group to group.
+                break
+            learners.append(step.name)
+        slow = bool(learners) and not step.stage.learns and (slow or not step.stage.cheap)
+    return workers.map("Fitting", learn, [pipeline])[0]

@@ -112,3 +112,20 @@ def test_a_script_needs_no_main_guard(undisturbed):
     finished = subprocess.run([sys.executable, "script.py"], capture_output=True, check=True)
     assert finished.stdout.split() == [b"once"]
     assert numbers("results") == undisturbed
+
+
+def test_workers_share_the_slow_steps_between_two_that_learn(cli):
+    study(3)
+    Path("level.py").write_text(
+        "import attrs, pacore\n@attrs.frozen\nclass Level(pacore.Preprocessor):\n"
+        "    top: float = pacore.fitted()\n"
+        "    def fit(self, examples):\n"
+        "        return Level(top=max(float(e.inputs['image'].values.max()) for e in examples))\n"
+        "    def __call__(self, image: pacore.Image) -> pacore.Image:\n"
+        "        return attrs.evolve(image, values=image.values / self.top)\n"
+    )
+    Path("toy.toml").write_text(f"{scenes.DATA}[[step]]\nuse = 'level'{scenes.STEPS}")
+    assert cli("run", "toy.toml", "--workers", 2, "--plugin", "level.py", *SLOW).code == 0
+    assert len(calls("above")) == 6
+    assert len(dict(calls("above"))) == 2
+    assert all(row["predicted"] == row["label"] for row in table("results/cases.csv"))
