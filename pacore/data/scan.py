@@ -68,7 +68,7 @@ class Metadata:
     element_positions_mm: Path | Array | None = None
     #: `[wavelength]` or `[frame, wavelength]`
     pulse_energy: Array | None = None
-    impulse_response: Array | None = None
+    impulse_response: Path | Array | None = None
     lost: Array | None = None
 
     kind: Kind | None = None

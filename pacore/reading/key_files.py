@@ -1,4 +1,4 @@
-"""The `[data]` keys that have a row or a column for each element, from files of their own."""
+"""The `[data]` keys that are too long to type, from files of their own."""
 
 import re
 from collections.abc import Callable
@@ -113,7 +113,20 @@ def read_delays(source: KeyFile) -> Array:
     )
 
 
+def read_list(source: KeyFile) -> Array:
+    """From a single row or column."""
+    if source.is_table:
+        rows = read_table(source.file).rows
+        values = np.array([[row.number(key) for key in row.cells] for row in rows], ndmin=2)
+    else:
+        values = source.array()
+    if min(values.shape) > 1:
+        raise source.mistake(values.shape, "a single row or column")
+    return values.ravel()
+
+
 READERS: dict[str, Callable[[KeyFile], Array]] = {
     "element_positions_mm": read_positions,
     "transmit_delays_s": read_delays,
+    **dict.fromkeys(("impulse_response", "wavelengths_nm", "times_s", "y_mm"), read_list),
 }

@@ -45,7 +45,7 @@ def metadata_in(row: Row, folder: Path) -> Metadata:
         items = [item.strip("\"'") for item in re.split(parts, text.strip("[]() ")) if item]
         if not items or (key == "kind" and text.lower() not in get_args(Kind)):
             continue
-        if key in key_files.READERS:
+        if key in ("element_positions_mm", "transmit_delays_s"):
             keys[key] = text if text == "single-element" else resolve(text, folder)
         elif key in ("variable", "kind", "axes"):
             keys[key] = {"variable": text, "kind": text.lower(), "axes": items}[key]

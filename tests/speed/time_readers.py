@@ -9,6 +9,8 @@ import warnings
 from pathlib import Path
 
 import h5py
+import nibabel
+import nrrd
 import numpy as np
 import PIL.Image
 import pydicom
@@ -17,6 +19,8 @@ import tifffile
 
 import pacore
 from pacore_plugins.readers.ipasc_writer import write_ipasc
+from tests.plugins.readers.test_matlab import cell
+from tests.plugins.readers.test_verasonics import structs
 from tests.speed.harness import Timing, best_of, traced_mb
 
 #: One frame of 128 elements, and a hundred; or as many bytes of bands.
@@ -93,8 +97,8 @@ def envi(folder, values, compress=False):
     return "a.raw", {}, ("NumPy", lambda path: np.fromfile(path, np.uint16))
 
 
-def tiff(folder, values, compression=None):
-    tifffile.imwrite(folder / "a.tif", values, compression=compression)
+def tiff(folder, values, **options):
+    tifffile.imwrite(folder / "a.tif", values, **options)
     return "a.tif", {}, ("tifffile", tifffile.imread)
 
 
@@ -118,6 +122,44 @@ def dicom(folder, values):
     return "a.dcm", {}, ("pydicom", lambda path: pydicom.dcmread(path).pixel_array)
 
 
+def nifti(folder, values):
+    nibabel.save(nibabel.Nifti1Image(values.T, np.eye(4)), folder / "a.nii")
+    return "a.nii", {}, ("NiBabel", lambda path: np.array(nibabel.load(path, mmap=False).dataobj))
+
+
+def nrrd_file(folder, values):
+    nrrd.write(str(folder / "a.nrrd"), values.T, {"encoding": "raw"})
+    return "a.nrrd", {}, ("pynrrd", lambda path: nrrd.read(str(path)))
+
+
+def metaimage(folder, values):
+    sizes = " ".join(map(str, values.shape[::-1]))
+    header = f"DimSize = {sizes}\nElementType = MET_USHORT\nElementDataFile = a.raw\n"
+    (folder / "a.mhd").write_text(header)
+    values.tofile(folder / "a.raw")
+    return "a.mhd", {}, ("NumPy", lambda path: np.fromfile(path.with_suffix(".raw"), np.uint16))
+
+
+def tivita(folder, values):
+    content = np.array(values.shape, ">i4").tobytes() + values.astype(">f4").tobytes()
+    (folder / "SpecCube.dat").write_bytes(content)
+    return "SpecCube.dat", {}, ("NumPy", lambda path: np.fromfile(path, ">f4").astype(np.float32))
+
+
+def verasonics(folder, values):
+    frames, elements, samples = values.shape
+    receive = {"startSample": 1, "endSample": samples, "startDepth": 0, "decimSampleRate": 20}
+    places_mm = pacore.linear_array(elements, 0.3)
+    variables = {
+        "RcvData": cell(values.T.astype(np.int16)),
+        "Trans": {"frequency": 5, "units": "mm", "ElementPos": places_mm},
+        "TX": {"Delay": np.zeros(elements)},
+        "Receive": structs([receive | {"framenum": n + 1} for n in range(frames)]),
+    }
+    scipy.io.savemat(folder / "a.mat", variables)
+    return "a.mat", {}, ("SciPy", scipy.io.loadmat)
+
+
 WRITERS = {
     "ipasc": ipasc,
     "patato": patato,
@@ -131,10 +173,16 @@ WRITERS = {
     "envi, gzip": lambda *where: envi(*where, compress=True),
     "tiff": tiff,
     "tiff, LZW": lambda *where: tiff(*where, compression="lzw"),
+    "tiff, tiles": lambda *where: tiff(*where, tile=(64, 64)),
     "band-folder": band_folder,
     "PNG, grey": picture,
     "PNG, grey as RGB": lambda *where: picture(*where, mode="RGB"),
     "dicom": dicom,
+    "nifti": nifti,
+    "nrrd": nrrd_file,
+    "metaimage": metaimage,
+    "tivita, as float32": tivita,
+    "verasonics": verasonics,
 }
 
 
@@ -152,7 +200,31 @@ def timing(work, write, values):
         return Timing(work, best_of(read, repeats), peer, theirs, peak_mb=traced_mb(read))
 
 
+def band_range():
+    values = np.zeros((512, 512, 100), np.uint16)
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(path := Path(folder, "a.npy"), values)
+        keys = {"wavelengths_nm": np.arange(500, 1000, 5), "range_nm": (550, 745)}
+        ours = best_of(lambda: pacore.read(path, **keys))
+        theirs = best_of(lambda: np.array(np.load(path, mmap_mode="r")[..., 10:50]))
+    return Timing("read 40 of 100 interleaved bands, 52 MB", ours, "NumPy's map", theirs)
+
+
+def oscilloscope():
+    times_s = np.arange(200_000) * 1e-8
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        path = Path(folder, "a.csv")
+        np.savetxt(
+            path, np.c_[times_s, np.sin(times_s)], "%.7e", ",", header="TIME,CH1", comments=""
+        )
+        ours = best_of(lambda: pacore.read(path), 2)
+        theirs = best_of(lambda: np.loadtxt(path, delimiter=",", skiprows=1), 2)
+    return Timing("read oscilloscope, 200,000 samples", ours, "NumPy", theirs)
+
+
 def measure():
+    yield band_range()
+    yield oscilloscope()
     for size, shape in SHAPES.items():
         values = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint16)
         for name, write in WRITERS.items():

@@ -53,6 +53,17 @@ def test_delays_as_a_list_a_file_or_a_word(tmp_path):
     refused(path, "transmit_angles_deg or transmit_delays_s", **keys)
 
 
+def test_lists_in_files(tmp_path):
+    savemat(tmp_path / "a.mat", {"cube": counting(4, 5, 3), "nm": [500, 600, 700]})
+    (tmp_path / "response.csv").write_text("value\n0\n1\n-0.5\n")
+    stated = {"file": tmp_path / "a.mat", "variable": "nm"}
+    keys = metadata_from({"wavelengths_nm": stated, "impulse_response": tmp_path / "response.csv"})
+    assert keys.wavelengths_nm.tolist() == [500, 600, 700]
+    assert keys.impulse_response.tolist() == [0, 1, -0.5]
+    with pytest.raises(InputError, match=r"a\.mat: its array has the shape \(4, 5, 3\)"):
+        metadata_from({"impulse_response": tmp_path / "a.mat"})
+
+
 def test_a_raster_is_a_volume_of_rf(tmp_path):
     np.save(path := tmp_path / "a.npy", stored := counting(3, 4, 20))
     keys = {"axes": ["y", "x", "time"], "sampling_rate_hz": 15e6, "sound_speed_m_s": 1500}
