@@ -135,7 +135,7 @@ def test_any_rows_lie_in_their_intervals_or_have_no_answer(seed, count, placed):
     found = CORRECTED(features)
     answered = np.isfinite(found.values[:, 0])
     assert not answered[~np.isfinite(values).all(axis=1)].any()
-    assert answered[(np.abs(np.log(values.clip(1e-99))).std(axis=1) < 0.02)].all()
+    assert answered[(np.abs(values - values[:, :1]) < 0.03 * values[:, :1]).all(axis=1)].all()
     assert ((found.low <= found.values) & (found.values <= found.high))[answered].all()
     assert (found.low[answered, 0] >= 0).all() and (found.high[answered, 0] <= 1).all()
 
@@ -149,3 +149,36 @@ def test_total_hb_is_no_class():
 def test_other_absorbers_are_refused(keys):
     with pytest.raises(InputError, match='fluence = "none"'):
         create("unmix", fluence="tissue", **keys)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda values: values + 0.004,
+        lambda values: np.abs(values + np.random.default_rng(0).normal(0, 0.004, values.shape)),
+        lambda values: values[:, :, ::-1],
+        lambda values: values - values.mean(axis=3, keepdims=True),
+        lambda values: values * (values > 0.03),
+    ],
+    ids=["offset", "rectified noise", "lit from below", "no low frequencies", "no background"],
+)
+def test_the_light_is_not_taken_from_an_image_that_does_not_show_it(spoil):
+    image, _ = phantom(1)
+    assert not shows_light(attrs.evolve(image, values=spoil(image.values)))
+
+
+def test_an_interval_can_reach_an_artery_s_saturation():
+    coloured = blood(np.array([0.99])) * np.exp(-5 * absorption_per_cm(["water"], NM))
+    found = CORRECTED(table(coloured))
+    assert LINEAR(table(coloured)).values[0, 0] < found.values[0, 0] and found.high[0, 0] == 1
+
+
+def test_measured_arteries_come_closer_to_the_pulse_oximeter(real_data):
+    """The figures of the manual's table, for 700 to 850 nm and for 700 to 930 nm."""
+    stored = np.load(real_data / "photoacoustic" / "skin_tone" / "skin_tone.npz")
+    for bands, expected in ((5, (22, 19)), (7, (36, 14))):
+        values, truth = stored["spectrum_mean"][:, :bands], stored["pulse_ox"]
+        used = (stored["roi"] == "artery") & np.isfinite(truth) & (values > 0).all(axis=1)
+        spectra = table(values[used], stored["wavelength_nm"][:bands])
+        errors = [stage(spectra).values[:, 0] - truth[used] for stage in (LINEAR, CORRECTED)]
+        np.testing.assert_allclose(100 * np.nanmean(np.abs(errors), axis=1), expected, atol=1)

@@ -12,10 +12,11 @@ pytestmark = [pytest.mark.usefixtures("workdir"), pytest.mark.filterwarnings("ig
 
 PHANTOM = {"use": "phantom", "frames": 1, "samples": 1280, "wavelengths_nm": [850, 700, 760, 800]}
 NM = np.array([700.0, 760, 800, 850])
+QUIET = {"report.cases": 0, "report.svg": False}
 
 
 def run(*inputs, **data):
-    return pacore.run("oximetry", *inputs, set={"data": data, "report.cases": 0})
+    return pacore.run("oximetry", *inputs, set={"data": data, **QUIET})
 
 
 def blood(so2):
@@ -118,3 +119,35 @@ def test_deep_vessels_are_mapped_and_the_streaks_around_them_are_not():
         assert np.median(found[far_mm < 0.25]) == pytest.approx(so2, abs=0.05)
         near = near | (far_mm < 4)
     assert np.isfinite(found[~near]).mean() < 0.01
+
+
+def test_a_body_that_fades_with_depth_is_mapped_to_its_bottom():
+    grid, random = pacore.Grid.regular((150, 100), 0.1), np.random.default_rng(0)
+    body = np.hypot(grid.x_mm - 5, grid.z_mm[:, None] - 7) < 4.5
+    values = body * 10 ** (-(grid.z_mm[:, None] - 2.5) * 3 / 20) * np.ones((1, 2, 1, 1))
+    values = values + 1e-3 * random.normal(size=values.shape)
+    image = pacore.Image(
+        values=values, grid=grid, wavelengths_nm=[750, 850], kind="pressure", noise_deviation=1e-3
+    )
+    mapped = pacore.load("oximetry")(image)["threshold"].values[0]
+    assert mapped[body].mean() > 0.98 and mapped[~body].mean() < 0.25
+
+
+def test_a_gas_challenge_gives_its_known_difference_and_none_where_there_is_none():
+    data = {"use": "gas-challenge", "animals": 3, "spread": 0.01}
+    compare = {"by": "treatment", "baseline_s": [0, 60], "response_s": [120, 180]}
+    result = pacore.run("oximetry", set={"data": data, "compare": compare, **QUIET})
+    found = result.table("groups").set_index(["quantity", "region"]).loc["so2"]
+    assert found.difference["tumour"] == pytest.approx(-0.15, abs=0.03) and found.p["tumour"] < 0.05
+    assert found.difference["muscle"] == pytest.approx(0, abs=0.03) and found.p["muscle"] > 0.05
+
+
+def test_the_study_reports_by_depth_skin_and_wavelengths():
+    data = {"subjects": 1, "depths_mm": [3, 6], "photons": 2000}
+    changes = {f"data.{key}": value for key, value in data.items()} | QUIET
+    for name in ("linear", "corrected", "spectra alone", "learned"):
+        changes[f"method.{name}.sweep"] = {"data.select_nm": [[700, 760, 800, 840, 900]]}
+    result = pacore.bench("oximetry-study", set=changes)
+    assert not result.failures and len(result.methods) == 4
+    page = (result.out / "report.html").read_text("utf-8")
+    assert all(f">{word}<" in page for word in ("depth (mm)", "dark", "wavelengths"))

@@ -23,6 +23,8 @@ IN_KNOWN_LIGHT = ((1, 0), (1, 0.3), (0.1, 0), (0.025, 0), (0.007, 0))
 SENSITIVITIES = (0.6, 1.2, 2.4)
 
 _CANDIDATES, _DRAWS = 32, 1000
+#: Living blood is more often red than blue: the prior rises as this plus the saturation.
+_OXYGEN_PRIOR = 0.25
 #: Tables and instruments are off by this much, smoothly over so many nm.
 _MODEL_ERROR, _MODEL_ERROR_NM = 0.005, 50
 #: Directions in which spectra differ by less hold only noise.
@@ -78,10 +80,10 @@ class Priors:
 
     @cached_property
     def candidates(self) -> Array:
-        """Saturations whose spectra lie evenly apart. To weigh them alike is Jeffreys's prior."""
+        """Saturations that are equally likely: closer where spectra differ more (Jeffreys)."""
         fine = np.linspace(0, 1, 501)
         steps = np.diff(np.log(self.blood(fine[:, None])), axis=0).std(axis=1)
-        way = np.r_[0, steps.cumsum()]
+        way = np.r_[0, (steps * (_OXYGEN_PRIOR + fine[1:])).cumsum()]
         return np.asarray(np.interp(np.linspace(0, way[-1], _CANDIDATES), way, fine))
 
     @cached_property

@@ -6,7 +6,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from pacore import Array, Features, Image
+from pacore import Array, Features, Image, in_parallel
 from pacore_plugins.common.optics.colouring import IN_KNOWN_LIGHT, SENSITIVITIES, Priors
 from pacore_plugins.common.optics.fading import Fading
 
@@ -18,6 +18,8 @@ _BARE, _MELANIN = 0.5, 0.03
 _DOUBT = (0.35, 0.65)
 #: 3 μa μs′ of tissue per unit of its blood's absorption, and how far it strays, as a logarithm.
 _THREE_SCATTERINGS_PER_MM, _STRAY = 3.0, 0.7
+#: So many rows stay in the processor's cache.
+_RUN = 8192
 
 
 @attrs.frozen(eq=False)
@@ -48,19 +50,22 @@ class Correction:
         rows, found = features.rows, np.full((4, len(known)), np.nan, np.float32)
         with np.errstate(all="ignore"):
             # Near 1, whatever the unit, since sums and logarithms are in single precision.
-            scale = float(np.abs(features.values[known][:: 1 + len(known) // 999]).max(initial=0))
-            values = (features.values / (scale or 1)).astype(np.float32, copy=False)
+            some = np.flatnonzero(known)[:: 1 + int(known.sum()) // 999]
+            scale = float(np.abs(features.values[some]).max(initial=0)) or 1.0
+            values: Array = np.empty(features.values.shape, np.float32)
+            np.divide(features.values, scale, out=values, casting="same_kind")
             brightness = values @ np.ones(values.shape[1], np.float32)
             known = known & (brightness > 0)
             if rows.grid is None:
-                found[:, known] = self._alone(np.ascontiguousarray(values[known].T))
+                self._alone(values, found)
+                found[:, ~known] = np.nan
             for frame in range(rows.frames if rows.grid else 0):
                 part = rows.in_frame(frame)
                 chosen = part.start + np.flatnonzero(known[part])
                 if chosen.size:
                     pixels = chosen if rows.pixels is None else rows.pixels[chosen]
                     pixels = pixels - frame * np.prod(rows.shape or ())
-                    fading = self.fading(features, image, frame, scale or 1) if image else None
+                    fading = self.fading(features, image, frame, scale) if image else None
                     own = values.take(chosen, axis=0), brightness[chosen], pixels
                     found[:, chosen] = self._together(features, *own, fading)
         melanin = int(np.count_nonzero(known & np.isnan(found[0])))
@@ -87,11 +92,18 @@ class Correction:
             return None
         return Fading.of(pressure * ratios[0, :, None, None].astype(np.float32), image.grid)
 
-    def _alone(self, spectra: Array) -> Array:
-        """Hb, HbO2, low and high, for `spectra[wavelength, row]` that have no neighbours."""
-        found = self._gains(spectra)
-        amounts = self.inverse @ (spectra * found[:-4])
-        return _with_interval(amounts, *found[-4:])
+    def _alone(self, values: Array, out: Array) -> None:
+        """Hb, HbO2, low and high, for `values[row, wavelength]` that have no neighbours."""
+
+        def work(start: int, stop: int) -> None:
+            for first in range(start, stop, _RUN):
+                run = slice(first, min(first + _RUN, stop))
+                spectra = np.ascontiguousarray(values[run].T)
+                with np.errstate(all="ignore"):
+                    found = self._gains(spectra)
+                    out[:, run] = _with_interval(self.inverse @ (spectra * found[:-4]), *found[-4:])
+
+        in_parallel(work, len(values), grain=2 * _RUN)
 
     def _together(
         self,

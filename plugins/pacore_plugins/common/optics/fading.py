@@ -25,6 +25,8 @@ _ATTENUATIONS_PER_MM = np.geomspace(0.04, 0.8, 200)
 _UNEVENNESS, _OTHER_TISSUE = 0.1, 0.35
 #: The share of a layer's cells that must be background.
 _LEAST_BACKGROUND = 0.6
+#: The two halves of an even layer fade at rates within this factor.
+_UNSTEADY = 1.33
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -40,6 +42,8 @@ class Fading:
     #: The share of the deep cells that fade with that attenuation, and by how many e-folds.
     background: float
     e_folds: float
+    #: How fast their lower half fades, over their upper half. An offset or a noise floor slows it.
+    steadiness: float
     #: `[z]` and `[x]`: the cell of each of the image's rows and columns.
     rows: Array
     columns: Array
@@ -61,7 +65,10 @@ class Fading:
         noise = 1.05 * float(np.median(np.abs(np.diff(cells[:, -len(profile) // 4 :], axis=2))))
         # The skin's own cell, and the next, which it spills into.
         first = int(np.argmax(profile >= profile.max() / 4)) + 2
-        visible = profile[first:] > 4 * noise / np.sqrt(cells[:, 0].size)
+        # Signed noise averages out over a row. Noise without a sign is a floor under each pixel.
+        is_signed = (pressure[0] <= 0).any()
+        floor = noise * np.sqrt(1 / cells[:, 0].size if is_signed else down * across)
+        visible = profile[first:] > 4 * floor
         last = first + int(np.argmin(np.r_[visible, False]))
         if (last - first) * cell_mm[0] < _DIFFUSE_MM + _LEAST_SPAN_MM:
             return None
@@ -76,7 +83,7 @@ class Fading:
         for _ in range(3):
             weights = _inner(alike) / (noise**2 + (_UNEVENNESS * expected) ** 2)
             weights[:top] = 0
-            if np.count_nonzero(weights.any(axis=1)) < 3:
+            if np.count_nonzero(weights.any(axis=1)) < 6:
                 return None
             moments = layer.moments(weights)
             attenuation = _best_attenuation(moments)
@@ -85,6 +92,12 @@ class Fading:
             alike = np.abs(brightness - expected) < _OTHER_TISSUE * expected + margin
             other = np.flatnonzero(alike[: depth // 2].mean(axis=1) < _LEAST_BACKGROUND)
             top = min(depth // 2, max(highest, other.max(initial=0) + 2))
+        used = np.flatnonzero(weights.any(axis=1))
+        is_lower = np.arange(depth)[:, None] > np.median(used)
+        upper, lower = (
+            _best_attenuation(layer.moments(weights * half)).mean()
+            for half in (~is_lower, is_lower)
+        )
         nearby = layer.light(1.01 * attenuation, moments).mean(axis=0)
         with np.errstate(all="ignore"):
             sensitivity = 100 * np.abs(nearby / light.mean(axis=0) - 1)
@@ -94,6 +107,7 @@ class Fading:
             attenuation=attenuation,
             background=float(alike[top:].mean()),
             e_folds=float(attenuation.mean() * (depth - top) * cell_mm[0]),
+            steadiness=float(lower / upper),
             cell_depth_mm=cell_mm[0],
             rows=np.arange(len(grid.z_mm)) // down - first,
             columns=(np.arange(len(grid.x_mm)) // across).clip(max=light.shape[2] - 1),
@@ -104,7 +118,8 @@ class Fading:
 
         An echo or a streak of something brighter fades too, but alike at all wavelengths.
         """
-        if self.background < _LEAST_BACKGROUND or self.e_folds < 1:
+        is_steady = 1 / _UNSTEADY < self.steadiness < _UNSTEADY
+        if self.background < _LEAST_BACKGROUND or self.e_folds < 1 or not is_steady:
             return False
         light, logs = self.light.mean(axis=1)[len(self.light) // 2], np.log(self.attenuation)
         if (self.light <= 0).mean() > 0.02 or (light <= 0).any():

@@ -10,6 +10,8 @@ from pacore_plugins.common.optics.colouring import Hypotheses
 #: The relative noise that is assumed, and how many spare wavelengths that assumption is worth.
 _USUAL_NOISE, _ITS_WEIGHT = 0.02, 2
 _QUANTILES = (0.05, 0.5, 0.95)
+#: Quantiles never reach 0 or 1, where arteries are, so an end with this chance is taken in.
+_LIKELY_END = 0.015
 #: The densities are Student's, (1 + χ² / ν)⁻¹⁶: real spectra stray further than Gaussian ones.
 _TWICE_THE_POWER = 32
 
@@ -108,3 +110,6 @@ def _weigh(
                 so2 += lanes.if_less(0, left, part, 0) * widths[candidate]
                 left -= chance
             lanes.store(found, (row, at), so2)
+        for row, candidate, end in ((0, 0, 0), (len(_QUANTILES) - 1, candidates - 1, 1)):
+            chance, so2 = lanes.load(chances, (candidate, 0)), lanes.load(found, (row, at))
+            lanes.store(found, (row, at), lanes.if_less(total * _LIKELY_END, chance, end, so2))
