@@ -92,7 +92,7 @@ def fit(
     cache: Cache,
     before: str | None = None,
 ) -> Pipeline:
-    """The pipeline with its steps fitted, or those `before` one. `groups` goes by the cases' ids."""
+    """The pipeline with its steps fitted, or those `before` one. `groups` goes by case id."""
     if not pipeline.learns:
         return pipeline
     admitted = [case for case in cases if pipeline.train.admits(case)]
