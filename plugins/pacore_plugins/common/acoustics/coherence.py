@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, ChannelData, Grid, InputError, require_memory
-from pacore_plugins.common.acoustics.coherence_kernel import AT_ONCE, correlate
+from pacore_plugins.common.acoustics.coherence_kernel import AT_ONCE, SPARE, correlate
 from pacore_plugins.common.acoustics.delays import Delays
 from pacore_plugins.common.acoustics.sampling import Sampling, centred
 from pacore_plugins.common.acoustics.signals import Fill, Signals
@@ -110,9 +110,10 @@ class Coherence:
     def measure(self, fill: Fill, span: Span, scratch: Scratch, *, by_lag: bool = False) -> Array:
         """The sum over lags `[row, lane]`, or else `[row, lane, lag]`."""
         column, rows = span
-        kernels, slots = self.kernels, self.delays.slots + AT_ONCE
+        kernels, slots = self.kernels, self.delays.slots + SPARE
         count, step = rows.stop - rows.start, kernels.step
         top = rows.start * kernels.step - kernels.overhang
+        # Nothing writes to the spare slots, so they stay empty.
         tile = scratch("tile", (count - 1) * step + kernels.length, slots)
         above, below = max(0, -top), kernels.z_mm.size - top
         tile[:above] = tile[below:] = 0
@@ -126,7 +127,7 @@ class Coherence:
             step,
             scratch("scales", group, slots).reshape(group, -1),
             self.weights,
-            scratch("upper", group, AT_ONCE).ravel(),
+            scratch("upper", group, 2 * AT_ONCE).ravel(),
             totals.reshape(count, -1),
         )
         return totals[:, : self.max_lag].transpose(0, 2, 1) if by_lag else totals[:, 0]

@@ -4,6 +4,7 @@ A window's sum is never made by subtraction, which rounding ruins behind a brigh
 that share a row form a group, and each is a sum up to that row plus a sum onward from it.
 
 Arrays here have their slots and lanes on one axis, so that neighbours lie at constant offsets.
+Tuples are written out, since a loop over one becomes a table of jumps.
 """
 
 from typing import Any
@@ -12,20 +13,48 @@ from pacore import Array, kernel
 from pacore_plugins.common.acoustics.sampling import SILENT
 from pacore_plugins.common.lanes import WIDTH, if_less, load, splat, sqrt, store
 
-#: Lags go this many at a time, to keep their sums in registers. A tile needs that many empty slots.
+#: Lags go this many at a time, for two slots, to keep their sums in registers.
 AT_ONCE = 5
+#: The empty slots that a tile needs after its last.
+SPARE = AT_ONCE + 1
 
 
-@kernel(inline="always")
-def _plus_products(sums: Any, tile: Array, row: int, own: int, other: int) -> Any:
-    signal = load(tile, (row, own))
+@kernel(forceinline=True)
+def _plus_products(sums: Any, values: Array, own: int, other: int) -> Any:
+    signal = load(values, (own,))
     return (
-        sums[0] + signal * load(tile, (row, other)),
-        sums[1] + signal * load(tile, (row, other + WIDTH)),
-        sums[2] + signal * load(tile, (row, other + 2 * WIDTH)),
-        sums[3] + signal * load(tile, (row, other + 3 * WIDTH)),
-        sums[4] + signal * load(tile, (row, other + 4 * WIDTH)),
+        sums[0] + signal * load(values, (other,)),
+        sums[1] + signal * load(values, (other + WIDTH,)),
+        sums[2] + signal * load(values, (other + 2 * WIDTH,)),
+        sums[3] + signal * load(values, (other + 3 * WIDTH,)),
+        sums[4] + signal * load(values, (other + 4 * WIDTH,)),
     )
+
+
+@kernel(forceinline=True)
+def _keep(sums: Any, upper: Array, at: int) -> None:
+    store(upper, (at,), sums[0])
+    store(upper, (at + WIDTH,), sums[1])
+    store(upper, (at + 2 * WIDTH,), sums[2])
+    store(upper, (at + 3 * WIDTH,), sums[3])
+    store(upper, (at + 4 * WIDTH,), sums[4])
+
+
+@kernel(forceinline=True)
+def _shares(sums: Any, upper: Array, at: int, scales: Array, other: int) -> Any:
+    """The correlations of a slot with the others, but for its own scale."""
+    return (
+        (sums[0] + load(upper, (at,))) * load(scales, (other,)),
+        (sums[1] + load(upper, (at + WIDTH,))) * load(scales, (other + WIDTH,)),
+        (sums[2] + load(upper, (at + 2 * WIDTH,))) * load(scales, (other + 2 * WIDTH,)),
+        (sums[3] + load(upper, (at + 3 * WIDTH,))) * load(scales, (other + 3 * WIDTH,)),
+        (sums[4] + load(upper, (at + 4 * WIDTH,))) * load(scales, (other + 4 * WIDTH,)),
+    )
+
+
+@kernel(forceinline=True)
+def _dot(a: Any, b: Any) -> Any:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3] + a[4] * b[4]
 
 
 @kernel()
@@ -54,7 +83,8 @@ def _add_lags(
     tile: Array, length: int, step: int, scales: Array, weights: Array, upper: Array, totals: Array
 ) -> None:
     """Add the weighted correlations of all pairs to the totals of a group of windows."""
-    zero, count, apart = splat(0), len(scales), totals.shape[1] > WIDTH
+    zero, count, line, apart = splat(0), len(scales), tile.shape[1], totals.shape[1] > WIDTH
+    values, scale, block = tile.ravel(), scales.ravel(), AT_ONCE * WIDTH
     for lag in range(0, weights.size, AT_ONCE):
         weight = (
             weights[lag],
@@ -63,34 +93,45 @@ def _add_lags(
             weights[lag + 3],
             weights[lag + 4],
         )
-        for own in range(0, tile.shape[1] - (AT_ONCE + lag + 1) * WIDTH, WIDTH):
-            other = own + (lag + 1) * WIDTH
-            sums, window, due = (zero, zero, zero, zero, zero), count - 1, (count - 1) * step
-            for row in range(length - 1, -1, -1):
-                sums = _plus_products(sums, tile, row, own, other)
-                if row == due:
+        gap = (lag + 1) * WIDTH
+        for own in range(0, line - SPARE * WIDTH - gap, 2 * WIDTH):
+            left = right = (zero, zero, zero, zero, zero)
+            at, due, kept = (
+                own + (length - 1) * line,
+                own + (count - 1) * step * line,
+                count * 2 * block,
+            )
+            while at >= own:
+                left = _plus_products(left, values, at, at + gap)
+                right = _plus_products(right, values, at + WIDTH, at + WIDTH + gap)
+                if at == due:
+                    due, kept = due - step * line, kept - 2 * block
+                    _keep(left, upper, kept)
+                    _keep(right, upper, kept + block)
+                at -= line
+            left = right = (zero, zero, zero, zero, zero)
+            at = due = own + length * line
+            for window in range(count):
+                while at < due:
+                    left = _plus_products(left, values, at, at + gap)
+                    right = _plus_products(right, values, at + WIDTH, at + WIDTH + gap)
+                    at += line
+                here = window * line + own
+                first, second = load(scale, (here,)), load(scale, (here + WIDTH,))
+                one = _shares(left, upper, kept, scale, here + gap)
+                two = _shares(right, upper, kept + block, scale, here + WIDTH + gap)
+                if apart:
+                    _keep(one, upper, kept)
+                    _keep(two, upper, kept + block)
                     for index in range(AT_ONCE):
-                        store(upper, ((window * AT_ONCE + index) * WIDTH,), sums[index])
-                    window, due = window - 1, due - step
-            sums, window, due = (zero, zero, zero, zero, zero), 0, length
-            for row in range(length, length + (count - 1) * step + 1):
-                if row == due:
-                    scale, together = load(scales, (window, own)), zero
-                    for index in range(AT_ONCE):
-                        whole = sums[index] + load(upper, ((window * AT_ONCE + index) * WIDTH,))
-                        share = whole * (
-                            weight[index] * load(scales, (window, other + index * WIDTH))
-                        )
-                        together += share
-                        if apart:
-                            at = (window, (lag + index) * WIDTH)
-                            store(totals, at, load(totals, at) + share * scale)
-                    if not apart:
-                        store(totals, (window, 0), load(totals, (window, 0)) + together * scale)
-                    window, due = window + 1, due + step
-                    if window == count:
-                        break
-                sums = _plus_products(sums, tile, row, own, other)
+                        both = load(upper, (kept + index * WIDTH,)) * first
+                        both += load(upper, (kept + block + index * WIDTH,)) * second
+                        to = window, (lag + index) * WIDTH
+                        store(totals, to, load(totals, to) + weights[lag + index] * both)
+                else:
+                    total = load(totals, (window, 0)) + _dot(one, weight) * first
+                    store(totals, (window, 0), total + _dot(two, weight) * second)
+                due, kept = due + step * line, kept + 2 * block
 
 
 @kernel()

@@ -151,13 +151,14 @@ def _locate_rows(
 
 @kernel()
 def delay_on_lattice(
-    by_time: Array, elements: Array, wave: Array, x: float, z: Array, tile: Array
+    by_time: Array, elements: Array, wave: Array, x: float, z: Array, tile: Array, adds: bool
 ) -> None:
     """A straight array under columns that are a pitch apart, the first of them at `x`.
 
     The wave is a laser pulse, or flat and not steered.
     One delay then serves all lanes, each with its own element, so nothing is gathered:
     lane k of slot s reads `by_time[:, s + k]`, and `elements[s]` is where lane 0's element lies.
+    Unless it `adds`, it replaces what a tile of several slots held.
     """
     samples, rows = len(by_time) - 2, len(tile)
     wholes = np.empty((_ON_LATTICE, rows + WIDTH), np.int32)
@@ -180,7 +181,7 @@ def delay_on_lattice(
         for row in range(rows):
             at = wholes[0, row] * stride + element
             value = interpolated(load(record, (at,)), load(record, (at + stride,)), parts[0, row])
-            store(tile, (row, slot, 0), load(tile, (row, slot, 0)) + value)
+            store(tile, (row, slot, 0), load(tile, (row, slot, 0)) + value if adds else value)
 
 
 @kernel()

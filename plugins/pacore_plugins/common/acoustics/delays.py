@@ -105,12 +105,24 @@ class Delays:
         return record
 
     def add(
-        self, tile: Array, records: Sequence[Array], column: int, row: int, transmit: int = 0
+        self,
+        tile: Array,
+        records: Sequence[Array],
+        column: int,
+        row: int,
+        transmit: int = 0,
+        *,
+        afresh: bool = False,
     ) -> None:
         """Add to the tile the delayed `records` of the transmits from `transmit` on."""
+        if afresh and (not self.on_lattice or tile.shape[1] == 1):
+            tile.fill(0)
+            afresh = False
         for record, wave in zip(records, self.waves[transmit:], strict=False):
             if self.on_lattice:
-                delay_on_lattice(record, self.elements, wave, self.x[column], self.z[row:], tile)
+                x, z = self.x[column], self.z[row:]
+                delay_on_lattice(record, self.elements, wave, x, z, tile, not afresh)
+                afresh = False
             else:
                 x, z = self.x[column:], self.z[row : row + len(tile)]
                 delay_anywhere(record, self.elements, wave, self.aperture, x, z, tile)

@@ -7,7 +7,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from pacore import Array, ChannelData, InputError, array_shape, thread_count
+from pacore import Array, ChannelData, InputError, array_shape, in_parallel, thread_count
 
 #: Linear interpolation is then right to 2%.
 _SAMPLES_PER_CYCLE = 16
@@ -56,8 +56,13 @@ def hilbert(traces: Array) -> Array:
 def each_shot(data: ChannelData, change: Callable[[Array, int], Array], dtype: type) -> Array:
     """Apply `change` to one record `[element, time]` at a time, with its shot's number."""
     values: Array = np.empty(data.values.shape, dtype)
-    for shot in np.ndindex(values.shape[:2]):
-        values[shot] = change(data.values[shot], shot[1])
+    shots = list(np.ndindex(values.shape[:2]))
+
+    def work(start: int, stop: int) -> None:
+        for shot in shots[start:stop]:
+            values[shot] = change(data.values[shot], shot[1])
+
+    in_parallel(work, len(shots))
     return values
 
 

@@ -20,7 +20,10 @@ _STRIPS_BYTES = 64_000_000
 
 
 class Fill(Protocol):
-    """Sets a tile to the delayed signals from that column and row on, with transmits added up."""
+    """Sets a tile to the delayed signals from that column and row on, with transmits added up.
+
+    Any slots beyond those of the elements keep what they hold.
+    """
 
     def __call__(self, tile: Array, column: int, row: int, part: int = 0) -> None: ...
 
@@ -60,8 +63,7 @@ class Signals:
         if (held := self._held) is not None:
 
             def fill(tile: Array, column: int, row: int, part: int = 0) -> None:
-                tile.fill(0)
-                delays.add(tile, held[part], column, row)
+                delays.add(tile, held[part], column, row, afresh=True)
 
             paint(image, spans, partial(form, fill), top=top)
             return
@@ -92,6 +94,5 @@ class Signals:
 
         def fill(tile: Array, column: int, row: int, part: int = 0) -> None:
             tile[:, : delays.slots] = strips[part, column][row : row + len(tile)]
-            tile[:, delays.slots :] = 0
 
         return fill

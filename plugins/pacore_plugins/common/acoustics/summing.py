@@ -173,8 +173,7 @@ class _Summing:
         ) -> Array:
             column, rows = span
             tile = scratch("tile", rows.stop - rows.start, 1)
-            tile.fill(0)
-            delays.add(tile, record, column, rows.start, transmit)
+            delays.add(tile, record, column, rows.start, transmit, afresh=True)
             if transmit:
                 so_far = own[rows, column : column + WIDTH]
                 tile[:, 0, : so_far.shape[1]] += so_far

@@ -18,7 +18,7 @@ class Scratch:
         self._memory: dict[str, Array] = {}
 
     def __call__(self, name: str, *shape: int) -> Array:
-        """An array `[*shape, lane]` of unspecified values."""
+        """An array `[*shape, lane]` with what its last user left, or zeros."""
         size = math.prod(shape) * WIDTH
         if name not in self._memory or size > self._memory[name].size:
             self._memory[name] = aligned_zeros(size)
