@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import pairwise
 from types import ModuleType
@@ -18,6 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Everything that lets loops vectorise, without the promise that no value is NaN or infinite.
 _FASTMATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+_share: ContextVar[int] = ContextVar("threads", default=0)
 
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
@@ -73,8 +75,11 @@ def _digest_of_file(module: ModuleType) -> str:
 
 
 def thread_count() -> int:
-    """The cores that this process may use, or `PACORE_THREADS` if that is set."""
-    return max(1, int(os.environ.get("PACORE_THREADS") or available_cores()))
+    """The cores that this process may use, or `PACORE_THREADS` if that is set.
+
+    Inside `in_parallel`, it is one part's share of them.
+    """
+    return _share.get() or max(1, int(os.environ.get("PACORE_THREADS") or available_cores()))
 
 
 def available_cores() -> int:
@@ -87,15 +92,21 @@ def in_parallel(work: Callable[[int, int], object], count: int, *, grain: int = 
 
     No range is shorter than `grain`, so a small job stays on the calling thread.
     """
-    parts = max(1, min(thread_count(), count // grain))
+    threads = thread_count()
+    parts = max(1, min(threads, count // grain))
     if parts == 1:
         work(0, count)
         return
     first, *others = pairwise(count * part // parts for part in range(parts + 1))
+
+    def do(span: tuple[int, int]) -> None:
+        _share.set(threads // parts)
+        work(*span)
+
     # A pool per call, because one that is inherited through fork hangs.
     with ThreadPoolExecutor(len(others)) as pool:
-        futures = [pool.submit(work, *span) for span in others]
-        work(*first)
+        futures = [pool.submit(copy_context().run, do, span) for span in others]
+        copy_context().run(do, first)
         for future in futures:
             future.result()
 

@@ -1,5 +1,6 @@
 """From channel data in memory to the map of the whole field, and the time to train for it."""
 
+import itertools
 import subprocess
 import sys
 import tempfile
@@ -55,6 +56,18 @@ def latencies(model, step, frames, count=FRAMES):
     return seconds, resident_mb[-tenth:].max() - resident_mb[tenth : 2 * tenth].max()
 
 
+def full_of_targets(frame):
+    """The frame with 184 more absorbers, about 3 mm apart in depth and 4.5 mm across."""
+    random, x_mm = np.random.default_rng(0), frame.element_positions_mm[:, 0]
+    values, sample_mm = frame.values.copy(), frame.depth_speed_mm_s / frame.sampling_rate_hz
+    for at_x_mm, at_z_mm in itertools.product(np.linspace(-16, 16, 8), np.linspace(6, 72, 23)):
+        aside_mm = x_mm - at_x_mm - random.normal()
+        late = np.arange(values.shape[3]) - np.hypot(aside_mm, at_z_mm)[:, None] / sample_mm
+        heard = np.exp(-2 * (aside_mm[:, None] / at_z_mm) ** 2 - late**2 / 32)
+        values -= frame.values.max() * late * heard
+    return attrs.evolve(frame, values=values)
+
+
 def two_ustb_images(frame):
     from tests.speed.time_beamformers import ustb_slsc
 
@@ -88,3 +101,6 @@ def measure():
         yield Timing(
             f"{work}: 99th percentile (memory {growth_mb:+.1f} MB)", np.percentile(seconds, 99)
         )
+        seconds, _ = latencies(model, step, [full_of_targets(frames[0])], 50)
+        work = f"Live {recipe}, with the field full of targets: median"
+        yield Timing(work, np.median(seconds), "two ustb SLSC images", peer_seconds, "300×")
