@@ -98,7 +98,9 @@ class Delays:
         elements, samples = traces.shape
         if self.on_lattice:
             record = np.zeros((samples + 2, elements + 2 * (WIDTH - 1)), np.float32)
-            transpose_into(np.ascontiguousarray(traces), record, WIDTH - 1)
+            lines = np.ascontiguousarray(traces).view()
+            lines.flags.writeable = False  # So that one compiled version serves any input.
+            transpose_into(lines, record, WIDTH - 1)
         else:
             record = np.zeros((elements, samples + 2), np.float32)
             record[:, :samples] = traces

@@ -73,10 +73,13 @@ def is_straight(positions_mm: Array) -> bool:
 
 def _power_spectrum(values: Array) -> Array:
     """Summed over a spread of the traces."""
+    from scipy import fft
+
     count = math.prod(values.shape[:3])
     picks = np.linspace(0, count - 1, min(count, 31), dtype=int)
     traces = centred(as_floats(values[np.unravel_index(picks, values.shape[:3])]))
-    return np.asarray((np.abs(np.fft.fft(traces), dtype=float) ** 2).sum(axis=0))
+    magnitudes = np.abs(fft.fft(traces, fft.next_fast_len(traces.shape[1], real=True)))
+    return np.asarray(np.square(magnitudes, dtype=float).sum(axis=0))
 
 
 def _is_one_sided(values: Array) -> bool:
@@ -179,6 +182,14 @@ class Sampling:
         signal = real.astype(np.complex64)
         signal.imag = (-1) ** self.zone * hilbert(centred(real))  # Each fold mirrors the band.
         return signal
+
+    def is_ready(self, values: Array) -> bool:
+        """Whether `unfolded` would only copy them."""
+        if self.factor > 1 or self.carrier_hz or self.centres or not values.flags.c_contiguous:
+            return False
+        dtype = np.float32 if self.is_real else np.complex64
+        is_same = values.dtype == dtype and self.gives_complex != self.is_real
+        return is_same and bool(np.isfinite(values.view(np.float32)).all())
 
     def unfolded(self, values: Array, transmit: int = 0) -> Array:
         """RF, or its analytic signal, at `factor` times the stored rate: always a copy."""

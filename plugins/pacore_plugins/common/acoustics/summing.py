@@ -23,7 +23,7 @@ EDGE_WEIGHTS = {"none": 1.0, "hann": 0.0, "hamming": 0.08}
 _STACK_BYTES, _RECORDS_BYTES, _MOST_RECORDS = 75_000_000, 24_000_000, 12
 #: From this many real images on, it pays to share their delays.
 _WORTH_SHARING = 4
-_ROWS, _STACKED_ROWS = 256, 128
+_ROWS, _STACKED_ROWS = 512, 128
 
 
 def sums(
@@ -110,7 +110,7 @@ class _Summing:
         return self.sets[0]
 
     def _signal(self, shot: Array, transmit: int) -> Array:
-        signal = self.sampling.unfolded(shot, transmit)
+        signal = shot if self.sampling.is_ready(shot) else self.sampling.unfolded(shot, transmit)
         return signal if self.window is None else signal * self.window
 
     def on_gpu(self, data: ChannelData, planes: Array) -> None:
