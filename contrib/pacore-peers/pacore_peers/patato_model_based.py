@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from contextlib import redirect_stderr
+from contextlib import redirect_stderr, redirect_stdout
 from functools import lru_cache
 from typing import Any
 
@@ -76,7 +76,11 @@ def _reconstruction(
         "c": speed_m_s,
         "irf_model": None if impulse is None else np.array(impulse),
     }
-    with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
+    with (
+        warnings.catch_warnings(action="ignore"),
+        redirect_stderr(quiet := io.StringIO()),
+        redirect_stdout(quiet),
+    ):
         return peer("patato.recon.model_based.model_based").ModelBasedReconstruction(
             (pixels, pixels, 1),
             (side_m, side_m, 0),

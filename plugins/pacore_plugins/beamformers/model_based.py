@@ -32,7 +32,7 @@ class ModelBased(Reconstruction):
 
     #: Multiplies the weight of the total variation. More gives a flatter picture, and 0 none.
     smoothing: float = attrs.field(default=1, validator=between(0, 1000))
-    #: The solver's steps. Each looks at an eighth of the elements, or at 32 or more.
+    #: The solver's steps. Each looks at an eighth of the elements, or at 16 or more.
     iterations: int = attrs.field(default=24, validator=between(1, 10_000))
 
     def _must_cover_mm(self, findings: Findings) -> list[Array]:

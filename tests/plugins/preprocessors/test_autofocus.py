@@ -43,11 +43,15 @@ def test_the_range_must_rise():
 DISCS = physics.disc(-3 + 1j, 3) + physics.disc(3 + 2j, 3) + physics.disc(-4j, 3)
 
 
+def narrow(mhz):
+    return 1j * np.exp(-(((mhz - 2.25) / 1.1) ** 2))
+
+
 @pytest.mark.parametrize(
     ("positions_mm", "response"),
     [
         (ring_array(64, 40), lambda _: 1),
-        (ring_array(63, 40), lambda mhz: 1j * np.exp(-(((mhz - 2.25) / 1.1) ** 2))),
+        (ring_array(63, 40), narrow),
         (oracle.arc(64, 40, 145), lambda _: 1j),
     ],
 )
@@ -60,10 +64,10 @@ def test_discs_are_not_collapsed_to_points(positions_mm, response):
 
 
 def test_it_says_when_two_speeds_do_as_well():
-    data = scan(DISCS, ring_array(64, 40))
-    twice = data.values + np.roll(data.values, 100, axis=3)
-    with pytest.warns(match=r"no clear focus .*: 13\d\d and 1\d\d\d m/s do as well. It kept 1540"):
-        autofocus(attrs.evolve(data, values=twice, sound_speed_m_s=1540))
+    # Through a short arc and a narrow band, a disc's near edge and its far one are all there is.
+    data = scan(DISCS, oracle.arc(64, 40, 145), response=narrow, sound_speed_m_s=1540)
+    with pytest.warns(match=r"no clear focus .*: 1\d+ and 1\d+ m/s do as well. It kept 1540"):
+        assert autofocus(data).sound_speed_m_s == 1540
 
 
 def test_one_speed_serves_all_blocks_of_a_scan():

@@ -16,7 +16,7 @@ from pacore_plugins.common.tomography.arcs import ALL, MARGIN
 from pacore_plugins.common.tomography.hearing import Hearing
 from pacore_plugins.common.tomography.variation_kernel import descend
 
-_VIEWS_AT_ONCE, _MOST_SUBSETS = 32, 8
+_VIEWS_AT_ONCE, _MOST_SUBSETS = 16, 8
 #: Long steps first fill in what no view sees; short ones then average the views.
 _FIRST_STEP, _LAST_STEP = 2, 0.8
 #: The gain of a subset, there and back, that the steps allow for. They are cut if it is more.
@@ -71,7 +71,8 @@ class Misfit:
 
         sums = self.hearing.arcs.project(pictures, views)
         sums *= self._spreading[views]
-        slopes = np.diff(sums, axis=1, prepend=np.float32(0))
+        slopes = np.zeros_like(sums)
+        np.subtract(sums[:, 1:], sums[:, :-1], out=slopes[:, 1:])
         slopes *= self._gains[views]
         spectra: Array = fft.rfft(slopes, axis=1, workers=_workers(slopes))
         spectra *= self._passed

@@ -19,7 +19,7 @@ _CELLS = 64
 _VISIBLE, _DISTURBING = 0.04, 0.2
 #: Clutter reaches this many times its median. Beyond that share of the strongest, it may hide all.
 _CLEAR, _MOST_CLUTTER = 5, 0.4
-_NOISE_BLOCK = 16
+_NOISE_TRACES, _NOISE_BLOCK = 16, 16
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -59,7 +59,7 @@ class Band:
 
 def noise(record: Array, hearing: Hearing) -> float:
     """The deviation of the noise in the record's back-projection, by its quiet parts."""
-    views = slice(None, None, -(-len(record) // _TRACES))
+    views = slice(None, None, -(-len(record) // _NOISE_TRACES))
     length = hearing.arcs.samples // _NOISE_BLOCK * _NOISE_BLOCK
     blocks = hearing.filtered([record], 0, views)[:, :length].reshape(-1, _NOISE_BLOCK)
     whole = hearing.recorded[views, :length].reshape(blocks.shape).all(axis=1)

@@ -118,12 +118,12 @@ def most_positive(picture: Array, turned: Array) -> tuple[float, Array]:
     what a non-negative picture can explain of the data.
     """
     both = picture + 1j * turned.astype(float)
-    degrees = np.arange(-179, 181)
     # A pixel is |both| cos(phase − its angle), so only the energy at each angle matters.
     angles_deg = np.rint(np.angle(both, deg=True)).astype(int) % 360
     energy = np.bincount(angles_deg.ravel(), np.abs(both.ravel()) ** 2, 360)
-    gains = np.maximum(np.cos(np.radians(degrees[:, None] - np.arange(360))), 0) ** 2 @ energy
-    phase_deg = float(degrees[gains.argmax()]) if energy.any() else 0.0
+    lobe = np.maximum(np.cos(np.radians(np.arange(360))), 0) ** 2
+    gains = np.fft.irfft(np.fft.rfft(energy) * np.fft.rfft(lobe))
+    phase_deg = float((gains.argmax() + 179) % 360 - 179)
     return phase_deg, (both * np.exp(-1j * np.radians(phase_deg))).real
 
 

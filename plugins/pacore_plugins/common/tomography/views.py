@@ -19,6 +19,8 @@ class Views:
     order: Array
     positions_mm: Array
     angles: Array
+    #: The widths for each set of live elements, since most records have the same.
+    _widths_mm: dict[bytes, Array] = attrs.field(factory=dict, init=False)
 
     @classmethod
     def of(cls, data: ChannelData) -> Self:
@@ -38,10 +40,15 @@ class Views:
 
         Opposite elements hear the same edges, so they share their weight.
         """
+        live = np.ones(self.order.size, bool) if live is None else live
+        if (key := live.tobytes()) not in self._widths_mm:
+            self._widths_mm[key] = self._shared_out(live)
+        return self._widths_mm[key]
+
+    def _shared_out(self, live: Array) -> Array:
         from scipy import ndimage
 
         widths_mm = np.zeros(self.order.size)
-        live = np.ones(self.order.size, bool) if live is None else live
         if live.sum() < 2:
             return widths_mm
         places_mm = self.positions_mm[live]
