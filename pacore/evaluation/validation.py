@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 import attrs
 import numpy as np
 
-from pacore.base.errors import Failure, caught, explain, require_any_success
+from pacore.base.errors import Failure, caught, explain, located, require_any_success
 from pacore.base.notes import note
 from pacore.base.state import digest
 from pacore.data.case import Case
+from pacore.data.rows import Labels
 from pacore.engine.cache import Cache
 from pacore.engine.fitting import fit
 from pacore.engine.plan import Plan
@@ -25,8 +26,17 @@ from pacore.evaluation.importance import importances
 from pacore.evaluation.pixels import PixelSample, on_own_mask
 from pacore.evaluation.result import MethodResult
 from pacore.evaluation.scores import Tested, first_metric, pooled, score
+from pacore.pipeline.settings import Evaluate
 from pacore.pipeline.spec import Pipeline
 from pacore.reading.open_case import OpenCase
+
+
+def require_positive(evaluate: Evaluate, classes: Sequence[str]) -> None:
+    """Refuse a positive class that is not among the truths' classes, if they have any."""
+    named = [evaluate.positive, *(getattr(m, "positive", None) for m in evaluate.scorers.values())]
+    for name in (name for name in named if classes and name is not None):
+        with located("[evaluate]: positive"):
+            Labels(values=[0], classes=classes).number(str(name))
 
 
 def cross_validate(

@@ -16,7 +16,6 @@ from pacore.base.checks import machine_memory_bytes
 from pacore.base.errors import Failure, InputError, located, require_any_success
 from pacore.base.notes import collecting_notes, note
 from pacore.data.case import Case
-from pacore.data.rows import Labels
 from pacore.engine.truths import classes_of
 from pacore.evaluation.applying import prepare_case
 from pacore.evaluation.copies import require_apart
@@ -24,7 +23,7 @@ from pacore.evaluation.folds import Fold, groups_of, outer_folds, require_stated
 from pacore.evaluation.ranking import compare, leaderboard, on_one_level
 from pacore.evaluation.result import CHOSEN, Followup, MethodResult, Result
 from pacore.evaluation.stored import ModelFile
-from pacore.evaluation.validation import cross_validate
+from pacore.evaluation.validation import cross_validate, require_positive
 from pacore.jobs.benchmark import Benchmark
 from pacore.jobs.job import Job, files_read, read_document, read_options, where
 from pacore.pipeline.documents import Method
@@ -130,10 +129,9 @@ class _Contest:
                 raise InputError(
                     f"The cases have only one class, {classes[0]!r}. Add cases of another."
                 )
-            if classes and (positive := self.spec.evaluate.positive) is not None:
-                with located("[evaluate]: positive"):
-                    Labels(values=[0], classes=classes).number(str(positive))
             pipelines = [variant.pipeline for variant in self.spec.variants if variant.data == key]
+            for pipeline in pipelines:
+                require_positive(pipeline.evaluate, classes)
             prepare = partial(prepare_case, pipelines)
             hashes = self.job.workers.map("Preparing", prepare, main, lambda *_: ())
             if any(pipeline.learns for pipeline in pipelines):

@@ -11,10 +11,12 @@ from pacore.base.arguments import checked
 from pacore.base.errors import located, require_any_success
 from pacore.base.notes import collecting_notes
 from pacore.data.case import Case
+from pacore.data.image import Mask
 from pacore.engine import fitting
 from pacore.engine.cache import Cache
 from pacore.engine.model import Model, load, stated
 from pacore.engine.plan import Plan
+from pacore.engine.truths import classes_of
 from pacore.engine.workers import Options, Workers
 from pacore.evaluation.applying import (
     CaseResult,
@@ -27,7 +29,7 @@ from pacore.evaluation.copies import require_apart
 from pacore.evaluation.folds import Fold, group_column, groups_of, stated_split
 from pacore.evaluation.groups import assign_groups
 from pacore.evaluation.result import Result
-from pacore.evaluation.validation import score_run, split_by_origin, with_patients
+from pacore.evaluation.validation import require_positive, score_run, split_by_origin, with_patients
 from pacore.jobs.job import Job, files_read, read_document, read_options, where
 from pacore.output.case_file import CaseFile
 from pacore.pipeline import documents
@@ -157,6 +159,8 @@ def _execute(
     with Job.start(pipeline.name, out, options, notes, reads, files) as job:
         plan = Plan.first(pipeline, cases, job.cache)
         require_scorable(plan)
+        if plan.wiring.types[plan.scored] is Mask:  # Labels bring classes of their own.
+            require_positive(evaluate, classes_of(cases, job.cache) if evaluate.scorers else ())
         pipeline = _remembering(plan)
         if trains and pipeline.learns:
             both = [*fold.train, *fold.test]

@@ -119,6 +119,8 @@ def test_healthy_scans_count_only_where_something_is_found_in_them():
     result = pacore.bench(tomllib.loads(DICE) | {"step": [{"use": "above"}]})
     assert result.table("cases").dice.tolist() == pytest.approx([1, 1, 0, np.nan], nan_ok=True)
     assert result.methods[0].score("dice").value == pytest.approx(2 / 3)
+    with pytest.raises(pacore.InputError, match="no class 'lesion'"):
+        pacore.run(tomllib.loads(DICE + "\npositive = 'lesion'") | {"step": [{"use": "above"}]})
 
 
 def test_a_segmenter_is_not_shown_its_truth():
