@@ -104,3 +104,9 @@ def test_it_runs_with_no_home_and_with_spaces_and_accents(scan):
     command = [sys.executable, "-m", "pacore", "run", "image", folder / "*.npy", *AXES, *CHANNELS]
     subprocess.run([*command, "--out", folder / "résultats"], env=os.environ | nowhere, check=True)
     assert (folder / "résultats/cases/coupe n°1.h5").exists()
+
+
+def test_view_says_how_to_install_the_viewer(cli, monkeypatch):
+    monkeypatch.setattr("importlib.util.find_spec", lambda _name: None)
+    refused = cli("view", "scan.hdf5")
+    assert (refused.code, "pip install ./contrib/pacore-napari" in refused.err) == (2, True)

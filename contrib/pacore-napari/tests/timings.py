@@ -1,0 +1,83 @@
+"""How long the window takes to answer: xvfb-run python contrib/pacore-napari/tests/timings.py"""
+
+import os
+import statistics
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import napari
+import numpy as np
+from qtpy.QtWidgets import QApplication
+
+from pacore_napari.window import Window
+
+CHANNELS = {"axes": ["frame", "element", "time"], "pitch_mm": 0.3, "sampling_rate_hz": 40e6}
+
+
+def answer_ms(window, act):
+    """From the action until napari has the new picture."""
+    start = time.perf_counter()
+    act()
+    QApplication.processEvents()
+    while not window.session.work.is_idle:
+        time.sleep(0.001)
+        QApplication.processEvents()
+    return 1e3 * (time.perf_counter() - start)
+
+
+def report(window, what, acts):
+    times_ms = [answer_ms(window, act) for act in acts]
+    later_ms = statistics.median(times_ms[1:])
+    print(f"{what}: {times_ms[0]:.0f} ms at first, then {later_ms:.0f} ms", flush=True)
+
+
+def main():
+    viewer, random = napari.Viewer(), np.random.default_rng(0)
+    window = Window.docked(viewer)
+    window.tabs.setCurrentWidget(window.tune.widget)
+    answer_ms(window, lambda: None)
+
+    def opening(name, **keys):
+        return partial(window.open, [Path(name)], keys)
+
+    def stroke(number):
+        window.session.marking.paint("ab"[number % 2])
+        layer = viewer.layers["classes"]
+        for column in range(0, 200, 5):
+            layer.paint((50 + 300 * (number % 2) + 10 * number, column), layer.selected_label)
+
+    np.save("channels.npy", random.normal(size=(12, 128, 2048)).astype(np.float32))
+    report(window, "open 128 x 2048", [opening("channels.npy", **CHANNELS)] * 3)
+    frames = [partial(viewer.dims.set_current_step, 0, frame) for frame in range(1, 12)]
+    report(window, "frame slider", frames)
+    slider = window.tune.controls["data.sound_speed_m_s"].slider
+    report(window, "sound speed slider", [partial(slider.setValue, n) for n in range(11)])
+
+    for axes in (["wavelength", "z", "x"], ["z", "x", "wavelength"]):
+        np.lib.format.open_memmap("big.npy", "w+", np.float32, (1000, 1000, 1000))
+        start = time.perf_counter()
+        opening("big.npy", axes=axes)()
+        shown = window.session.opened
+        while window.session.opened is shown:
+            time.sleep(0.001)
+            QApplication.processEvents()
+        print(f"open 4 GB {axes}: {1e3 * (time.perf_counter() - start):.0f} ms", flush=True)
+        answer_ms(window, lambda: None)
+
+    spectra = random.random((35, 2, 1)).repeat(256, axis=1)
+    np.save("cube.npy", random.normal(1 + spectra, 0.05, (35, 512, 512)).astype(np.float32))
+    answer_ms(window, opening("cube.npy", axes=["wavelength", "z", "x"]))
+    window.tabs.setCurrentWidget(window.teach.widget)
+    answer_ms(window, partial(stroke, 0))
+    report(window, "stroke on 512 x 512 x 35", [partial(stroke, n) for n in range(1, 8)])
+    window.session.marking.note_saved()
+    viewer.close()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        main()
+        os.chdir(Path(folder).parent)
