@@ -140,7 +140,10 @@ _VALIDATORS: dict[str, Any] = {
 
 
 class LazyArray(Protocol):
-    """An array, a memory map, an HDF5 dataset: anything that a tuple of slices can index."""
+    """An array, a memory map, an HDF5 dataset: anything that a tuple of slices can index.
+
+    One that holds neither values nor an open file can set `is_light`, and is then opened only once.
+    """
 
     @property
     def shape(self) -> tuple[int, ...]: ...

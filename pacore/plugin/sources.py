@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import os
 import sys
 import sysconfig
 import uuid
@@ -19,15 +20,20 @@ _PACKAGES = ("site-packages", "dist-packages")
 _LIBRARIES = (Path(sysconfig.get_path("stdlib")).resolve(), Path(__file__).resolve().parents[1])
 
 
-@cache
 def source_digest(module_name: str) -> str:
     """A key for the code and data of the package that a module belongs to."""
-    package = sys.modules[module_name.partition(".")[0]]
-    files = [
-        path for folder in getattr(package, "__path__", ()) for path in Path(folder).rglob("*")
-    ]
-    if files := [path for path in files if path.is_file() and "__pycache__" not in path.parts]:
-        return files_digest(sorted(files))
+    return _package_digest(sys.modules[module_name.partition(".")[0]])
+
+
+@cache
+def _package_digest(package: ModuleType) -> str:
+    files = []
+    for top in getattr(package, "__path__", ()):
+        for folder, inner, names in os.walk(top):
+            inner[:] = sorted(set(inner) - {"__pycache__"})
+            files += filter(Path.is_file, (Path(folder, name) for name in sorted(names)))
+    if files:
+        return files_digest(files)
     # Code that has no file, as in a notebook, could have changed since any earlier run.
     single = Path(getattr(package, "__file__", None) or "")
     return vars(package).get("__pacore_version__") or (

@@ -40,7 +40,10 @@ def require_stamp(path: Path, then: object) -> None:
 
 @attrs.frozen
 class _Reopened:
-    """A scan's values, which are opened again when needed, so that a header is light to keep."""
+    """A scan's values, which are opened again when needed, so that a header is light to keep.
+
+    They cannot be mapped, since touching the map of a file that has shrunk kills the process.
+    """
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
@@ -79,6 +82,8 @@ class Files:
 
     def kept_open(self, values: LazyArray, reopen: Callable[[], LazyArray]) -> LazyArray:
         """`values`, closed when other scans need the room. Two to eight stay open."""
+        if getattr(values, "is_light", False):
+            return _Reopened(values.shape, values.dtype, lambda: values)
         size_bytes, ticket = math.prod(values.shape) * values.dtype.itemsize, object()
         size = min(max(size_bytes, _OPEN_BYTES // 8), _OPEN_BYTES // 2)
         self._open.put(ticket, values, size)

@@ -33,6 +33,8 @@ class Raw:
     A part is read, not mapped: touching a map of a file that has shrunk kills the process.
     """
 
+    is_light = True
+
     path: Path
     shape: Shape
     dtype: np.dtype[Any]
