@@ -102,10 +102,17 @@ class Outputs(Mapping[str, Any]):
         return History.together(self.computed(slot, bands).history for slot in slots)
 
     def store(self, name: str) -> None:
-        """See that a step's output is on disk, without loading it if it is."""
+        """See that a step's output is on disk, without loading it if it is.
+
+        Of the cheap steps, only features are stored: they are far smaller than their images.
+        """
         disk, parts = self.plan.cache.disk, keys.stored_parts(self.plan, name)
         if disk and not all(disk.has(self._key(name, part)) for part in parts):
-            self.computed(name)
+            step = self.plan.steps[name]
+            if step.stage.cheap and self.plan.wiring.types[name] is Features:
+                self._through_disk(step, self.plan.selection.bands)
+            else:
+                self.computed(name)
 
     def computed(self, slot: str, bands: Bands | None = None) -> Computed:
         bands = bands or self.plan.selection.bands
@@ -127,6 +134,9 @@ class Outputs(Mapping[str, Any]):
         # A table's row is quicker to work on than to look up.
         keyed = cache.disk is not None and plan.scan.type is not Features
 
+        def is_on_disk() -> bool:
+            return cache.disk is not None and cache.disk.has(self._key(slot, bands))
+
         def make() -> Computed:
             if parts := plan.wiring.joined.get(slot):
                 with located(plan.scan.name):
@@ -134,7 +144,7 @@ class Outputs(Mapping[str, Any]):
                 return Computed(table, self.history(*parts, bands=bands))
             if step is None:
                 return Computed(inputs.read(plan, slot.strip("<>"), self.block, bands))
-            stored = keyed and not step.stage.cheap
+            stored = keyed and (not step.stage.cheap or (kind is Features and is_on_disk()))
             return (self._through_disk if stored else self._compute)(step, bands)
 
         asked_again = kind in (Features, Mask) or (kind is Image and step is None)

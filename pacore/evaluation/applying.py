@@ -1,7 +1,7 @@
 """Applies a fitted pipeline to one case, and keeps what scoring needs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any, TypeAlias
 
@@ -209,20 +209,17 @@ def collected(results: Iterable[CaseResult]) -> list[CaseResult]:
     return kept
 
 
-def prepare_case(
-    pipelines: list[Pipeline], case: Case, cache: Cache, fitted: Collection[str] = ()
-) -> tuple[str, ...]:
+def prepare_case(pipelines: list[Pipeline], case: Case, cache: Cache) -> tuple[str, ...]:
     """Put into the cache what comes before any learning, so that every fold can share it.
 
-    Steps that are `fitted` have done their learning. It returns the hashes of the scan's files, by
-    which its copies are found.
+    It returns the hashes of the scan's files, by which its copies are found.
     """
     hashes: list[str] = []
     for pipeline in pipelines:
         with caught():  # It is reported when that case is applied.
             plan = Plan.make(pipeline, case, cache)
             hashes = hashes or plan.opened.hashes()
-            learners = {step.name for step in pipeline.steps if step.stage.learns} - {*fitted}
+            learners = {step.name for step in pipeline.steps if step.stage.learns}
             shared = [
                 step.name
                 for step in pipeline.steps
@@ -234,3 +231,14 @@ def prepare_case(
                     for part in outputs.parts(name):
                         part.store(name)
     return tuple(hashes)
+
+
+def prepare_inputs(pipeline: Pipeline, learner: str, case: Case, cache: Cache) -> None:
+    """Put into the cache what a step learns from. The steps before it are fitted."""
+    with caught():  # It is reported when that case is learned from.
+        plan = Plan.make(pipeline, case, cache)
+        slots = plan.wiring.inputs.get(learner, {}).values()
+        for block in plan.blocks.of(slots):
+            outputs = Outputs(plan, block)
+            for name in plan.steps.keys() & slots:
+                outputs.store(name)

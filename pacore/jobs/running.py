@@ -23,6 +23,7 @@ from pacore.evaluation.applying import (
     apply_case,
     collected,
     prepare_case,
+    prepare_inputs,
     require_scorable,
 )
 from pacore.evaluation.copies import require_apart
@@ -183,19 +184,18 @@ def _execute(
 def _fit(
     pipeline: Pipeline, cases: Sequence[Case], groups: Mapping[str, str], workers: Workers
 ) -> Pipeline:
-    """Fitting is one task, so a cluster first shares out the slow steps between two that learn."""
+    """Fitting is one task, so a cluster first shares out the slow steps before each learner."""
     learn = partial(fitting.fit, cases=cases, groups=groups)
     admitted = [case for case in cases if pipeline.train.admits(case)]
-    learners: list[str] = []
-    slow = False
+    slow = learned = False
     for step in pipeline.steps if workers.share_work else ():
-        if step.stage.learns:
-            if slow:
-                (ready,) = workers.map("Fitting", partial(learn, before=step.name), [pipeline])
-                prepare = partial(prepare_case, [ready], fitted=tuple(learners))
-                workers.map("Preparing", prepare, admitted, lambda *_: ())
-            if step.stage.cross_fit:  # What follows it differs from group to group.
-                break
-            learners.append(step.name)
-        slow = bool(learners) and not step.stage.learns and (slow or not step.stage.cheap)
+        if step.stage.learns and slow:
+            earlier = partial(learn, before=step.name)
+            (ready,) = workers.map("Fitting", earlier, [pipeline]) if learned else [pipeline]
+            prepare = partial(prepare_inputs, ready, step.name)
+            workers.map("Preparing", prepare, admitted, lambda *_: None)
+        if step.stage.learns and step.stage.cross_fit:  # What follows differs from group to group.
+            break
+        learned |= step.stage.learns
+        slow = not step.stage.learns and (slow or not step.stage.cheap)
     return workers.map("Fitting", learn, [pipeline])[0]
