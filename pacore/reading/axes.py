@@ -2,8 +2,8 @@
 
 One principle decides. Programs drop and add axes of length 1, so the names are laid on the array in
 every way that differs only in such axes. A way counts if it agrees with the lengths that are known,
-and gives the long axes to the record (a trace for each element, or a picture) before any other.
-If those ways do not all mean the same, the user is asked.
+and keeps the record (a trace for each element, or a picture) as whole as any way does. If those
+ways do not all mean the same, the user is asked.
 """
 
 import json
@@ -23,7 +23,7 @@ Layout: TypeAlias = tuple[str | None, ...]
 
 #: Other names for the axes of the data types.
 _SAME_AS = {"transmit": "wavelength", "y": "frame"}
-#: The axes of a record. If only one of them is long, it is the first.
+#: The axes of a record. An array with room for only one of them has the first.
 _TRACES, _PICTURE = ("time", "element"), ("x", "z")
 #: The keys that only channel data have.
 _CHANNEL_KEYS = {"sampling_rate_hz", "pitch_mm", "ring_radius_mm", "element_positions_mm"}
@@ -45,6 +45,8 @@ def layout_of(shape: tuple[int, ...], known: Metadata, of_image: tuple[int, ...]
         sizes["wavelength"], sizes["element"] = np.atleast_2d(known.transmit_delays_s).shape[:2]
     if of_image is not None and of_image[1] in shape and shape != of_image[2:]:
         sizes.setdefault("wavelength", of_image[1])
+    elif of_image is not None and len(shape) < len(known.axes or ()):
+        sizes.setdefault("wavelength", 1)  # It lacks the image's bands, and states none itself.
     if isinstance(known.element_positions_mm, np.ndarray):
         sizes["element"] = len(known.element_positions_mm)
     if known.axes is not None:
@@ -79,12 +81,13 @@ def named_layout(
         return names
     record = [axis for axis in (*_TRACES, *_PICTURE) if axis in names]
     free = sum(size > 1 for size in shape) - (sizes.get("wavelength", 1) > 1)
-    needed = set() if companion else once & {"time", *_PICTURE}
+    needed = set(record[:free]) if companion else once & {"time", *_PICTURE}
     fits = [
         fit
         for fit in _pairings(shape, names)
-        if needed <= set(fit) and _agrees(shape, fit, sizes, long=record[:free])
+        if needed <= set(fit) and _agrees(shape, fit, sizes, long=once & {"time"})
     ]
+    fits = [fit for fit in fits if _agrees(shape, fit, sizes, long=record)] or fits
     if _meanings(shape, fits) != 1:
         lengths = "".join(f" Its {axis} has the length {size}." for axis, size in sizes.items())
         raise InputError(

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import pacore
 from pacore import InputError
-from pacore.reading.axes import inferred_layout, named_layout
+from pacore.reading.axes import inferred_layout, layout_of, named_layout
 
 
 def spelled(layout):
@@ -23,6 +23,7 @@ def spelled(layout):
         ((1, 4, 9, 1), "frame element time", {}, "frame element time -"),
         ((1, 4, 9, 1), "element time frame", {}, "- element time frame"),
         ((1, 2, 1, 5, 6), "frame wavelength z x", {"wavelength": 2}, "frame wavelength - z x"),
+        ((5, 1), "frame wavelength z x", {}, "z x"),
         ((5, 9), "frame time", {}, "frame time"),
         ((9,), "element time", {}, "time"),
     ],
@@ -39,6 +40,7 @@ def test_named_axes_fit_an_array_that_lost_or_gained_thin_ones(shape, axes, size
         ((4, 4), "z wavelength", "Name each once"),
         ((4, 5, 6), "z x", r"shape \(4, 5, 6\)"),
         ((9, 4, 2), "time element wavelength frame", "one name for each axis"),
+        ((1, 7, 1), "z x", "one name for each axis"),
         ((9,), "z x", "one name for each axis"),
     ],
 )
@@ -95,3 +97,9 @@ def test_any_stored_order_gives_the_same_image(tmp_path_factory, order, frames, 
         np.save(folder / f"{number}.npy", array)
         image = pacore.read(folder / f"{number}.npy", axes=axes, wavelengths_nm=[500, 600, 700])
         np.testing.assert_array_equal(image.values, values)
+
+
+def test_a_companion_without_the_images_bands_has_one():
+    known = pacore.Metadata(axes=("frame", "wavelength", "z", "x"))
+    assert spelled(layout_of((5, 6, 7), known, of_image=(5, 3, 6, 7))) == "frame z x"
+    assert spelled(layout_of((3, 6, 7), known, of_image=(5, 3, 6, 7))) == "wavelength z x"
