@@ -36,7 +36,7 @@ class _Window:
 #: For each index, the first window that the camera's bands allow is used.
 _FOR_SO2 = (
     _Window(520, 590, _BLOOD, 0.04),
-    _Window(480, 620, _BLOOD, 0.1),
+    _Window(480, 600, _BLOOD, 0.1),
     _Window(690, 830, (*_BLOOD, "water"), 0.15),
     _Window(450, 900, _BLOOD, 0.25),
 )

@@ -14,7 +14,8 @@ from pacore_plugins.common.optics.absorption import find_spectra
 _MOST_MISFIT = 0.05
 #: Pulses vary in proportion, and noise adds this share of the brightest wavelength to each.
 _NOISE = 0.1
-_CONTRASTS = np.geomspace(1 / 64, 64, 241)
+_CONTRASTS = np.geomspace(1 / 64, 64, 121)
+_ZEROS = np.linspace(-0.05, 0.05, 41)
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -28,9 +29,11 @@ class DyeInBlood:
     #: That mixture's fraction, and its signal over blood's.
     strongest: float
     contrast: float
+    #: What pure blood seems to hold of it, since it shades itself and so departs from the tables.
+    zero: float
 
     def __attrs_post_init__(self) -> None:
-        require_state(self, bands=(None, None), strongest=(), contrast=())
+        require_state(self, bands=(None, None), strongest=(), contrast=(), zero=())
         require_state(self, spectra=(3, self.bands.shape[1]))
 
     @classmethod
@@ -55,23 +58,39 @@ class DyeInBlood:
         blood /= blood.max()
         if not _misfit(pure, blood) < _MOST_MISFIT < _misfit(strongest, blood):
             return None
-        spectra = np.vstack([blood, strongest])
-        found = cls(bands=bands, spectra=spectra, strongest=float(fractions.max()), contrast=1.0)
-        errors = np.abs(found._fractions(values, _CONTRASTS) - fractions[:, None])
-        return attrs.evolve(found, contrast=float(_CONTRASTS[np.argmin(weights @ errors)]))
+        spectra, top = np.vstack([blood, strongest]), float(fractions.max())
+        # A sample's pixels are much alike, so some of them will do.
+        some = slice(None, None, 1 + len(values) // 1000)
+        dyed, rest = _amounts(amplitudes[some], spectra)[..., None]
+        errors = [
+            weights[some] @ abs(_mixed(dyed, rest, top, _CONTRASTS, zero) - fractions[some, None])
+            for zero in _ZEROS
+        ]
+        zero, contrast = np.unravel_index(np.argmin(errors), np.shape(errors))
+        return cls(
+            bands=bands,
+            spectra=spectra,
+            strongest=top,
+            contrast=float(_CONTRASTS[contrast]),
+            zero=float(_ZEROS[zero]),
+        )
 
     def __call__(self, values: Array) -> Array:
         """The fraction for each row."""
-        return self._fractions(values, np.array([self.contrast]))[:, 0]
+        dyed, blood = _amounts(_amplitudes(values, self.bands), self.spectra)
+        return _mixed(dyed, blood, self.strongest, self.contrast, self.zero)
 
-    def _fractions(self, values: Array, contrasts: Array) -> Array:
-        """`[row, contrast]`"""
-        amplitudes = _amplitudes(values, self.bands)
-        weighted = self.spectra / (amplitudes[:, None] + _NOISE) ** 2
-        amounts = np.linalg.solve(weighted @ self.spectra.T, weighted @ amplitudes[..., None])
-        # Beyond the strongest mixture there is less blood than it holds, so a negative amount.
-        dyed, blood = amounts[:, 2].clip(0) / contrasts, amounts[:, :2].sum(axis=1)
-        return np.asarray(self.strongest * dyed / np.maximum(dyed + blood, 1e-9)).clip(0, 1)
+
+def _amounts(amplitudes: Array, spectra: Array) -> Array:
+    """`[2, row]`: of the strongest mixture, and of blood, which is negative beyond that mixture."""
+    weighted = spectra / (amplitudes[:, None] + _NOISE) ** 2
+    hb, hbo2, dyed = np.linalg.solve(weighted @ spectra.T, weighted @ amplitudes[..., None]).T[0]
+    return np.array([dyed, hb + hbo2])
+
+
+def _mixed(dyed: Array, blood: Array, top: float, contrast: float | Array, zero: float) -> Array:
+    volume = (dyed - zero * blood).clip(0) / contrast
+    return np.asarray(top * volume / np.maximum(volume + blood, 1e-9)).clip(0, 1)
 
 
 def _amplitudes(values: Array, bands: Array) -> Array:

@@ -35,7 +35,8 @@ def sections(result: Result) -> Iterator[Section]:
         yield Section(
             title="Errors in the saturation",
             text="The mean absolute error of each vessel's median, in percentage points. Depth and "
-            "skin are shown for each method's full set of wavelengths.",
+            "skin are shown for each method's full set of wavelengths. A vessel with no answer "
+            "is left out.",
             figures=[_curves(axes), _scatter(fullest)],
             header=["by", "value", *fullest],
             rows=[
