@@ -188,7 +188,7 @@ def fitted_on(levels, random, **keys):
 def test_three_wavelengths_tell_dye_from_a_saturation_that_training_lacked(levels):
     random = np.random.default_rng(0)
     model = fitted_on(levels, random)
-    for level in (0, 0.5, 0.8):
+    for level in (0, 0.3, 0.5, max(levels)):
         found = [model(dyed(level, so2, random)).values.mean() for so2 in np.linspace(0.2, 1, 9)]
         assert np.abs(np.array(found) - level).mean() < 0.04
 

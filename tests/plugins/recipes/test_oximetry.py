@@ -134,12 +134,7 @@ def test_a_body_that_fades_with_depth_is_mapped_to_its_bottom():
 
 
 def test_a_gas_challenge_gives_its_known_difference_and_none_where_there_is_none():
-    data = {
-        "use": "gas-challenge",
-        "animals": 3,
-        "spread": 0.01,
-        "wavelengths_nm": [700, 760, 800, 840, 900],
-    }
+    data = {"use": "gas-challenge", "animals": 3, "spread": 0.01}
     compare = {"by": "treatment", "baseline_s": [0, 60], "response_s": [120, 180]}
     result = pacore.run("oximetry", set={"data": data, "compare": compare, **QUIET})
     found = result.table("groups").set_index(["quantity", "region"]).loc["so2"]
