@@ -105,15 +105,16 @@ def test_a_part_of_the_subject_is_not_disturbed_by_the_rest():
 def test_the_default_field_is_the_subject():
     data = scan(physics.disc(9 - 5j, 4) + physics.disc(14 - 3j, 1), pacore.ring_array(128, 40))
     grid = create("model-based")(data, pacore.default_grid(data)).grid
-    assert 2 < grid.x_mm[0] < 7 and 14.5 < grid.x_mm[-1] < 20
-    assert -12 < grid.z_mm[0] < -7 and -2.5 < grid.z_mm[-1] < 3
+    assert grid.x_mm[0] < 7 and grid.x_mm[-1] > 14.5 and grid.z_mm[0] < -7 and grid.z_mm[-1] > -2.5
+    assert max(np.ptp(grid.x_mm), np.ptp(grid.z_mm)) < 22  # The array's own field is 57 mm.
 
 
-@pytest.mark.parametrize("views", [48, 256])
-def test_the_default_field_holds_a_hair_far_from_the_body(views):
-    data = scan(physics.disc(0j, 5) + physics.disc(12 + 5j, 0.2), pacore.ring_array(views, 40))
+@pytest.mark.parametrize(("views", "width_mm", "pressure"), [(48, 0.2, 1), (256, 1.5, 0.02)])
+def test_the_default_field_holds_a_small_or_faint_source_far_out(views, width_mm, pressure):
+    spheres = physics.disc(0j, 5) + physics.disc(12 + 5j, width_mm, pressure)
+    data = scan(spheres, pacore.ring_array(views, 40))
     grid = create("fbp")(data, pacore.default_grid(data)).grid
-    assert 12.5 < grid.x_mm[-1] < 16 and grid.x_mm[0] > -9
+    assert grid.x_mm[-1] > 13 and np.ptp(grid.x_mm) < 30
 
 
 def test_a_response_of_gains_alone_leaves_the_phase_to_be_found():

@@ -19,6 +19,8 @@ _CELLS = 64
 _VISIBLE, _DISTURBING = 0.04, 0.2
 #: Clutter reaches this many times its median. Beyond that share of the strongest, it may hide all.
 _CLEAR, _MOST_CLUTTER = 5, 0.4
+#: Views may agree on an artefact that is fainter than this, if the data have no noise.
+_FAINTEST, _TAIL_STEPS = 0.003, 41
 _NOISE_TRACES, _NOISE_BLOCK = 16, 16
 
 
@@ -108,18 +110,20 @@ def boxes_mm(picture: Array, grid: Grid, *, is_enclosed: bool) -> Array:
     return np.array(found_mm)
 
 
-def bright_mm(record: Array, hearing: Hearing) -> Array:
-    """`[pixel, xz]`: the bright places on whose sign the views agree, as they do on no streak.
+def agreed_mm(record: Array, hearing: Hearing) -> Array:
+    """`[pixel, xz]`: the places on whose sign the views agree, as they do on no streak.
 
-    They include sources that are too small to show in a rough picture.
+    They include sources that are too small or too faint to show in a rough picture.
     """
-    from scipy import special
+    from scipy import ndimage, special
 
     arcs, filtered = hearing.arcs, hearing.filtered([record])
+    # The long tails of a strong source would decide every sign.
+    filtered -= ndimage.uniform_filter1d(filtered, _TAIL_STEPS, axis=1)
     picture, votes = (arcs.backproject(y, arcs.blank(1)) for y in (filtered, np.sign(filtered)))
     voters = np.count_nonzero(record.any(axis=1))
     by_chance = np.sqrt(voters * special.chdtri(1, FALSE_ALARM_RATE / votes.size))
-    found = (votes > min(by_chance, 0.9 * voters)) & (picture > _DISTURBING * picture.max())
+    found = (votes > min(by_chance, 0.9 * voters)) & (picture > _FAINTEST * picture.max())
     rows, columns = np.nonzero(found[..., 0])
     return np.column_stack([hearing.grid.x_mm[columns], hearing.grid.z_mm[rows]])
 

@@ -17,7 +17,7 @@ from pacore_plugins.common.tomography.views import Views
 #: The search for the subject has between so many pixels across the field.
 _FEWEST_PIXELS, _MOST_PIXELS = 128, 752
 #: Small sources are sought on so many pixels, and shown with this share of the field about them.
-_CLOSER_PIXELS, _SPARE = 382, 0.02
+_CLOSER_PIXELS, _SPARE = 382, 0.03
 _ROUGH_VARIATION, _ROUGH_ITERATIONS = 0.05, 12
 
 
@@ -79,7 +79,10 @@ def surveyed(
         fine = Hearing(
             data, covering(field_mm[None], np.ptp(field_mm[0]) / _CLOSER_PIXELS), phase_deg
         )
-        places_mm, spare_mm = subject.bright_mm(strongest, fine), _SPARE * np.ptp(field_mm[0])
+        # The sum has the least noise, unless the subject moves.
+        probed = [strongest, np.sum(records, axis=0)] if pools else records
+        places_mm = np.vstack([subject.agreed_mm(each, fine) for each in probed])
+        spare_mm = _SPARE * np.ptp(field_mm[0])
         edges_mm = np.vstack([subject_mm.T, places_mm - spare_mm, places_mm + spare_mm])
         subject_mm = np.array([edges_mm.min(axis=0), edges_mm.max(axis=0)]).clip(*field_mm.T).T
     return Findings(
