@@ -11,6 +11,7 @@ from pacore.base.checks import Array
 from pacore.base.errors import InputError
 from pacore.data.frames import Frames
 from pacore.data.grid import Grid
+from pacore.data.shown import Shown, counted, listed
 
 _ALL = slice(None)
 #: A rectangle holds the pixel centres that lie on its edge. The margin is rounded off elsewhere.
@@ -118,7 +119,7 @@ class Canvas:
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Regions:
+class Regions(Shown):
     """What a `truth`, `mask` or `regions` file holds. Outlines may overlap."""
 
     outlines: tuple[Outline, ...] = attrs.field(default=(), converter=tuple[Outline, ...])
@@ -133,6 +134,11 @@ class Regions:
     shape: tuple[int, int] | None = None
     #: Where they come from, for messages.
     name: str = "the regions"
+
+    def _facts(self) -> dict[str, str | None]:
+        drawn = counted({"outline": len(self.outlines)})
+        held = drawn if self.picture is None else f"a label image of shape {self.picture.shape}"
+        return {"Names": listed(self.classes), "Holds": held}
 
     @property
     def has_planes(self) -> bool:

@@ -13,11 +13,13 @@ from pacore.base.errors import InputError, located
 from pacore.data.axes import Part, as_index
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image
+from pacore.data.regions import Regions
 from pacore.data.shown import Shown
 from pacore.reading.blocks import Block
 from pacore.reading.keys import metadata_from
 from pacore.reading.open_scan import OpenScan
 from pacore.reading.opening import reading
+from pacore.reading.truth import read_truth
 
 _MAP_ABOVE_BYTES = 64_000_000
 
@@ -60,6 +62,10 @@ class LazyData(Shown):
                 return typed(block.frames)
         return self._source.read(block, np.asarray(self._bands)[parts["wavelength"]].tolist())
 
+    def read_regions(self, path: str | Path) -> Regions:
+        """As `pacore.read_regions`, with a label map laid on this scan as a run would lay it."""
+        return read_truth(Path(path), self._source)
+
     def _whole(self) -> Any:
         source = self._source
         is_large = source.header.values.nbytes > _MAP_ABOVE_BYTES
@@ -74,7 +80,7 @@ class LazyData(Shown):
         return {"File": Path(self._source.name).name} | self.header._facts()
 
 
-check_methods(LazyData, "take")
+check_methods(LazyData, "take", "read_regions")
 
 
 def _is_within(part: slice | Array, size: int) -> bool:

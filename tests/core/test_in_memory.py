@@ -101,3 +101,10 @@ def test_scikit_learn_takes_a_classifier_for_its_own():
     assert search.fit(rows, labels).best_params_ == {"memorise": False}
     checks = check_estimator(pacore.SklearnClassifier("lda"), on_fail=None, on_skip=None)
     assert [(c["check_name"], c["exception"]) for c in checks if c["status"] == "failed"] == []
+
+
+def test_one_image_cannot_lie_on_both_sides_of_a_split():
+    frame = manifest(2).assign(split=["train", "train", "test", "test"])
+    frame["file"] = [image("red"), image("blue"), image("red"), image("blue", 1)]
+    with pytest.raises(pacore.InputError, match="both train and test"):
+        pacore.run(PIPELINE, frame)

@@ -12,6 +12,7 @@ from pacore_napari.display import label_colours, placement
 from pacore_napari.stacks import Stack
 from pacore_napari.study import REGIONS, TRUTH
 
+TOOLS = {"Freehand": "add_polygon_lasso", "Polygon": "add_polygon", "Ellipse": "add_ellipse"}
 _MOST_CLASSES = 255
 _EDGE = "#ffe14d"
 
@@ -43,6 +44,10 @@ class Marking:
     @property
     def painted(self) -> Array | None:
         return self._layers[TRUTH].data if TRUTH in self._layers else None
+
+    @property
+    def is_drawing(self) -> bool:
+        return REGIONS in self._layers and self._layers[REGIONS].mode in TOOLS.values()
 
     @property
     def colours(self) -> dict[str, str]:

@@ -109,7 +109,9 @@ def _marks(case: Case, ground: Stack, scan: pacore.LazyData | None) -> dict[str,
         try:
             path = marks_file(case, column)
             found[column] = (
-                marks.outlines_of(pacore.read_regions(path), ground, usual) if path else []
+                marks.outlines_of((scan or pacore).read_regions(path), ground, usual)
+                if path
+                else []
             )
         except InputError as error:
             pacore.note(str(error))

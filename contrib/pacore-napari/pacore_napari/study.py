@@ -81,15 +81,17 @@ class Study:
             raise InputError("The scan of this case was not found. Open its file to mark it.")
         manifest = self.manifest or file_of(case).parent / MANIFEST
         listed = pacore.list_cases(manifest) if manifest.exists() else []
+        row = _row_of(case, listed)
+        others = [each for number, each in enumerate(listed) if number != row]
         files: dict[str, Any] = {}
         for column, regions in marks.items():
-            files[column] = path = _free_name(case, column) if regions.outlines else None
+            files[column] = path = _free_name(case, column, others) if regions.outlines else None
             if path:
                 manifests.replace(path, _writer(regions))
         cells = {
             column: _relative(path, manifest) if path else "" for column, path in files.items()
         }
-        if (row := _row_of(case, listed)) is None:
+        if row is None:
             keys = {key: text for key in self.keys if (text := _cell(self.keys[key], manifest))}
             cells = {"file": _relative(file_of(case), manifest), **keys, **cells}
         manifests.enter(manifest, row, cells)
@@ -123,9 +125,11 @@ def _row_of(case: Case, listed: Sequence[Case]) -> int | None:
     return next((row for row in rows if listed[row].id == case.id), rows[0] if rows else None)
 
 
-def _free_name(case: Case, column: str) -> Path:
-    """No file is replaced but the one that was saved for this case before."""
+def _free_name(case: Case, column: str, others: Sequence[Case]) -> Path:
+    """No file is replaced but the one that was saved for this case before, and for no other."""
     own = marks_file(case, column)
+    if own and any(own.samefile(marks_file(each, column) or ".") for each in others):
+        own = None
     endings = (f"-{number}" * (number > 1) for number in count(1))
     paths = (file_of(case).with_name(f"{case.id}-{column}{ending}.geojson") for ending in endings)
     return next(path for path in paths if not path.exists() or (own and own.samefile(path)))

@@ -3,6 +3,7 @@
 import gc
 import tomllib
 import tracemalloc
+import typing
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 import pacore
 from pacore.plugin import registry
+from pacore_napari.panels.controls import control
 from pacore_napari.window import Window
 
 CUBE = {"axes": ["wavelength", "z", "x"], "wavelengths_nm": [700, 750, 800], "pixel_mm": 0.5}
@@ -103,9 +105,9 @@ def test_anyones_plugin_gets_controls(user):
     tune = user.goes_to(user.window.tune)
     tune.choose(Path("mine.toml"))
     user.wait()
-    control = tune.controls["brightest.level"]
-    assert (user.sees("brightest").sum(), control.widget.toolTip()[:9]) == (2400, "The least")
-    control.slider.setValue(350)
+    level = tune.controls["brightest.level"]
+    assert (user.sees("brightest").sum(), level.widget.toolTip()[:9]) == (2400, "The least")
+    level.slider.setValue(350)
     user.wait()
     assert user.sees("brightest").sum() == 0
     user.presses("PageDown")
@@ -126,6 +128,39 @@ def test_one_key_saves_the_marks_and_opens_the_next_case(user):
     assert painted[15, 35:45].all()
     assert np.array_equal(user.layers["classes"].data, painted)
     assert not user.window.session.marking.changed
+
+
+def test_freehand_regions_are_named_renamed_and_spare_a_shared_file(user):
+    mark = study(user)
+    user.types(mark.name, "left")
+    user.clicks(mark.tools["Freehand"])
+    for name, x_mm in (("left", 2), ("right", 16)):
+        user.types(mark.name, name)
+        user.drags(*[(z, x_mm + x) for z, x in ((4, 0), (4, 5), (7, 5), (9, 5), (9, 0), (6, 0))])
+    user.clicks(mark.save)
+    assert pacore.read_regions("a-regions.geojson").classes == ("left", "right")
+
+    Path("study.csv").write_text("file,regions\na.npy,a-regions.geojson\nb.npy,a-regions.geojson")
+    user.opens("study.csv", **CUBE)
+    user.clicks(mark.select)
+    user.drags((6, 18))
+    user.types(mark.name, "spot")
+    user.clicks(mark.rename)
+    user.clicks(mark.save)
+    saved = [pacore.read_regions(c.companions["regions"]) for c in pacore.list_cases("study.csv")]
+    assert [each.classes for each in saved] == [("left", "spot"), ("left", "right")]
+
+
+def test_the_controls_of_every_recipe_say_what_it_says(user):
+    for name, path in pacore.recipes().items():
+        for table in tomllib.loads(path.read_text("utf-8")).get("step", []):
+            described, stage = pacore.describe(table["use"]), pacore.create(table["use"])
+            kinds = typing.get_type_hints(type(stage))
+            for each in described.parameters:
+                value = getattr(stage, each.name)
+                made = control(each.name, kinds[each.name], value, each.ends, print)
+                stated = {} if made.get() is None else {each.name: made.get()}
+                assert getattr(pacore.create(table["use"], **stated), each.name) == value, name
 
 
 def test_unsaved_marks_are_never_dropped_without_asking(user):

@@ -49,7 +49,15 @@ def test_a_repr_has_sizes_and_units():
         "z 5 to 7 mm, x -1 to 1 mm; frames at 0 to 0.5 s; y 2 to 3 mm>"
     )
     case = pacore.Case(id=HOSTILE, data=lambda: IMAGE, label="two\nlines")
-    for each in (GRID, Rows.of(IMAGE), case, pacore.Scan.of(IMAGE), pacore.load("oximetry")):
+    regions = pacore.Regions(picture=np.ones((90, 90), int), classes=[HOSTILE])
+    for each in (
+        regions,
+        GRID,
+        Rows.of(IMAGE),
+        case,
+        pacore.Scan.of(IMAGE),
+        pacore.load("oximetry"),
+    ):
         assert re.fullmatch(r"<\w+: .{20,200}>", repr(each))
         assert "<script>" not in each._repr_html_()
 

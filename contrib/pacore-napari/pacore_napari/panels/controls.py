@@ -45,7 +45,7 @@ def control(
     text = QLineEdit(_written(value), placeholderText="automatic")
     text.editingFinished.connect(changed)
     kinds = {kind, *get_args(kind)} if get_origin(kind) not in (tuple, dict) else set()
-    if not (ends and kinds & {int, float}):
+    if not (ends and np.isfinite(ends).all() and kinds & {int, float}):
         return Control(text, lambda: _read(name, text.text()), text)
     marks = _marks(*ends, whole=float not in kinds)
     slider = QSlider(Qt.Orientation.Horizontal, maximum=len(marks) - 1)

@@ -6,12 +6,11 @@ from qtpy.QtWidgets import QLineEdit
 
 from pacore import InputError
 from pacore_napari import widgets
+from pacore_napari.marking import TOOLS
 from pacore_napari.panels.brushes import Brushes
 from pacore_napari.session import Session
 from pacore_napari.study import REGIONS
 from pacore_napari.widgets import button, label, row
-
-_TOOLS = {"Freehand": "add_polygon_lasso", "Polygon": "add_polygon", "Ellipse": "add_ellipse"}
 
 
 class Mark:
@@ -19,7 +18,7 @@ class Mark:
         self._session = session
         self.name = QLineEdit(placeholderText="A region, such as spleen")
         self.tools = {
-            text: button(session, text, partial(self._draw, mode)) for text, mode in _TOOLS.items()
+            text: button(session, text, partial(self._draw, mode)) for text, mode in TOOLS.items()
         }
         self.select = button(
             session,
@@ -30,6 +29,7 @@ class Mark:
         self.rename = button(
             session, "Rename", lambda: session.require()[1].rename_chosen(self._name())
         )
+        self.name.textEdited.connect(self._retitle)
         self.brushes = Brushes(session)
         self.save = button(session, "Save the marks", session.save)
         self.widget = widgets.column(
@@ -44,6 +44,12 @@ class Mark:
             None,
             margin=6,
         )
+
+    def _retitle(self, name: str) -> None:
+        """With a tool in hand, the next shape takes the name that is typed now."""
+        marking = self._session.marking
+        if marking and marking.is_drawing and name.strip():
+            marking.name_next_region(name.strip())
 
     def _name(self) -> str:
         if not (name := str(self.name.text()).strip()):

@@ -42,6 +42,7 @@ class Tune:
         #: What the controls said when they were made, and the changes that held by then.
         self._initial: dict[str, Any] = {}
         self._kept: dict[str, Any] = {}
+        self._asked: dict[str, Any] = {}
         self.recipes.activated.connect(lambda index: self.choose(self.recipes.itemData(index)))
         session.switched.connect(self._switch)
 
@@ -143,14 +144,15 @@ class Tune:
             for each in described.parameters:
                 value, tip = getattr(step.stage, each.name), f"{each.help} ({each.type})".strip()
                 add(f"{step.name}.{each.name}", each.name, tip, kinds[each.name], value, each.ends)
-        self._kept = self._changes
+        self._kept = self._asked = self._changes
         self._form.setWidget(holder)
         self._show_choice()
 
     def _changed(self) -> None:
         now = {address: each.get() for address, each in self.controls.items()}
         changes = self._kept | {key: now[key] for key in now if now[key] != self._initial[key]}
-        if self._recipe:
+        if self._recipe and changes != self._asked:  # A field also speaks when it is merely left.
+            self._asked = changes
             self._try(attrs.evolve(self._recipe, changes=changes), is_new=False)
 
     def _open(self) -> None:
