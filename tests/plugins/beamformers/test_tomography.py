@@ -144,7 +144,7 @@ def test_the_stated_noise_is_that_of_the_image():
 
 @both
 def test_bad_input_is_refused(name):
-    with pytest.raises(InputError, match="pulse-echo. Use `das`"):
+    with pytest.raises(InputError, match="these data are pulse-echo"):
         create(name)(scan(transmit_angles_deg=[0]), GRID)
     with pytest.raises(InputError, match="outside the record"):
         create(name)(scan(), Grid(x_mm=GRID.x_mm + 100, z_mm=GRID.z_mm))

@@ -76,15 +76,9 @@ def surveyed(
     ends_mm = np.clip(found_mm, field_mm[:, :1], field_mm[:, 1:])
     subject_mm, sources_mm = np.stack([ends_mm[..., 0].min(axis=0), ends_mm[..., 1].max(axis=0)], 2)
     if for_field and enclosed:
-        fine = Hearing(
-            data, covering(field_mm[None], np.ptp(field_mm[0]) / _CLOSER_PIXELS), phase_deg
-        )
         # The sum has the least noise, unless the subject moves.
         probed = [strongest, np.sum(records, axis=0)] if pools else records
-        places_mm = np.vstack([subject.agreed_mm(each, fine) for each in probed])
-        spare_mm = _SPARE * np.ptp(field_mm[0])
-        edges_mm = np.vstack([subject_mm.T, places_mm - spare_mm, places_mm + spare_mm])
-        subject_mm = np.array([edges_mm.min(axis=0), edges_mm.max(axis=0)]).clip(*field_mm.T).T
+        subject_mm = _with_faint_sources(subject_mm, data, probed, phase_deg)
     return Findings(
         phase_deg=phase_deg,
         is_phase_estimated=is_phase_estimated,
@@ -95,6 +89,17 @@ def surveyed(
         noise_share=_over_typical(noise, picture[spans(hearing.grid, sources_mm)]),
         faulty=faulty,
     )
+
+
+def _with_faint_sources(
+    subject_mm: Array, data: ChannelData, records: list[Array], phase_deg: float
+) -> Array:
+    field_mm = box_mm(default_grid(data))
+    side_mm = np.ptp(field_mm[0])
+    hearing = Hearing(data, covering(field_mm[None], side_mm / _CLOSER_PIXELS), phase_deg)
+    places_mm = np.vstack([subject.agreed_mm(record, hearing) for record in records])
+    edges_mm = np.vstack([subject_mm.T, places_mm - _SPARE * side_mm, places_mm + _SPARE * side_mm])
+    return np.array([edges_mm.min(axis=0), edges_mm.max(axis=0)]).clip(*field_mm.T).T
 
 
 def search_grid(data: ChannelData, usual_mm: float) -> Grid:
