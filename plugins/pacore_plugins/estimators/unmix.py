@@ -107,14 +107,15 @@ class Unmix(Unmixer):
         shows_light = self.shows_light
         if shows_light is None:
             shows_light = self.survey([{"features": features, "envelope": image}]).shows_light
-        if spectra.shape[1] < LEAST_WAVELENGTHS:
+        correction = self._correction(features, spectra)
+        if not correction.can_tell:
             note(
                 f"It takes {LEAST_WAVELENGTHS} wavelengths to tell the light's colour from the "
                 "saturation. These values are not corrected, and their intervals allow for that."
             )
         elif shows_light:
             note("The light was found from how the image fades with depth.")
-        found = self._correction(features, spectra)(features, known, image if shows_light else None)
+        found = correction(features, known, image if shows_light else None)
         if found.melanin:
             note(
                 "look like melanin rather than blood, and have no saturation.", pixels=found.melanin

@@ -27,10 +27,11 @@ class Amplitude(Preprocessor):
     found: _Kind | None = fitted()
 
     def survey(self, blocks: Iterable[Mapping[str, Any]]) -> Self:
-        image = next(iter(blocks))["image"]
+        image = _blanked(next(iter(blocks))["image"])
         return attrs.evolve(self, found=_kind(image)) if image.kind == "raw" else self
 
     def __call__(self, image: Image) -> Image:
+        image = _blanked(image)
         if image.kind == "raw":
             image = attrs.evolve(image, kind=self.found or _kind(image))
         if image.kind not in ("rf", "envelope", "pressure"):
@@ -40,6 +41,14 @@ class Amplitude(Preprocessor):
                 + (_FOR_CAMERAS if image.kind in ("reflectance", "absorbance") else remedy)
             )
         return Envelope()(image) if image.kind == "rf" else image
+
+
+def _blanked(image: Image) -> Image:
+    """With NaN for the value that stands for a missing one, which would pass for a signal."""
+    if image.no_data is None:
+        return image
+    values = np.where(image.values == image.no_data, np.nan, image.values)
+    return attrs.evolve(image, values=values, no_data=None)
 
 
 def _kind(image: Image) -> _Kind:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import pacore
 from pacore import Features, InputError, create
+from pacore.testing import checks
 from pacore_plugins.common.optics.absorption import absorption_per_cm
 from pacore_plugins.common.optics.fading import Fading
 from tests.plugins.estimators.diffusion import NM, phantom
@@ -135,7 +136,8 @@ def test_any_rows_lie_in_their_intervals_or_have_no_answer(seed, count, placed):
     found = CORRECTED(features)
     answered = np.isfinite(found.values[:, 0])
     assert not answered[~np.isfinite(values).all(axis=1)].any()
-    assert answered[(np.abs(values - values[:, :1]) < 0.03 * values[:, :1]).all(axis=1)].all()
+    even = np.isclose(values, values[:, :1], rtol=0.03, atol=0).all(axis=1)
+    assert answered[even & (values[:, 0] > 0)].all()
     assert ((found.low <= found.values) & (found.values <= found.high))[answered].all()
     assert (found.low[answered, 0] >= 0).all() and (found.high[answered, 0] <= 1).all()
 
@@ -182,3 +184,8 @@ def test_measured_arteries_come_closer_to_the_pulse_oximeter(real_data):
         spectra = table(values[used], stored["wavelength_nm"][:bands])
         errors = [stage(spectra).values[:, 0] - truth[used] for stage in (LINEAR, CORRECTED)]
         np.testing.assert_allclose(100 * np.nanmean(np.abs(errors), axis=1), expected, atol=1)
+
+
+@pytest.mark.parametrize("check", checks("unmix", first="so2", fluence="tissue"), ids=str)
+def test_contract(check):
+    check()

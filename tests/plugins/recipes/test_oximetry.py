@@ -151,3 +151,14 @@ def test_the_study_reports_by_depth_skin_and_wavelengths():
     assert not result.failures and len(result.methods) == 4
     page = (result.out / "report.html").read_text("utf-8")
     assert all(f">{word}<" in page for word in ("depth (mm)", "dark", "wavelengths"))
+
+
+def test_missing_values_and_a_lost_wavelength_give_no_saturation():
+    image, vessels = diffusion.phantom(1)
+    model, values = pacore.load("oximetry"), image.values.copy()
+    values[..., :3] = -9999
+    found = saturation(model(attrs.evolve(image, values=values, kind="raw", no_data=-9999)))
+    assert np.isnan(found[:, :3]).all()
+    assert np.median(found[vessels[2][0]]) == pytest.approx(vessels[2][1], abs=0.05)
+    lost = attrs.evolve(image, values=image.values * (image.wavelengths_nm != 760)[:, None, None])
+    assert np.isnan(saturation(model(lost))).all()

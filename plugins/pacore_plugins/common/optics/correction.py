@@ -45,6 +45,11 @@ class Correction:
         priors = _priors(tuple(nm.tolist()), tuple(spectra_per_cm.ravel().tolist()))
         return cls(priors, np.linalg.pinv(spectra_per_cm).T.astype(np.float32))
 
+    @property
+    def can_tell(self) -> bool:
+        """Whether there are enough wavelengths to correct anything."""
+        return len(set(self.priors.nm.tolist())) >= LEAST_WAVELENGTHS
+
     def __call__(self, features: Features, known: Array, image: Image | None) -> Corrected:
         """`image` is what the features were taken from, if its fading shows the light."""
         rows, found = features.rows, np.full((4, len(known)), np.nan, np.float32)
@@ -56,6 +61,9 @@ class Correction:
             np.divide(features.values, scale, out=values, casting="same_kind")
             brightness = values @ np.ones(values.shape[1], np.float32)
             known = known & (brightness > 0)
+            for part in map(rows.in_frame, range(rows.frames if rows.shape else 0)):
+                # A wavelength that is zero throughout a frame was lost.
+                known[part] &= bool((known[part].astype(np.float32) @ (values[part] != 0)).all())
             if rows.grid is None:
                 self._alone(values, found)
                 found[:, ~known] = np.nan
@@ -77,7 +85,7 @@ class Correction:
         """In the features' unit over `unit`, if they are this image's own pixels."""
         rows, nm, own_nm = features.rows, self.priors.nm, image.wavelengths_nm
         fits = (rows.frames, rows.shape) == (len(image.values), image.values.shape[2:])
-        if not fits or own_nm is None or image.grid is None or len(nm) < LEAST_WAVELENGTHS:
+        if not fits or own_nm is None or image.grid is None or not self.can_tell:
             return None
         pressure = image.values[frame, np.abs(own_nm - nm[:, None]).argmin(axis=1)]
         pressure = np.abs(pressure) if np.iscomplexobj(pressure) else pressure
@@ -133,8 +141,7 @@ class Correction:
         """The factors that take each spectrum's colouring out, then so2, low, high and melanin."""
         from pacore_plugins.common.optics.posterior import posterior
 
-        priors, bands = self.priors, len(spectra)
-        can_tell = bands >= LEAST_WAVELENGTHS
+        priors, bands, can_tell = self.priors, len(spectra), self.can_tell
         found = np.empty((bands + 4, spectra.shape[1]), np.float32)
         logs = seen = np.log(spectra)
         if light is None or sensitivity is None:
