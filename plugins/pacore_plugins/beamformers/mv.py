@@ -4,13 +4,12 @@ from functools import partial
 from typing import Any
 
 import attrs
-import numpy as np
 
 from pacore import Array, Beamformer, ChannelData, Grid, Image, InputError, between, kernel
 from pacore_plugins.common.acoustics.adaptive import combined
 from pacore_plugins.common.acoustics.arrays import in_order
 from pacore_plugins.common.acoustics.sampling import SILENT
-from pacore_plugins.common.lanes import WIDTH, if_less, load, splat, sqrt, store
+from pacore_plugins.common.lanes import WIDTH, aligned_zeros, if_less, load, splat, sqrt, store
 
 
 @attrs.frozen(kw_only=True)
@@ -33,7 +32,7 @@ class Mv(Beamformer):
         length = self.subarray or max(1, elements // 4)
         if length > elements:
             raise InputError(f"subarray is {length}, and the array has {elements} elements.")
-        combine = partial(_capon, length, self.loading)
+        combine = partial(_combine, length, self.loading)
         return combined(in_order(data, "a subarray"), grid, combine, analytic=True, by_element=True)
 
 
@@ -100,12 +99,15 @@ def _factorise(system: Array) -> None:
             _put(system, row, column, (rest[0] * scale, rest[1] * scale))
 
 
+def _combine(length: int, loading: float, tile: Array, result: Array) -> None:
+    signals = aligned_zeros(tile.shape[2], 1, 2, WIDTH)
+    _capon(loading, signals, aligned_zeros(length + 2, length, 2, WIDTH), tile, result)
+
+
 @kernel()
-def _capon(length: int, loading: float, tile: Array, result: Array) -> None:
+def _capon(loading: float, signals: Array, system: Array, tile: Array, result: Array) -> None:
     """With R = CCᴴ and m the mean subarray, the output is `(C⁻¹1)ᴴ(C⁻¹m) / |C⁻¹1|²`."""
-    elements, zero = tile.shape[2], splat(0)
-    signals = np.empty((elements, 1, 2, WIDTH), np.float32)
-    system = np.empty((length + 2, length, 2, WIDTH), np.float32)
+    elements, length, zero = len(signals), system.shape[1], splat(0)
     for row in range(tile.shape[1]):
         for slot in range(elements):
             _put(signals, slot, 0, (load(tile, (0, row, slot, 0)), load(tile, (1, row, slot, 0))))

@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, Image, InputError, Preprocessor
-from pacore_plugins.common.acoustics.sampling import hilbert
+from pacore_plugins.common.acoustics.sampling import hilbert, without_offset
 
 _REMEDY = "Put an `analytic` step before the beamformer."
 
@@ -28,8 +28,12 @@ class Envelope(Preprocessor):
         for index in np.ndindex(values.shape[:2]):
             lines = image.values[index].T.astype(np.float32)
             known = np.isfinite(lines)
-            quadrature = hilbert(np.where(known, lines, 0))
-            values[index] = np.where(known, np.hypot(lines, quadrature), np.nan).T
+            lines[~known] = 0
+            if (
+                image.noise_peak is None
+            ):  # No beamformer made it, so it may be a digitiser's counts.
+                lines = without_offset(lines)
+            values[index] = np.where(known, np.hypot(lines, hilbert(lines)), np.nan).T
         return attrs.evolve(image, values=values, kind="envelope")
 
 

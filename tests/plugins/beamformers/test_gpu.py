@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,18 @@ def compare_with_the_oracle():
     oracle.assert_close(form("das", analytic), oracle.delayed(analytic, grid).sum(axis=-1))
     oracle.assert_close(form("das", **windowed), on_cpu[0, 0])
     oracle.assert_close(form("m-slsc", **kernel), oracle.slsc(data, grid, [3, 2, 1], 5))
+
+    # Focused beams, each with its own clock, and a second slice.
+    row_mm = pacore.linear_array(5, 0.2)
+    delays_s = [-np.linalg.norm(row_mm - [x_mm, 0, 0.5], axis=1) / 1540e3 for x_mm in (-0.2, 0.3)]
+    data = oracle.noise(
+        row_mm, 96, shots=2, transmit_delays_s=delays_s, start_time_s=[-4e-7, -6e-7]
+    )
+    volume = partial(pacore.create("das").slices, np.array([0, 0.1]), data, grid)
+    with pacore.using_device("cuda"):
+        on_gpu = volume().values
+    assert on_gpu.any()
+    oracle.assert_close(on_gpu, volume().values)
 
     # More elements than a block has threads, every other row, and the record's end.
     data = oracle.noise(pacore.linear_array(131, 0.01), 40)

@@ -209,6 +209,17 @@ def test_the_vessels_under_a_sparse_array(real_data):
     assert brightest_mm(volume) == pytest.approx((-3.4, 10.7, -2.6), abs=0.31)
 
 
+def test_a_raster_of_unsigned_counts_gives_its_envelope(tmp_path):
+    late = np.arange(200) - 120
+    counts = np.full((4, 5, 200), 2048.0)
+    counts[1, 3] += 500 * np.cos(late) * np.exp(-(late**2) / 60)
+    np.save(path := tmp_path / "raster.npy", counts.astype(np.uint16))
+    raster = pacore.read(path, axes=["y", "x", "time"], sampling_rate_hz=154e6, pixel_mm=0.02)
+    volume = pacore.load("image")(raster)["envelope"]
+    assert brightest_mm(volume) == pytest.approx((0.06, 0.02, 1.2), abs=0.011)
+    assert volume.values.max() == pytest.approx(500, rel=0.02) and not volume.values[0].any()
+
+
 def test_the_holes_in_a_measured_raster(real_data):
     data = pacore.read(
         real_data / "ultrasound/raster_3d/PlaneScan3D_PlexiAluFBH.mat",

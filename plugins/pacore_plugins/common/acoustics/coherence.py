@@ -10,7 +10,7 @@ import numpy as np
 from pacore import Array, ChannelData, Grid, InputError, require_memory
 from pacore_plugins.common.acoustics.coherence_kernel import AT_ONCE, SPARE, correlate
 from pacore_plugins.common.acoustics.delays import Delays
-from pacore_plugins.common.acoustics.sampling import Sampling, centred
+from pacore_plugins.common.acoustics.sampling import Sampling, without_offset
 from pacore_plugins.common.acoustics.signals import Fill, Signals
 from pacore_plugins.common.acoustics.tiles import Scratch, Span
 from pacore_plugins.common.lanes import WIDTH
@@ -52,16 +52,7 @@ def sample_depth_mm(data: ChannelData, sampling: Sampling) -> float:
 
 def coherent_signals(shots: Array, sampling: Sampling, delays: Delays) -> Signals:
     """The RF of each transmit, without offsets, which would look perfectly coherent."""
-    return Signals(shots, sampling, delays, _without_offset)
-
-
-def _without_offset(signal: Array, _transmit: int) -> Array:
-    """Means that signal or chance explain are left."""
-    traces = np.ascontiguousarray(signal.real)
-    power = np.vecdot(traces, traces) / traces.shape[1]
-    offset = traces.mean(axis=1) ** 2 > np.clip(25 / traces.shape[1], 0.1, 0.6) * power
-    traces[offset] = centred(traces[offset])
-    return traces
+    return Signals(shots, sampling, delays, lambda signal, _: without_offset(signal.real))
 
 
 class Coherence:

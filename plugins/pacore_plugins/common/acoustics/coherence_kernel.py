@@ -53,6 +53,11 @@ def _shares(sums: Any, upper: Array, at: int, scales: Array, other: int) -> Any:
 
 
 @kernel(forceinline=True)
+def _add(totals: Array, at: int, value: Any) -> None:
+    store(totals, (at,), load(totals, (at,)) + value)
+
+
+@kernel(forceinline=True)
 def _dot(a: Any, b: Any) -> Any:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3] + a[4] * b[4]
 
@@ -84,7 +89,7 @@ def _add_lags(
 ) -> None:
     """Add the weighted correlations of all pairs to the totals of a group of windows."""
     zero, count, line, apart = splat(0), len(scales), tile.shape[1], totals.shape[1] > WIDTH
-    values, scale, block = tile.ravel(), scales.ravel(), AT_ONCE * WIDTH
+    values, scale, sums, block = tile.ravel(), scales.ravel(), totals.ravel(), AT_ONCE * WIDTH
     for lag in range(0, weights.size, AT_ONCE):
         weight = (
             weights[lag],
@@ -121,16 +126,16 @@ def _add_lags(
                 one = _shares(left, upper, kept, scale, here + gap)
                 two = _shares(right, upper, kept + block, scale, here + WIDTH + gap)
                 if apart:
-                    _keep(one, upper, kept)
-                    _keep(two, upper, kept + block)
-                    for index in range(AT_ONCE):
-                        both = load(upper, (kept + index * WIDTH,)) * first
-                        both += load(upper, (kept + block + index * WIDTH,)) * second
-                        to = window, (lag + index) * WIDTH
-                        store(totals, to, load(totals, to) + weights[lag + index] * both)
+                    to = window * totals.shape[1] + lag * WIDTH
+                    _add(sums, to, weight[0] * (one[0] * first + two[0] * second))
+                    _add(sums, to + WIDTH, weight[1] * (one[1] * first + two[1] * second))
+                    _add(sums, to + 2 * WIDTH, weight[2] * (one[2] * first + two[2] * second))
+                    _add(sums, to + 3 * WIDTH, weight[3] * (one[3] * first + two[3] * second))
+                    _add(sums, to + 4 * WIDTH, weight[4] * (one[4] * first + two[4] * second))
                 else:
-                    total = load(totals, (window, 0)) + _dot(one, weight) * first
-                    store(totals, (window, 0), total + _dot(two, weight) * second)
+                    _add(
+                        sums, window * WIDTH, _dot(one, weight) * first + _dot(two, weight) * second
+                    )
                 due, kept = due + step * line, kept + 2 * block
 
 

@@ -33,6 +33,15 @@ def centred(traces: Array) -> Array:
     return traces
 
 
+def without_offset(traces: Array) -> Array:
+    """`[trace, time]` less the means that neither signal nor chance explains; maybe in place."""
+    traces = np.ascontiguousarray(traces)
+    power = np.vecdot(traces, traces) / traces.shape[1]
+    offset = traces.mean(axis=1) ** 2 > np.clip(25 / traces.shape[1], 0.1, 0.6) * power
+    traces[offset] = centred(traces[offset])
+    return traces
+
+
 def cosine_spectrum(traces: Array) -> Array:
     """The spectrum of the mirrored traces: their ends neither meet nor make a step."""
     from scipy import fft
