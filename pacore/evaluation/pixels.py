@@ -163,8 +163,9 @@ def pooled_pixels(cases: Sequence[tuple[str, int, Pixels]]) -> PixelSample | Non
         odd = np.uint64(2 * met[name] + 1)
         met[name] += 1
         for part in (*pixels.parts, pixels.missed()):
-            keys = {"keys": part.keys * odd, "targets": part.targets * odd}
-            parts.append(attrs.evolve(part, groups=part.groups + group, **keys))
+            keys = {"keys": part.keys * odd, "targets": part.targets * odd} if odd > 1 else {}
+            groups = np.broadcast_to(np.int32(group), len(part))
+            parts.append(attrs.evolve(part, groups=groups, **keys))
     return PixelSample.join(parts)
 
 

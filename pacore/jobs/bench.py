@@ -30,7 +30,7 @@ from pacore.pipeline.documents import Method
 from pacore.pipeline.sweeps import in_words
 
 #: Every fold of every method goes over the same cases, so a benchmark keeps more in memory.
-_MEMORY_BYTES = 500_000_000
+_MEMORY_BYTES = 350_000_000
 #: A sweep that does not choose enters the leaderboard with all its settings if they are so few.
 _FEW_SETTINGS = 5
 
