@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from pacore import Image, InputError, Preprocessor, fitted
-from pacore_plugins.common.optics.absorption import find_spectra
+from pacore_plugins.common.optics.absorption import nearest_per_cm
 from pacore_plugins.common.optics.unmixing import look_reflected
 from pacore_plugins.preprocessors.envelope import Envelope
 
@@ -71,8 +71,7 @@ def _is_reflected(image: Image) -> bool:
         return True
     if (nm := image.wavelengths_nm) is None:
         return False
-    tables = find_spectra(["Hb", "HbO2"])
-    blood = np.array([np.interp(nm, t.wavelengths_nm, t.absorption_per_cm) for t in tables])
+    blood = nearest_per_cm(["Hb", "HbO2"], nm)
     spectra = image.values[0].reshape(len(nm), -1).T
     some = spectra[:: 1 + len(spectra) // 2000].astype(float)
     return bool(look_reflected(some, blood).mean() > 0.25)

@@ -72,6 +72,14 @@ def absorption_per_cm(
     return np.array([spectrum.at(wavelengths_nm) for spectrum in find_spectra(names, own)])
 
 
+def nearest_per_cm(names: Sequence[str], wavelengths_nm: Array) -> Array:
+    """The same from the built-in tables, each continued beyond its ends, for a rough guess."""
+    tables = find_spectra(names)
+    return np.array(
+        [np.interp(wavelengths_nm, t.wavelengths_nm, t.absorption_per_cm) for t in tables]
+    )
+
+
 def read_spectra(path: Path) -> tuple[Spectrum, ...]:
     """A table with a column of wavelengths and one for each absorber.
 

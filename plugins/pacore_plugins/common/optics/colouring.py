@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 
 from pacore import Array
-from pacore_plugins.common.optics.absorption import find_spectra
+from pacore_plugins.common.optics.absorption import nearest_per_cm
 
 #: How much of the light is lost on the way, in e-folds at the wavelength that goes deepest.
 _OPTICAL_DEPTHS = ((0, 0.5), (0.5, 1.5), (1.5, 3.5))
@@ -161,10 +161,7 @@ class _Draws:
 
     def bloodless(self) -> Array:
         # Where a table ends, blood absorbs thousands of times more.
-        water, fat = (
-            np.interp(self.priors.nm, table.wavelengths_nm, table.absorption_per_cm / 10)
-            for table in find_spectra(["water", "lipid"])
-        )
+        water, fat = nearest_per_cm(["water", "lipid"], self.priors.nm) / 10
         share = self.between(0.1, 0.9)
         return np.asarray(share * water + (1 - share) * self.between(0, 1) * fat)
 

@@ -9,6 +9,7 @@ import numpy as np
 from pacore import Array, Features, Image, in_parallel
 from pacore_plugins.common.optics.colouring import IN_KNOWN_LIGHT, SENSITIVITIES, Priors
 from pacore_plugins.common.optics.fading import Fading
+from pacore_plugins.common.spectra.counts import float_type
 
 #: Fewer cannot tell the light's colour from the saturation.
 LEAST_WAVELENGTHS = 4
@@ -77,7 +78,8 @@ class Correction:
                     own = values.take(chosen, axis=0), brightness[chosen], pixels
                     found[:, chosen] = self._together(features, *own, fading)
         melanin = int(np.count_nonzero(known & np.isnan(found[0])))
-        return Corrected(found[:2].astype(float) * scale, found[2], found[3], melanin)
+        amounts = found[:2].astype(float_type(features.values)) * scale
+        return Corrected(amounts, found[2], found[3], melanin)
 
     def fading(
         self, features: Features, image: Image, frame: int, unit: float = 1
@@ -155,7 +157,8 @@ class Correction:
 
         # A spectrum that is negative somewhere, or like no blood, is left as it is too.
         lost = ~np.isfinite(belief.median)
-        share = np.where(lost, 0, np.interp(belief.bare, _DOUBT, (1, 0)) * can_tell)
+        coloured = ((_DOUBT[1] - belief.bare) / (_DOUBT[1] - _DOUBT[0])).clip(0, 1)
+        share = np.where(lost, 0, coloured * can_tell)
         empty, full = priors.ends_per_mm.astype(np.float32)[..., None]
         gains = np.log(empty + belief.median * (full - empty)) - logs
         gains -= gains.mean(axis=0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pacore import Array
 from pacore_plugins.common.learning.layout import require_state
-from pacore_plugins.common.optics.absorption import find_spectra
+from pacore_plugins.common.optics.absorption import nearest_per_cm
 
 #: Pure blood's mean spectrum is within this of Hb and HbO2, and the dye's is not.
 _MOST_MISFIT = 0.05
@@ -53,8 +53,7 @@ class DyeInBlood:
             np.average(amplitudes, axis=0, weights=weights * (fractions == level))
             for level in (0, fractions.max())
         )
-        tables = find_spectra(["Hb", "HbO2"])
-        blood = np.array([np.interp(nm, t.wavelengths_nm, t.absorption_per_cm) for t in tables])
+        blood = nearest_per_cm(["Hb", "HbO2"], nm)
         blood /= blood.max()
         if not _misfit(pure, blood) < _MOST_MISFIT < _misfit(strongest, blood):
             return None
