@@ -70,7 +70,8 @@ class Pipeline:
         images += [step.name for step in steps]
         for unknown in (each for each in report.backdrop if each not in images):
             raise InputError(f"[report]: backdrop names {unknown!r}. {suggest(unknown, images)}")
-        expected = [each for key, each in registered().items() if any(s.when == key for s in steps)]
+        awaited = {(step.when or "").partition(" ")[0] for step in steps}
+        expected = [each for key, each in registered().items() if key in awaited]
         return cls(
             name=name,
             steps=steps,

@@ -20,8 +20,11 @@ from pacore.plugin.companions import registered
 from pacore.plugin.stages import Estimator, Metric, Output, Preprocessor, Stage
 
 GRID, SCAN = "<grid>", "<data>"
-#: The `when` of a step that a scan can do without, if it is an image already.
-_CHANNELS = "channels"
+
+
+def _as_channels(name: str) -> str:
+    """The `when` of a step that a file can do without, if it is an image already."""
+    return "channels" if name == "data" else f"{name} channels"
 
 
 def file_slot(name: str) -> str:
@@ -126,7 +129,7 @@ def wire(steps: Sequence[Step], files: Mapping[str, type], shown: Collection[str
     aside = {file_slot(name) for name in files if name != "data"}
     # The scan itself must never stand in for a companion that a plugin has registered.
     by_name = {*registered(), REFERENCE, REGIONS}
-    conditions = {None, *files, _CHANNELS if files["data"] is ChannelData else None}
+    conditions = {None, *files, *(_as_channels(n) for n in files if files[n] is ChannelData)}
     for step in steps:
         if step.when not in conditions:
             continue
@@ -231,7 +234,8 @@ def _unwired(
 
 def check_inputs(step: Step, earlier: Sequence[Step], companions: Collection[str]) -> None:
     """What can be checked of `inputs` before any scan is read."""
-    if step.when not in (None, *(known := [*companions, _CHANNELS])):
+    known = [*companions, *map(_as_channels, ["data", *companions])]
+    if step.when not in (None, *known):
         raise InputError(f"when is {step.when!r}. {suggest(step.when or '', known)}")
     names = ["data", *companions, *(each.name for each in earlier)]
     declared = signature(type(step.stage)).inputs

@@ -162,3 +162,10 @@ def test_missing_values_and_a_lost_wavelength_give_no_saturation():
     assert np.median(found[vessels[2][0]]) == pytest.approx(vessels[2][1], abs=0.05)
     lost = attrs.evolve(image, values=image.values * (image.wavelengths_nm != 760)[:, None, None])
     assert np.isnan(saturation(model(lost))).all()
+
+
+def test_the_ultrasound_may_be_an_image_or_channel_data():
+    model, data = pacore.load("oximetry"), heard((0, 8, 1, 0.9))
+    echoes = attrs.evolve(data.take(wavelength=0), wavelengths_nm=None, transmit_angles_deg=[0])
+    outputs = model(data, ultrasound=echoes)
+    assert "echo" not in model(data, ultrasound=outputs["echo"])
