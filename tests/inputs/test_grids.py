@@ -53,6 +53,6 @@ def test_the_image_recipe_draws_one_row_or_column(workdir, ends):
 def test_a_cube_of_one_line_gets_its_map_and_report(workdir):
     model("sam").save("model.npz")
     np.save("line.npy", spectra(HALVES.T[:1]))
-    result = pacore.apply("model.npz", "line.npy", set={"data": DATA})
+    result = pacore.apply("model.npz", "line.npy", set={"data": DATA, "report.files": ["maps"]})
     assert not result.failures and not result.notes
     assert stored("line", "sam/values").tolist() == [[[1, 2]]]
