@@ -1,6 +1,20 @@
 """Tell what tissue is from photoacoustic, ultrasound and hyperspectral scans."""
 
+import sys
+from typing import Any
+
 import lazy_loader
 
 # The exports are listed in __init__.pyi and imported on first use, so that --help is quick.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> Any:
+    found = _load(name)
+    from pacore.base.arguments import explaining
+
+    # A note is shown with its caller's line, so nothing may come between the two.
+    public = globals()[name] = found if name == "note" else explaining(found)
+    if public is not found:  # pickle finds a function by its home.
+        setattr(sys.modules[found.__module__], name, public)
+    return public

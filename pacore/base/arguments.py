@@ -18,6 +18,7 @@ from pacore.base.parameters import annotations, members
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_OWNERS = ("self", "cls")
 #: What serves as well as the annotated class, and what a message calls it.
 _ALIKE: dict[Any, tuple[tuple[type, ...], str]] = {
     int: ((numbers.Integral,), "a whole number"),
@@ -31,11 +32,11 @@ _ALIKE: dict[Any, tuple[tuple[type, ...], str]] = {
 }
 
 
-def checked(function: Function, cls: Any = None) -> Function:
+def checked(function: Function, cls: Any = None, *, beforehand: bool = True) -> Function:
     """`function`, or that method of `cls`, held to its annotations.
 
-    A call that is right costs an `isinstance` for each argument, and a constructor not even that.
-    The arguments are only looked into once something has gone wrong.
+    A call that is right costs an `isinstance` for each argument `beforehand`, and a constructor not
+    even that. The arguments are only looked into once something has gone wrong.
     """
     is_constructor = function.__name__ == "__init__"
 
@@ -56,13 +57,13 @@ def checked(function: Function, cls: Any = None) -> Function:
 
     def refuse(args: Any, keywords: Any) -> None:
         if problem := _problem(function, hints(), args, keywords):
-            owner = "" if cls is None else type(args[0]).__name__
+            owner = "" if cls is None else getattr(args[0], "__name__", type(args[0]).__name__)
             name = f"{owner}.{function.__name__}".partition(".__")[0].lstrip(".")
             raise InputError(f"{name}(): {problem}") from None
 
     @wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
-        if not is_constructor:
+        if beforehand and not is_constructor:
             by_place, wanted = classes()
             for name, value in (*zip(by_place, args, strict=False), *keywords.items()):
                 if not isinstance(value, wanted.get(name, object)):
@@ -85,6 +86,20 @@ def check_methods(cls: Any, *names: str) -> None:
             setattr(cls, name, checked(method, cls))
 
 
+def explaining(public: Any) -> Any:
+    """A public function or record class, whose failures are traced to a wrong argument if any."""
+    if inspect.isfunction(public) and not hasattr(public, "__wrapped__"):
+        return checked(public, beforehand=False)
+    if isinstance(public, type) and attrs.has(public):
+        for name, member in list(vars(public).items()):
+            method = member.__func__ if isinstance(member, classmethod) else member
+            is_public = name == "__init__" or not name.startswith("_")
+            if is_public and inspect.isfunction(method) and not hasattr(method, "__wrapped__"):
+                wrapped = checked(method, public, beforehand=False)
+                setattr(public, name, wrapped if member is method else classmethod(wrapped))
+    return public
+
+
 def require(name: str, value: Any, annotation: Any) -> None:
     if not _fits(value, annotation):
         raise InputError(_misfit(name, value, annotation))
@@ -92,7 +107,7 @@ def require(name: str, value: Any, annotation: Any) -> None:
 
 def _problem(function: Any, hints: Mapping[str, Any], args: Any, keywords: Any) -> str | None:
     signature = inspect.signature(function)
-    known = {name: each for name, each in signature.parameters.items() if name != "self"}
+    known = {name: each for name, each in signature.parameters.items() if name not in _OWNERS}
     if not any(each.kind is each.VAR_KEYWORD for each in known.values()):
         for name in keywords.keys() - known.keys():
             return f"unknown argument {name!r}. {suggest(name, known)}"

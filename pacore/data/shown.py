@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from pacore.base.arguments import check_methods
+from pacore.base.arguments import explaining
 
 _MOST_LISTED = 6
 _LONGEST_NAME = 30
 
 
 class Shown:
-    """A base for the attrs classes that users meet. It also checks their constructors."""
+    """A base for the attrs classes that users meet. It also checks their arguments."""
 
     __slots__ = ()
 
     @classmethod
     def __attrs_init_subclass__(cls) -> None:
-        check_methods(cls, "__init__")
+        explaining(cls)
         cls.__repr__ = Shown.__repr__  # type: ignore[method-assign]  # attrs prints every field.
 
     def _facts(self) -> dict[str, str | None]:
