@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _VIEWS = {"z": "from the probe", "y": "from the front", "x": "from the side"}
-_RANGE_DB = (10, 40)
+_RANGE_DB = (15, 30)
 
 
 def sections(result: Result) -> Iterator[Section]:
@@ -53,7 +53,7 @@ def _figures(result: Result, case: Case, step: str) -> Iterator["Figure"]:
     figure, panels = plots.figure(f"{title}, from three sides", len(views), size_in=(3.9, 3.8))
     is_amplitude = views["y"].kind in ("envelope", "pressure")
     # A maximum lifts the background, so the range stops where that begins.
-    background_db = max(np.nanpercentile(plots.decibels(v.values), 25) for v in views.values())
+    background_db = np.median([np.nanmedian(plots.decibels(v.values)) for v in views.values()])
     look: dict[str, Any] = {
         "range_db": result.report.range_db or float(np.clip(-background_db.round(), *_RANGE_DB)),
         "colours": "inferno" if is_amplitude else "gray",
