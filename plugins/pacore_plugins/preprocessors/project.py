@@ -1,11 +1,12 @@
 """Maximum-intensity projections of a volume."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 import attrs
 import numpy as np
 
-from pacore import Array, Frames, Grid, Image, InputError, Preprocessor, between
+from pacore import Array, Example, Frames, Grid, Image, InputError, Preprocessor, between
 
 _Ends = tuple[float, float] | None
 
@@ -51,6 +52,15 @@ class Project(Preprocessor):
         axis, grids = 2 + (self.along == "x"), (earlier.require_grid(), later.require_grid())
         y_mm = np.concatenate([grid.x_mm if self.along == "x" else grid.z_mm for grid in grids])
         return self._by_y(earlier, np.concatenate([earlier.values, later.values], axis), y_mm)
+
+    def samples(self) -> Iterator[Example]:
+        """Two small volumes, for `pacore check`."""
+        values = np.random.default_rng(0).rayleigh(size=(6, 2, 12, 10)).astype(np.float32)
+        grid, y_mm = Grid.regular((12, 10), 0.1), np.tile([0, 0.1, 0.2], 2)
+        volumes = Image(
+            values=values, kind="envelope", grid=grid, y_mm=y_mm, wavelengths_nm=[750, 850]
+        )
+        yield Example(inputs={"image": volumes})
 
     def _slab(self, image: Image) -> Image:
         if self.z_mm is None:
