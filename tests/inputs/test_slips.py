@@ -121,8 +121,7 @@ def test_one_white_reference_serves_every_scan_even_in_a_watched_folder(toys):
     assert [row["id"] for row in scenes.table("results/cases.csv")] == ["cube"]
 
     Path("in/cube.npy").unlink()
-    with pytest.raises(InputError, match="no longer in in, such as cube"):
-        pacore.watch("made/model.npz", "in", **options)
+    assert list(pacore.watch("made/model.npz", "in", **options).methods[0].predicted) == ["cube"]
 
 
 def test_a_trained_model_outlives_another_pipelines_run_in_its_folder(toys):
