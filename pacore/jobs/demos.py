@@ -6,11 +6,15 @@ from typing import Any
 
 from pacore.base.arguments import checked
 from pacore.base.errors import InputError
+from pacore.engine.disk import Disk
 from pacore.evaluation.result import Result
 from pacore.jobs.bench import bench
 from pacore.jobs.job import read_options
 from pacore.jobs.running import run
 from pacore.pipeline import documents
+
+#: A demo is looked at once, so its work is not worth more of the disk.
+_CACHE_LEFT_BYTES = 10_000_000
 
 
 @checked
@@ -25,7 +29,7 @@ def demo(
 
     `[demo]` holds changes, as `set` does; the recipe with `default = true` there needs no name.
     """
-    read_options(options)
+    how = read_options(options)
     if name is None:
         tables = {
             each: documents.load(path).get("demo", {}) for each, path in documents.recipes().items()
@@ -38,4 +42,8 @@ def demo(
         raise InputError(f"{name}: has no [demo] table. Give it scans with `pacore run`.")
     changes = {key: value for key, value in document.get("demo", {}).items() if key != "default"}
     changes = documents.flattened(changes) | documents.flattened(set or {})
-    return (bench if "method" in document else run)(name, out=out, set=changes, **options)
+    job, cache = bench if "method" in document else run, Path(out, "cache", "demo")
+    try:
+        return job(name, out=out, set=changes, **options | {"cache": how.cache or cache})
+    finally:
+        Disk(cache, _CACHE_LEFT_BYTES).trim()

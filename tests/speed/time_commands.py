@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import attrs
+import h5py
 import numpy as np
 
 import pacore
@@ -21,6 +22,8 @@ def measure():
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         yield from images(Path(folder))
         yield from growth(Path(folder))
+        yield disk(Path(folder))
+        yield cube(Path(folder))
         yield overhead()
     for name, path in documents.recipes().items():
         if "demo" in documents.load(path):
@@ -45,11 +48,54 @@ def growth(folder):
 
     manifest = write_dataset("phantom", {"trials": 200, "frames": 1}, folder / "study")
     header, *rows = manifest.read_text().splitlines()
-    for count, workers, target in ((20, 1, ""), (200, 1, "11× time, 1.5× memory"), (200, 2, "")):
+    for count, workers, target in (
+        (20, 1, ""),
+        (200, 1, "11× time, 1.5× memory"),
+        (200, 2, "no slower"),
+    ):
         manifest.write_text("\n".join([header, *rows[:count]]))
         work = f"pacore run atlas, {count} scans" + f", {workers} workers" * (workers > 1)
         timing = command(work, "run", "atlas", manifest, "--workers", workers, target=target)
         yield timing if workers == 1 else replace(timing, peak_mb=None)
+
+
+def disk(folder):
+    """What a long scan leaves behind, beyond the images that the recipe is asked to save."""
+    nm = [700, 760, 800, 850]
+    phantom = pacore.create("phantom", trials=1, frames=4, energies_mj=[[0, 1]], wavelengths_nm=nm)
+    values = np.tile(phantom()[0].data().values[:4, :, :, :], (25, 1, 1, 1))
+    keys = {"element_positions_mm": pacore.linear_array(128, 0.3), "sampling_rate_hz": 40e6}
+    scan, out = folder / "scan.hdf5", folder / "long"
+    write_ipasc(scan, pacore.ChannelData(values=values, wavelengths_nm=nm, **keys))
+    timing = command("", "run", "oximetry", scan, "--out", out, target="less than the scan")
+    with h5py.File(out / "cases" / "scan.h5") as file:
+        images_mb = file["envelope/values"].nbytes / 1e6
+    others_mb = sum(path.stat().st_size for path in out.rglob("*")) / 1e6 - images_mb
+    work = f"pacore run oximetry, {scan.stat().st_size / 1e6:.0f} MB: it writes "
+    return replace(timing, work=f"{work}{images_mb:.0f} MB of images and {others_mb:.0f} MB more")
+
+
+def cube(folder):
+    """A 4 GB ENVI cube of six tissues in stripes, with a white spectrum."""
+    nm, (lines, samples) = np.linspace(450, 900, 100), (5000, 4000)
+    library = np.array([0.45 + 0.35 * np.sin(nm / (40 + 9 * k) + k) for k in range(6)])
+    counts = np.random.default_rng(0).normal(3000 * library[np.arange(samples) // 170 % 6].T, 20)
+    line = counts.astype("<u2").tobytes()
+    with (folder / "cube.raw").open("wb") as file:
+        file.writelines([line] * lines)
+    (folder / "cube.hdr").write_text(
+        f"ENVI\nsamples = {samples}\nlines = {lines}\nbands = 100\ndata type = 12\n"
+        f"interleave = bil\nwavelength = {{{','.join(map(str, nm))}}}"
+    )
+    np.save(folder / "white.npy", np.full(len(nm), 3000.0))
+    pacore.write_table(
+        folder / "library.csv", ["wavelength_nm", *"abcdef"], np.c_[nm, library.T].tolist()
+    )
+    changes = [f"data.white={folder / 'white.npy'}", f"osca.library={folder / 'library.csv'}"]
+    options = [word for change in [*changes, "osca.use=sam"] for word in ("--set", change)]
+    return command(
+        "pacore run margins, a 4 GB cube", "run", "margins", folder / "cube.hdr", *options
+    )
 
 
 def overhead():

@@ -124,3 +124,12 @@ def test_a_bulky_output_is_stored_only_if_it_is_slow_to_make(
         pacore.run(pipeline, "long.npy")
     assert len(calls("above")) == again
     assert scenes.stored("long", "above/values").sum() == 20 * 6
+
+
+def test_a_demo_clears_up_its_own_work_alone(done, monkeypatch):
+    studied = set(Path("results/cache").rglob("*.npz"))
+    monkeypatch.setattr("pacore.jobs.demos._CACHE_LEFT_BYTES", 0)
+    Path("shown.toml").write_text(Path("toy.toml").read_text() + "[demo]\nabove.level = 0.4")
+    pacore.demo("shown.toml")
+    assert len(calls("above")) == 4
+    assert set(Path("results/cache").rglob("*.npz")) == studied
