@@ -18,8 +18,8 @@ METHODS = [
     entry.name
     for kind in ("classifier", "estimator")
     for entry in registry.entries(kind)
-    # `scattering` answers only for bead phantoms.
-    if entry.distribution == "pacore" and entry.name != "scattering"
+    # These answer only for bead phantoms, and for the reflectance of tissue.
+    if entry.distribution == "pacore" and entry.name not in ("scattering", "tissue-indices")
 ]
 _STEPS = {
     "largest": "{ use = 'unmix' }, { use = 'largest' }",

@@ -27,21 +27,21 @@ class _Window:
     low_nm: float
     high_nm: float
     absorbers: tuple[str, ...]
+    #: The bands must reach across these, since the absorbers differ there.
+    across_nm: tuple[float, float] = (math.inf, 0)
     #: The standard deviation of the saturation's error that is not noise.
     so2_error: float = 0
-    #: The bands must go at least this far.
-    reach_nm: float = 0
 
 
 #: For each index, the first window that the camera's bands allow is used.
 _FOR_SO2 = (
-    _Window(520, 590, _BLOOD, 0.04),
-    _Window(480, 600, _BLOOD, 0.1),
-    _Window(690, 830, (*_BLOOD, "water"), 0.15),
-    _Window(450, 900, _BLOOD, 0.25),
+    _Window(520, 590, _BLOOD, (545, 570), 0.04),
+    _Window(480, 600, _BLOOD, (545, 570), 0.1),
+    _Window(690, 830, (*_BLOOD, "water"), (740, 780), 0.15),
+    _Window(450, 900, _BLOOD, (660, 660), 0.25),
 )
 _FOR_HB = (_Window(500, 650, _BLOOD), _Window(450, 900, _BLOOD))
-_FOR_WATER = (_Window(800, 1000, _ALL, reach_nm=950),)
+_FOR_WATER = (_Window(800, 1000, _ALL, (910, 950)),)
 
 
 @attrs.frozen(eq=False)
@@ -57,8 +57,9 @@ class _Fit:
     def first(cls, windows: Sequence[_Window], nm: Array) -> Self | None:
         for window in windows:
             bands = np.flatnonzero((nm >= window.low_nm) & (nm <= window.high_nm))
-            own_nm = nm[bands]
-            if len(set(own_nm)) >= len(window.absorbers) + 2 and own_nm.max() >= window.reach_nm:
+            own_nm, (first_nm, last_nm) = nm[bands], window.across_nm
+            enough = len(set(own_nm)) >= len(window.absorbers) + 2
+            if enough and own_nm.min() <= first_nm and own_nm.max() >= last_nm:
                 per_mm = absorption_per_cm(window.absorbers, own_nm) / 10 / math.log(10)
                 design = np.column_stack([*per_mm, own_nm**0, np.log(own_nm / own_nm.mean())])
                 return cls(window, bands, design)
@@ -120,8 +121,8 @@ class TissueIndices(Estimator):
         )
         if for_so2 is None or for_hb is None:
             raise InputError(
-                "it needs four or more bands from 450 to 900 nm, best between 520 and 590 nm, and "
-                f"got {len(nm)} from {nm.min():g} to {nm.max():g} nm. Use a camera that has them."
+                "it needs four or more bands across 520 to 590 nm, or five across 690 to 830 nm, "
+                f"and got {len(nm)} from {nm.min():g} to {nm.max():g} nm. Use other bands."
             )
         values = Absorbance()(features).values
         values = values.astype(float_type(values), copy=False)

@@ -76,9 +76,19 @@ def test_what_is_not_tissue_has_no_saturation():
     assert np.isnan(found.values[:4, 0]).all() and np.isnan(found.values[:, 0]).mean() > 0.9
 
 
-def test_a_colour_camera_is_refused():
+@pytest.mark.parametrize("nm", [np.array([460.0, 540, 620]), NM[40:51], NM[70:]])
+def test_bands_that_cannot_tell_the_saturation_are_refused(nm):
     with pytest.raises(InputError, match="four or more bands"):
-        INDICES(table([0.1, 0.2, 0.5], np.array([460.0, 540, 620])))
+        INDICES(tissues(nm)[0])
+
+
+def test_neither_the_order_of_the_bands_nor_a_blank_pixel_matters():
+    cube, model = create("flaps")()[2].data(), pacore.load("perfusion")
+    turned = cube.take(wavelength=np.random.default_rng(0).permutation(len(NM)))
+    turned.values[..., 0, 0], turned.values[..., 0, 1] = 0, np.nan
+    expected, found = (model(each)["tissue-indices"].values for each in (cube, turned))
+    assert np.isnan(found[:2]).all()
+    np.testing.assert_allclose(found[2:], expected[2:], atol=1e-3)
 
 
 def test_the_recipe_finds_a_failing_flap(workdir):
