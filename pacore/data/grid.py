@@ -62,7 +62,7 @@ class Grid(Shown):
     @property
     def extent(self) -> str:
         """The ends of both axes, in words."""
-        return f"{span('z', self.z_mm, 'mm')}, {span('x', self.x_mm, 'mm')}"
+        return f"{span(self.labels[0], self.z_mm, 'mm')}, {span(self.labels[1], self.x_mm, 'mm')}"
 
     def _facts(self) -> dict[str, str | None]:
         return {

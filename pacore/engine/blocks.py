@@ -36,6 +36,8 @@ class Descent:
     cuts: Array
     #: `[frame of the input]`: its pool, if the step that gives the output makes pools.
     pools: Array | None = None
+    #: It comes from a companion with frames of its own, all of which go with every block.
+    is_shared: bool = False
 
     @property
     def is_sliced(self) -> bool:
@@ -47,6 +49,8 @@ class Descent:
 
     def span(self, block: Block) -> slice:
         """The output's frames that come from a block of the scan."""
+        if self.is_shared and not self.is_sliced:
+            return slice(0, self.frames.count)
         into = self.within(block)
         return slice(int(into.min()), int(into.max()) + 1)
 
@@ -64,13 +68,18 @@ class Blocks:
     _slices_mm: Array | None
     #: Data that are in memory anyway go in one piece.
     _whole: bool
+    #: Whether a metric has to see each frame in one piece.
+    _scores_frames: bool
     _descents: dict[str, Descent] = attrs.field(factory=dict, init=False)
 
     @cached_property
     def in_strips(self) -> bool:
         scan = self._opened.scan
         large = scan.type is Image and math.prod(scan.shape[1:]) > _STRIP_VALUES
-        return large and not self._whole and all(s.stage.per_pixel for s in self._steps.values())
+        if not large or self._whole or self._scores_frames:
+            return False
+        steps = self._steps.items()
+        return all(step.stage.per_pixel and self.descent(name).cuts.all() for name, step in steps)
 
     def of(self, slots: Iterable[str], within: Block | None = None) -> list[Block]:
         """The blocks in which these outputs are computed: all, or the parts of a larger block."""
@@ -111,8 +120,7 @@ class Blocks:
             is_apart = (into == into[0, 0] + np.arange(into.shape[1])).all()
             if not is_apart or self._steps[slot].stage.spans_frames:
                 return [block]
-        header = self._opened.scan.header
-        images = 1 if getattr(header, "is_pulse_echo", False) else header.sizes["wavelength"]
+        images = 1 if self._opened.scan.is_pulse_echo else self._opened.scan.shape[1]
         start, stop, _ = block.slices.indices(len(self._slices_mm))
         size = max(1, _BLOCK_VALUES // (images * self._pixels))
         if not sliced or size >= stop - start:
@@ -127,7 +135,7 @@ class Blocks:
         adds = getattr(self._steps[slot].stage, "adds_transmits", False) and not self._whole
         stages = [self._steps[each].stage for each in before & self._steps.keys()]
         apart = len(before) == sum(each.per_wavelength and not each.surveys for each in stages)
-        if not (adds and apart and getattr(scan.header, "is_pulse_echo", False)):
+        if not (adds and apart and scan.is_pulse_echo):
             return [bands]
         return [bands[first : first + size] for first in range(0, len(bands), size)]
 
@@ -137,7 +145,7 @@ class Blocks:
             blocks = self.of(self._steps)
             last = self.descent([SCAN, *self._steps][-1])
             middle = np.argmax(last.frames.slices == last.frames.slices.max() // 2)
-            return next(block for block in blocks if middle in last.within(block))
+            return next((block for block in blocks if middle in last.within(block)), blocks[0])
         longest = max(self._opened.scan.shape[2:])
         every = slice(None, None, max(2, -(-longest // _PREVIEW_PIXELS)))
         return Block(frames=slice(0, 1), z=every, x=every)
@@ -148,33 +156,42 @@ class Blocks:
         return self._descents[slot]
 
     def _descend(self, slot: str) -> Descent:
+        if not (sources := [self.descent(s) for s in self._wiring.sources(slot) if s != GRID]):
+            return self._of_file(slot.strip("<>"))
+        first = next((each for each in sources if not each.is_shared), sources[0])
+        cuts = np.logical_and.reduce([each.cuts for each in sources])
+        own = attrs.evolve(first, cuts=cuts, pools=None)
         if slot in self._wiring.joined:
-            parts = [self.descent(each) for each in self._wiring.joined[slot]]
-            cuts = np.logical_and.reduce([each.cuts for each in parts])
-            return Descent(parts[0].frames, parts[0].into, cuts)
-        if slot not in self._steps:
-            frames = Frames.of(self._opened.scan.header)
-            return Descent(frames, np.arange(frames.count)[:, None], np.ones(frames.count, bool))
-        first, *others = map(self.descent, self._wiring.inputs[slot].values())
+            return own
         stage = self._steps[slot].stage
-        cuts = np.logical_and.reduce([each.cuts for each in (first, *others)])
         with located(self._opened.scan.name), located(f"step {slot!r}"):
             pools = stage.pools(first.frames)
             if pools is not None and np.shape(pools) != (first.frames.count,):
                 raise InputError("its pools() must give one number for each frame.")
-        if stage.spans_frames:
+        if stage.spans_frames and not own.is_shared:
             cuts[1:] = False
         if self._slices_mm is not None and isinstance(stage, Beamformer):
             count = len(self._slices_mm)
             into = first.into * count + np.arange(count)
-            return Descent(first.frames.sliced(self._slices_mm), into, cuts)
+            return attrs.evolve(own, frames=first.frames.sliced(self._slices_mm), into=into)
         if pools is None:
-            return Descent(first.frames, first.into, cuts)
+            return own
         pools = in_order_met(pools)
         into = pools[first.into]
-        so_far, to_come = into.max(axis=1), into.min(axis=1)[::-1]
-        cuts[1:] &= np.maximum.accumulate(so_far)[:-1] < np.minimum.accumulate(to_come)[::-1][1:]
-        return Descent(first.frames.pooled(pools), into, cuts, pools)
+        if not own.is_shared:
+            so_far = np.maximum.accumulate(into.max(axis=1))
+            to_come = np.minimum.accumulate(into.min(axis=1)[::-1])[::-1]
+            cuts[1:] &= so_far[:-1] < to_come[1:]
+        return attrs.evolve(own, frames=first.frames.pooled(pools), into=into, pools=pools)
+
+    def _of_file(self, name: str) -> Descent:
+        scan = self._opened.scan
+        count, opened = scan.shape[0], self._opened.scans.get(name, scan)
+        anywhere = np.ones(count, bool)
+        if opened.shape[0] == count:
+            return Descent(Frames.of(scan.header), np.arange(count)[:, None], anywhere)
+        into = np.zeros((count, 1), int)
+        return Descent(Frames.of(opened.header), into, anywhere, is_shared=True)
 
     def _strips(self) -> list[Block]:
         frames, shots, depth, width = self._opened.scan.shape

@@ -10,6 +10,7 @@ import numpy as np
 from pacore.base.checks import Array
 from pacore.base.compute import serial_blas
 from pacore.base.errors import InputError
+from pacore.data.axes import fields_along
 from pacore.data.channels import ChannelData
 from pacore.data.frames import Frames, in_order_met
 from pacore.data.grid import Grid
@@ -18,8 +19,6 @@ from pacore.data.rows import Estimates, Features, Labels
 from pacore.engine.unknown import without_unknown
 from pacore.pipeline.step import Step
 from pacore.plugin.stages import Beamformer, Classifier, Stage
-
-_PER_FRAME: dict[str, Any] = dict.fromkeys(("pulse_energy", "lost", "times_s", "y_mm"))
 
 
 def call(
@@ -39,14 +38,15 @@ def call(
     if step.learned_on is not None and (table := first_table(arguments)):
         table.require_names(step.learned_on)
     first = next(iter(arguments.values()))
+    grid = next((each for each in arguments.values() if isinstance(each, Grid)), None)
     with serial_blas():
         try:
             if step.familiar and tested is first and isinstance(stage, Classifier):
                 output, doubtful = stage.screen(step.familiar, **arguments)
             elif y_mm is not None and isinstance(stage, Beamformer):
-                _, (_, grid), *others = arguments.items()
                 form: Any = stage.slices
-                output, doubtful = form(y_mm, first, grid, **dict(others)), None
+                others = {k: v for k, v in arguments.items() if v is not first and v is not grid}
+                output, doubtful = form(y_mm, first, grid, **others), None
                 outline = (len(first.values) * len(y_mm), *first.values.shape[1:])
                 first = first.sliced(y_mm, np.broadcast_to(0, outline))
             else:
@@ -60,7 +60,7 @@ def call(
             raise InputError(f"{step.use} returned {kind}, not {declared.__name__}.")
         if tested is not None:
             output = without_unknown(step, output, tested, doubtful)
-    return _placed(_completed(output, first, arguments.get("grid")), first, pools)
+    return _placed(_completed(output, first, grid), first, pools)
 
 
 def describe(step: Step, slots: Mapping[str, str]) -> str:
@@ -79,40 +79,38 @@ def read_only(data: Any) -> Any:
     return guarded
 
 
-def _completed(output: Any, first_input: Any, grid: Any) -> Any:
+def _completed(output: Any, first: Any, grid: Grid | None) -> Any:
     """With what a plugin's author need not pass on: the grid, wavelengths and pulse energy."""
-    if isinstance(output, Image) and isinstance(first_input, ChannelData):
-        if len(output.values) != len(first_input.values):
-            first_input = attrs.evolve(first_input, **_PER_FRAME)
-        known = first_input.image(output.values, output.grid or grid, output.kind)
-        stated = attrs.asdict(output, recurse=False, filter=lambda _, value: value is not None)
-        return attrs.evolve(known, **stated)
-    if not isinstance(first_input, Image):
+    if isinstance(first, ChannelData) and isinstance(output, Image):
+        return _formed(output, first, grid) if (grid := output.grid or grid) else output
+    if not isinstance(first, Image):
         return output
-    frames, _, *shape = first_input.values.shape
     if isinstance(output, Features | Labels | Estimates):
-        if output.rows.frames > frames and output.rows.shape is None:
+        if output.rows.frames > len(first.values) and output.rows.shape is None:
             raise InputError(
-                f"it gave {len(output.values)} rows for {frames} frames without saying where they "
-                "lie. Pass rows=pacore.Rows.of(image, mask)."
+                f"it gave {len(output.values)} rows for {len(first.values)} frames without saying "
+                "where they lie. Pass rows=pacore.Rows.of(image, mask)."
             )
-        if output.rows.grid is None and output.rows.shape == tuple(shape):
-            return attrs.evolve(output, rows=attrs.evolve(output.rows, grid=first_input.grid))
+        if output.rows.grid is None and output.rows.shape == first.values.shape[2:]:
+            return attrs.evolve(output, rows=attrs.evolve(output.rows, grid=first.grid))
     elif isinstance(output, Mask) and output.grid is None:
-        return Mask(values=output.over(first_input), grid=first_input.grid)
-    elif isinstance(output, Image) and output.values.shape[2:] == tuple(shape):
-        same_bands = output.sizes["wavelength"] == first_input.sizes["wavelength"]
-        unstated = {
-            "grid": output.grid is None,
-            "wavelengths_nm": same_bands and output.wavelengths_nm is None,
-        }
-        passed_on = {name: getattr(first_input, name) for name in unstated if unstated[name]}
-        return (
-            attrs.evolve(output, **passed_on)
-            if any(v is not None for v in passed_on.values())
-            else output
-        )
+        return Mask(values=output.over(first), grid=first.grid)
+    elif isinstance(output, Image) and output.values.shape[2:] == first.values.shape[2:]:
+        same_bands = output.sizes["wavelength"] == first.sizes["wavelength"]
+        if output.wavelengths_nm is None and first.wavelengths_nm is not None and same_bands:
+            output = attrs.evolve(output, wavelengths_nm=first.wavelengths_nm)
+        if output.grid is None and first.grid is not None:
+            output = attrs.evolve(output, grid=first.grid)
     return output
+
+
+def _formed(image: Image, data: ChannelData, grid: Grid) -> Image:
+    if len(image.values) != len(data.values):
+        by_frame = (name for name, axes in fields_along(ChannelData).items() if "frame" in axes)
+        unknown: dict[str, Any] = {name: None for name in by_frame if name != "values"}
+        data = attrs.evolve(data, **unknown)
+    stated = attrs.asdict(image, recurse=False, filter=lambda _, value: value is not None)
+    return attrs.evolve(data.image(image.values, grid, image.kind), **stated)
 
 
 def _placed(output: Any, first_input: Any, pools: Array | None) -> Any:

@@ -65,11 +65,13 @@ def beside(plan: Plan, block: Block, slot: str, companion: Any, of: str, output:
         shape, grid = marks.pixels_of(output) or marks.scan_pixels(plan, block)
         pictures, _ = marks.draw(plan, slot.strip("<>"), block, of, shape, grid)
         return Mask(values=np.broadcast_to(pictures > 0, (count, *shape)), grid=grid)
-    if companion.sizes["frame"] in (1, count):
+    if (frames := companion.sizes["frame"]) in (1, count):
         return companion
-    into = plan.blocks.descent(of).within(block)
-    if companion.sizes["frame"] != len(into):
-        return companion
+    descent = plan.blocks.descent(of)
+    if plan.blocks.descent(slot).is_shared:  # It may have a frame for each of the output's.
+        is_paired = frames == descent.frames.count
+        return companion.take(frame=descent.span(block)) if is_paired else companion
+    into = descent.within(block)
     firsts = np.unique(into, return_index=True)[1]  # Of each pool.
     return companion.take(frame=firsts // into.shape[1])
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pacore.base.checks import Array
+from pacore.base.errors import InputError
 from pacore.base.notes import note
 from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
@@ -36,17 +37,33 @@ def canvases(
     """One for each frame of a block of the output `slot`, or one for all if the marks are."""
     whole = (plan.scan.shape[2], plan.scan.shape[3]) if plan.blocks.in_strips else shape
     where: dict[str, Any] = {"whole": whole, "z": block.z, "x": block.x, "grid": grid}
+    where["usual"] = _usual(plan, grid, marks)
     if not marks.has_planes:
-        yield Canvas(**where, usual=plan.drawn_grid)
+        yield Canvas(**where)
         return
-    scan, descent = plan.blocks.descent(SCAN), plan.blocks.descent(slot)
-    own, frames = np.arange(descent.frames.count)[descent.span(block)], scan.frames
-    for frame in own.tolist():
-        if frames.y_mm is None and descent.frames.y_mm is not None:  # A beamformer's own slices.
-            shown, planes = descent.frames, descent.frames.planes[[frame]]
-        else:
-            shown, planes = frames, frames.planes[(descent.into == frame).any(axis=1)]
-        yield Canvas(**where, usual=plan.drawn_grid, frames=shown, planes=tuple(planes.tolist()))
+    scan, descent = plan.blocks.descent(SCAN).frames, plan.blocks.descent(slot)
+    own = descent.frames
+    # A beamformer's own slices, or a companion's own frames.
+    is_apart = (scan.y_mm is None and own.y_mm is not None) or (descent.is_shared and own.count > 1)
+    frames = own if is_apart else scan
+    for frame in range(own.count)[descent.span(block)]:
+        planes = frames.planes[[frame] if is_apart else (descent.into == frame).any(axis=1)]
+        yield Canvas(**where, frames=frames, planes=tuple(planes.tolist()))
+
+
+def _usual(plan: Plan, grid: Grid | None, marks: Regions) -> Grid | None:
+    """The scan's usual pixels, if marks in pixels may have been made on those and not on `grid`."""
+    usual = plan.drawn_grid
+    if grid and usual and grid.labels != usual.labels:
+        if marks.has_planes:
+            raise InputError(
+                "{}: its regions lie in slices, and this image shows {} against {}. Draw them on "
+                "that image, or leave out the step that makes it.".format(marks.name, *grid.labels)
+            )
+        return None
+    # Channel data are only ever seen as the image that is made of them.
+    has_size = marks.picture is not None or marks.shape is not None
+    return usual if has_size or plan.scan.type is not ChannelData else None
 
 
 def draw(
@@ -65,9 +82,5 @@ def draw(
 
 def outside(marks: Regions, region: str, shape: tuple[int, int], grid: Grid | None) -> str:
     """The message for a region that has no pixel in an image."""
-    field = "has {} rows and {} columns".format(*shape)
-    if grid:
-        field = "spans x = {:g} to {:g} and z = {:g} to {:g} mm".format(
-            *grid.x_mm[[0, -1]], *grid.z_mm[[0, -1]]
-        )
+    field = f"spans {grid.extent}" if grid else "has {} rows and {} columns".format(*shape)
     return f"{marks.name}: {region!r} holds no pixel. The image {field}; check it, or [grid]."

@@ -13,6 +13,7 @@ from pacore.base.notes import note
 from pacore.data.case import REFERENCE, Case
 from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
+from pacore.data.image import Image, Mask
 from pacore.engine.blocks import Blocks
 from pacore.engine.cache import Cache
 from pacore.pipeline.spec import Pipeline
@@ -128,6 +129,7 @@ class Plan:
     @cached_property
     def blocks(self) -> Blocks:
         beamformed = self.scan.type is ChannelData and not self._whole
+        is_picture = self.wiring.types[self.scored] in (Image, Mask)
         return Blocks(
             opened=self.opened,
             wiring=self.wiring,
@@ -135,4 +137,5 @@ class Plan:
             pixels=math.prod(self.grid.shape) if beamformed else 0,
             slices_mm=self.slices_mm,
             whole=self._whole,
+            scores_frames=is_picture and bool(self.pipeline.evaluate.metrics),
         )

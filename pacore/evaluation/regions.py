@@ -49,7 +49,7 @@ class Course:
 
     def mean_over(self, window_s: tuple[float, float] | None = None) -> Array:
         """`[quantity]`: the mean of the frames that have a value, within a window of time."""
-        means = self.mean if window_s is None else self.mean[within(self.times_s, window_s)]
+        means = self.mean if window_s is None else self.mean[_within(self.times_s, window_s)]
         return known_mean(means)
 
 
@@ -59,7 +59,13 @@ def known_mean(values: Any) -> Array:
         return np.asarray(np.nanmean(values, axis=0))
 
 
-def within(times_s: Array | None, window_s: tuple[float, float]) -> Array:
+def _times_s(plan: Plan, step: str) -> Array | None:
+    """Of each of a step's frames, or of each volume."""
+    frames = plan.blocks.descent(step).frames
+    return frames.pooled(frames.moments).times_s
+
+
+def _within(times_s: Array | None, window_s: tuple[float, float]) -> Array:
     if times_s is None:
         raise InputError(
             "[compare] needs the time of each frame, which the file does not state. Set "
@@ -118,10 +124,9 @@ class RegionTally:
     def for_steps(cls, plan: Plan, steps: list[str]) -> dict[str, "RegionTally"]:
         """By step: those that regions summarise, or that `[compare]` needs."""
         compare = plan.pipeline.compare
-        frames = plan.blocks.descent(plan.scored).frames
-        times_s = frames.pooled(frames.moments).times_s
-        for name in ("baseline_s", "response_s"):
-            if (window_s := getattr(compare, name)) and not within(times_s, window_s).any():
+        for name in (name for name in ("baseline_s", "response_s") if getattr(compare, name)):
+            times_s, window_s = _times_s(plan, plan.scored), getattr(compare, name)
+            if not _within(times_s, window_s).any():
                 assert times_s is not None
                 raise InputError(
                     f"[compare] {name} is {list(window_s)}, and holds none of its frames, which "
@@ -135,28 +140,23 @@ class RegionTally:
         moments, span = descent.frames.moments, descent.span(outputs.block)
         self._close({moment for _, moment in self._open} - {*moments[span.start :].tolist()})
         self._names, self._field = self._names or _names(output), marks.pixels_of(output)
-        masks = self._masks(outputs)
+        if (count := output.sizes["frame"]) not in (1, len(moments[span])):
+            raise InputError(
+                f"The step {self._step!r} changes the number of frames, so it needs pools() for "
+                "its regions to be summarised."
+            )
+        masks, own = self._masks(outputs), list[tuple[str, Array]]()
         for index, moment in enumerate(moments[span].tolist()):
-            if index == 0 or self._varies:
-                own = next(masks)
-            for region, inside in own:
+            for region, inside in (own := next(masks, own)):
                 if pixels := int(np.count_nonzero(inside)):
-                    self._open[region, moment].add(_values(output, index, inside), pixels)
-
-    @property
-    def _varies(self) -> bool:
-        regions = self._plan.opened.marks(REGIONS)
-        return regions is not None and regions.has_planes
+                    self._open[region, moment].add(_values(output, index % count, inside), pixels)
 
     def _masks(self, outputs: Outputs) -> Iterator[list[tuple[str, Array]]]:
         """The regions' pixels: for each frame of the block, or once for them all."""
         plan = self._plan
         if (regions := plan.opened.marks(REGIONS)) is None:
             yield [(WHOLE, np.ones(self._field[0] if self._field else (1, 1), bool))]
-        elif self._field is None:  # A row for each frame lies in no region.
-            while True:
-                yield []
-        else:
+        elif self._field:  # A row for each frame lies in no region.
             shape, grid = self._field
             for canvas in marks.canvases(plan, outputs.block, self._step, shape, grid, regions):
                 yield list(regions.masks(canvas))
@@ -177,8 +177,7 @@ class RegionTally:
                     "compared. Leave the regions out, or name another step in [evaluate]."
                 )
             return []
-        frames = plan.blocks.descent(self._step).frames
-        times_s, courses = frames.pooled(frames.moments).times_s, []
+        times_s, courses = _times_s(plan, self._step), []
         for region in regions.classes if regions else [WHOLE]:
             if regions and region not in self._closed:
                 raise InputError(marks.outside(regions, region, *self._field))

@@ -9,7 +9,7 @@ import attrs
 
 from pacore.base.errors import InputError, located
 from pacore.base.parameters import build, convert
-from pacore.data.case import REFERENCE, Case
+from pacore.data.case import REFERENCE, REGIONS, Case
 from pacore.pipeline import documents
 from pacore.pipeline.settings import GROUP_COLUMNS
 from pacore.pipeline.spec import Pipeline
@@ -81,8 +81,10 @@ class Inputs:
             cases = read_manifest(self.manifest, companions)
         else:
             cases = read_cases(self.files, companions)
-        if shared := pipeline.data.files.get(REFERENCE):  # It is truth, which the folds go by.
-            cases = [attrs.evolve(c, companions={REFERENCE: shared, **c.companions}) for c in cases]
+        # The folds and the groups go by these, before any case is opened.
+        files = pipeline.data.files
+        if shared := {name: files[name] for name in (REFERENCE, REGIONS) if name in files}:
+            cases = [attrs.evolve(c, companions={**shared, **c.companions}) for c in cases]
         # Only a simulator's data follow from its parameters.
         origin = self.key if self.simulated else uuid.uuid4().hex
         return [attrs.evolve(case, provenance=f"{origin}/{case.id}") for case in cases]

@@ -27,7 +27,7 @@ def source_digest(module_name: str) -> str:
 
 @cache
 def _package_digest(package: ModuleType) -> str:
-    files = []
+    files: list[Path] = []
     for top in getattr(package, "__path__", ()):
         for folder, inner, names in os.walk(top):
             inner[:] = sorted(set(inner) - {"__pycache__"})

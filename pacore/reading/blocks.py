@@ -6,7 +6,6 @@ import attrs
 import numpy as np
 
 from pacore.base.checks import Array
-from pacore.data.grid import Grid
 from pacore.data.scan import LazyArray
 
 _SLAB_BYTES = 32_000_000
@@ -21,9 +20,6 @@ class Block:
     x: slice = slice(None)
     #: Of the slices that beamformers make of each frame.
     slices: slice = slice(None)
-
-    def of_grid(self, grid: Grid) -> Grid:
-        return Grid(x_mm=grid.x_mm[self.x], z_mm=grid.z_mm[self.z])
 
 
 def as_map(values: LazyArray) -> Array | None:

@@ -65,7 +65,7 @@ class Files:
     _stamps: dict[Path, object] = attrs.field(factory=dict)
     _open: Recent = attrs.field(factory=lambda: Recent(_OPEN_BYTES))
     #: The current case's label files, however large, since each of its strips needs them.
-    _current_labels: Recent = attrs.field(factory=lambda: Recent(2))
+    _current_labels: Recent = attrs.field(factory=lambda: Recent(3))
 
     def require_unchanged(self, paths: Iterable[Path]) -> None:
         """Refuse a file that differs from when it was first met, since its hash then lies."""

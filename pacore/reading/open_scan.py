@@ -105,6 +105,11 @@ class OpenScan:
         """Whether its samples are in time, and so need a sound speed."""
         return self.type is ChannelData or is_raster(self.metadata.axes)
 
+    @property
+    def is_pulse_echo(self) -> bool:
+        """Whether it holds channel data whose second axis counts transmits."""
+        return isinstance(self.header, ChannelData) and self.header.is_pulse_echo
+
     def check(self) -> None:
         """Refuse what is missing or implausible, and say what is assumed."""
         with located(self.name):

@@ -127,7 +127,7 @@ def test_a_region_with_no_signal_has_no_value():
 
 
 def test_a_region_outside_the_image_is_named():
-    with pytest.raises(pacore.InputError, match=r"'liver' holds no pixel.*x = 0 to 7"):
+    with pytest.raises(pacore.InputError, match=r"'liver' holds no pixel.*x 0 to 7 mm"):
         run({"a": scan()}, boxes=BOXES + "liver,20,30,0,5\n")
 
 
@@ -181,6 +181,13 @@ PAIRS = [("sham", 0), ("sham", 1), ("drug", 0), ("drug", 1)]
 def test_a_study_that_cannot_be_tested_is_refused(rises, compare, message):
     with pytest.raises(pacore.InputError, match=message):
         study(rises, **compare)
+
+
+def test_one_file_of_regions_serves_the_animals_that_have_none_of_their_own():
+    Path("own.csv").write_text(BOXES.replace("0,3,0,3", "0,1,0,1"))
+    cells = {"a": "air,own.csv", "b": "air,", "c": "oxygen,", "d": "oxygen,"}
+    run({name: scan(frames=1) for name in cells}, "gas,regions", cells, compare={"by": "gas"})
+    assert [row["pixels"] for row in table("regions", region="tumour")] == ["4", "16", "16", "16"]
 
 
 def test_an_animal_in_both_groups_is_refused():
