@@ -76,12 +76,14 @@ def write_tables(result: Result, folder: Path) -> None:
     write_regional_tables(result, folder)
 
 
-def _keep_trained_model(name: str, out: Path) -> None:
-    """Another pipeline's results are about to be replaced, and its training may have been long."""
+def _keep_trained_model(result: Result) -> None:
+    """One of another pipeline or of other scans is about to be replaced, and may be dear."""
+    out, scans = result.out, list(result.methods[0].pipeline.learned_from)
     with suppress(Exception):  # There is none, or it is not a model.
         header, _ = read_archive(out / MODEL)
-        if header["name"] != name and header["learned_from"]["tuple"]:
-            kept = shutil.copyfile(out / MODEL, out / PRIVATE / f"{Path(header['name']).name}.npz")
+        name, earlier = Path(header["name"]).name, header["learned_from"]["tuple"]
+        if earlier and (name, earlier) != (result.name, scans):
+            kept = shutil.copyfile(out / MODEL, out / PRIVATE / f"{name}.npz")
             note(f"The model that {out} held is kept as {kept}.")
 
 
@@ -132,8 +134,6 @@ class Job:
                     require_scans_remain(out)
                 if folder.is_input(MODEL):  # It stays, and is the model of the new results too.
                     names.discard(MODEL)
-                else:
-                    _keep_trained_model(name, out)
                 folder.require_room(sorted(names))
             hooks.call("pacore_run_start", name=name)
             yield cls(name, folder, workers, notes)
@@ -161,7 +161,10 @@ class Job:
         )
 
     def stage_model(self, result: Result) -> None:
-        if not (result.is_benchmark or self.folder.is_input(MODEL)):
+        if self.folder.is_input(MODEL):
+            return
+        _keep_trained_model(result)
+        if not result.is_benchmark:
             with writing(self.folder.out):
                 result.model.save(self.folder.staging / MODEL)
 

@@ -137,3 +137,12 @@ def test_results_are_known_by_their_content_also_in_a_copy_or_an_older_ledger(ro
         file["nearest/x_mm"][0] = 7
     with pytest.raises(InputError, match=r"red0\.h5: was changed after pacore wrote it"):
         pacore.run("toy.toml")
+
+
+def test_a_trained_model_is_kept_once_one_of_other_scans_replaces_it(rows):
+    trained, kept = Path("results/model.npz").read_bytes(), Path("results/.pacore/toy.npz")
+    pacore.run("toy.toml")
+    assert not kept.exists()
+    scenes.write_manifest(rows[:2])
+    pacore.run("toy.toml")
+    assert kept.read_bytes() == trained
