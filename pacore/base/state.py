@@ -91,6 +91,12 @@ def digest(*values: Any) -> str:
     return hasher.hexdigest()
 
 
+def size_bytes(value: Any) -> int:
+    """Of all the arrays in `value`."""
+    encode(value, arrays := dict[str, Array]())
+    return sum(array.nbytes for array in arrays.values())
+
+
 def file_digest(path: Path) -> str:
     """The SHA-256 of a file's bytes."""
     with path.open("rb") as file:

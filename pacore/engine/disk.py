@@ -21,9 +21,7 @@ _SLOW_BYTES_PER_S = 25_000_000
 
 def is_worth_storing(output: Any, share: float, seconds: float) -> bool:
     """`output` is that `share` of a scan's, and took so many seconds of the processor's time."""
-    state.encode(output, arrays := dict[str, Array]())
-    size_bytes = sum(array.nbytes for array in arrays.values())
-    return size_bytes <= max(share * _BULKY_BYTES, seconds * _SLOW_BYTES_PER_S)
+    return state.size_bytes(output) <= max(share * _BULKY_BYTES, seconds * _SLOW_BYTES_PER_S)
 
 
 @attrs.define

@@ -16,7 +16,7 @@ from pacore.base.checks import Array
 from pacore.base.errors import InputError, located
 from pacore.base.notes import collecting_notes
 from pacore.base.parameters import members
-from pacore.base.state import digest
+from pacore.base.state import digest, size_bytes
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Features
 from pacore.engine import inputs, keys
@@ -151,7 +151,7 @@ class Outputs(Mapping[str, Any]):
         if not (keyed and asked_again) or plan.blocks.in_strips:
             return make()
         recent = cache.images if kind is Image else cache.rows
-        return recent.get(self._key(slot, bands), make, lambda c: c.value.values.nbytes + 2000)
+        return recent.get(self._key(slot, bands), make, lambda c: size_bytes(c.value) + 2000)
 
     def _through_disk(self, step: Step, bands: Bands) -> Computed:
         disk = self.plan.cache.disk
