@@ -35,6 +35,7 @@ class Marking:
         self.classes = list(dict.fromkeys([*classes, *(o.label for o in outlines.get(TRUTH, ()))]))
         if truth := outlines.get(TRUTH):
             self.layer(TRUTH).data = marks.painted(truth, self.classes, ground)
+            self.layer(TRUTH).contour = 2  # So as not to hide the picture, until they are edited.
         for outline in outlines.get(REGIONS, ()):
             for corners in marks.corners_of(outline, ground):
                 self.name_next_region(outline.label)
@@ -102,6 +103,8 @@ class Marking:
         self._viewer.dims.ndisplay, layer.visible = 2, True
         self._viewer.layers.selection.active = layer
         layer.mode = tool
+        if column == TRUTH:
+            layer.contour = 0
 
     def paint(self, name: str) -> None:
         """Take up the brush for this class, which is added if it is new."""

@@ -66,10 +66,11 @@ def reading(planes: Planes, where: tuple[float, float] | Outline, at: Position) 
     if isinstance(where, Outline):
         place = f"The mean of {where.label}"
     else:
-        place = f"At x = {where[1]:.1f}, z = {where[0]:.1f} {'mm' if stack.in_mm else 'pixels'}"
+        place = f"At x = {where[1]:.4g}, z = {where[0]:.4g} {'mm' if stack.in_mm else 'pixels'}"
     probe = Probe.of(stack, where)
     value = np.nan if probe is None or frame < 0 else probe.mean(frame, _band(planes, at))[0]
-    return f"{place}: {_quantity(planes)} {'none' if np.isnan(value) else format(value, '.4g')}"
+    text = format(value, ".5g" if abs(value) > 10 else ".3g").replace("nan", "none")
+    return f"{place}: {_quantity(planes)} {text}"
 
 
 def _band(planes: Planes, at: Position) -> int:

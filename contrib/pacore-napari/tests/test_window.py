@@ -192,11 +192,12 @@ def test_bad_input_leaves_the_layers_and_marks_as_they_were(user):
     study(user)
     user.goes_to(user.window.tune)
     user.goes_to(user.window.teach)
+    user.types(user.window.teach.brushes.name, "blood")  # It gets no stroke.
     paint(user)
     user.types(user.window.teach.brushes.name, "skin")
     user.drags((15, 5), (15, 9))
     painted, layers = user.layers["classes"].data.copy(), list(user.layers)
-    assert "tissue map" in user.layers
+    assert user.sees("tissue map")[15, 40] == 2
     Path("<b>cut.npy").write_bytes(Path("a.npy").read_bytes()[:999])
     user.opens("<b>cut.npy")
     with pytest.raises(pacore.InputError) as refused:

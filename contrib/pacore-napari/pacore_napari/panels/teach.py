@@ -1,5 +1,6 @@
 """A tissue map that is learned from the strokes so far."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,9 @@ from pacore import Array, Image, InputError, Regions
 from pacore_napari import manifests, stacks, widgets
 from pacore_napari.opened import Opened
 from pacore_napari.panels.brushes import Brushes
-from pacore_napari.planes import Planes, Position
+from pacore_napari.planes import Planes, Position, planes_of
 from pacore_napari.session import Session
+from pacore_napari.stacks import Stack
 from pacore_napari.widgets import button, label
 
 RECIPE = "tissue-map"
@@ -125,8 +127,18 @@ def _map(opened: Opened, truth: Regions, position: Position) -> list[Planes]:
         for place, plane in enumerate(planes)
         if plane.any()
     ]
-    shown = opened.tried(pacore.fit(RECIPE, cases), position)[-1]
-    return [attrs.evolve(shown, stack=attrs.evolve(shown.stack, name="tissue map"))]
+    learned = opened.tried(pacore.fit(RECIPE, cases), position)[-1].stack
+    return planes_of([_numbered(learned, truth.classes)], opened.extent, position)
+
+
+def _numbered(stack: Stack, classes: Sequence[str]) -> Stack:
+    """With the classes that have no stroke yet, so that the colours are those of the brushes."""
+    labels: Any = stack.like
+    like = labels.renumbered(tuple(sorted(classes, key=pacore.natural_order)))
+    numbers = np.array([0, *map(like.number, labels.classes)])
+    return attrs.evolve(
+        stack, name="tissue map", like=like, values=lambda *part: numbers[stack.values(*part)]
+    )
 
 
 def _train(opened: Opened, truth: Regions, path: Path) -> None:
