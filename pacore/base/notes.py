@@ -16,18 +16,14 @@ class Count(str):
     text: str
 
 
-def counted(text: str, pixels: int) -> Count:
-    count = Count(f"{pixels:,} pixels {text}")
-    count.pixels, count.text = int(pixels), text
-    return count
-
-
 def note(text: str, *, pixels: int | None = None) -> None:
     """Say something in the run's summary and report, or as a warning outside a run.
 
     With `pixels`, the text completes "12 pixels ...", and a case's blocks are added up.
     """
-    text = text if pixels is None else counted(text, pixels)
+    if pixels is not None:
+        count = Count(f"{pixels:,} pixels {text}")
+        count.pixels, count.text, text = int(pixels), text, count
     notes = _collected.get()
     if notes is None:
         warnings.warn(text, stacklevel=2)

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from pacore.base.arguments import check_methods
-from pacore.base.checks import Array, require_shape
+from pacore.base.checks import Array, optional_floats, require_shape
 from pacore.base.errors import InputError, suggest
 from pacore.base.state import digest
 from pacore.data.frames import Frames
@@ -96,7 +96,8 @@ class Data(Shown):
         `quantity` chooses among estimates, and `over` is an image for a map to lie over.
         `colour_map` and `range` set the colours and the ends of their scale.
         """
-        from pacore.data.figures import Look, plot
+        from pacore.data.figures import plot
+        from pacore.data.look import Look
 
         backdrop: Any = over
         look = Look(range_db=range_db, backdrop=backdrop, colours=colour_map, span=range)
@@ -199,3 +200,17 @@ class Data(Shown):
 
 
 check_methods(Data, "plot")
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Framed(Data):
+    """Data whose first axis counts frames."""
+
+    #: Seconds after the scan's first frame.
+    times_s: Array | None = attrs.field(
+        default=None, converter=optional_floats, metadata=along("frame")
+    )
+    #: The position of each frame's plane. Frames at several positions make a volume.
+    y_mm: Array | None = attrs.field(
+        default=None, converter=optional_floats, metadata=along("frame")
+    )

@@ -9,7 +9,7 @@ import numpy.typing as npt
 from pacore.base import checks
 from pacore.base.checks import Array, between
 from pacore.base.errors import InputError
-from pacore.data.axes import Data, along
+from pacore.data.axes import Framed, along
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Kind
 from pacore.data.shown import counted
@@ -46,7 +46,7 @@ def _fired(owner: Any, field: "attrs.Attribute[Any]", delays_s: Array | None) ->
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class ChannelData(Data):
+class ChannelData(Framed):
     """`values[frame, wavelength, element, time]`.
 
     With `transmit_delays_s` or `transmit_angles_deg` the data are pulse-echo, and the second axis
@@ -103,14 +103,6 @@ class ChannelData(Data):
         default=None,
         converter=checks.optional_booleans,
         metadata=along("frame", "wavelength", "element", neutral=False),
-    )
-    #: Seconds after the scan's first frame.
-    times_s: Array | None = attrs.field(
-        default=None, converter=checks.optional_floats, metadata=along("frame")
-    )
-    #: The position of each frame's plane. Frames at several positions make a volume.
-    y_mm: Array | None = attrs.field(
-        default=None, converter=checks.optional_floats, metadata=along("frame")
     )
 
     def __attrs_post_init__(self) -> None:

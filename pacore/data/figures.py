@@ -1,7 +1,6 @@
 """The standard figure of each data type, for `.plot()` and the report alike."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -16,10 +15,9 @@ from pacore.data.axes import Data
 from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Mask
-from pacore.data.look import Ends
+from pacore.data.look import RANGE_DB, Look
 from pacore.data.rows import Estimates, Features, Labels
 
-RANGE_DB = 40
 _MAX_PANELS = 3
 _MAX_NAMED = 12
 _TALLEST_IN = 5.5
@@ -27,24 +25,6 @@ _LEGEND_LINE_IN = 0.25
 #: A thumbnail of a frame with more values than this skips pixels.
 _THUMBNAIL_VALUES = 8_000_000
 _THUMBNAIL_PIXELS = 128
-
-
-@attrs.frozen(kw_only=True, eq=False)
-class Look:
-    """How a picture is drawn, and what is drawn with it."""
-
-    range_db: float = RANGE_DB
-    #: The name of a colour map, and the ends of its scale.
-    colours: str | None = None
-    span: Ends | None = None
-    #: An image of the same scene, in grey underneath.
-    backdrop: Image | None = None
-    #: The true classes on a table's own rows, by which its wrong pixels are marked.
-    truth: Labels | None = None
-    #: The pixels `[z, x]` of each region, and of each true class.
-    regions: Sequence[tuple[str, Array]] = ()
-    true_regions: Sequence[tuple[str, Array]] = ()
-    axes: bool = True
 
 
 def draw(data: Data, title: str, look: Look | None = None, quantity: int = 0) -> Figure:
@@ -180,11 +160,7 @@ def _bands(image: Image, title: str, look: Look) -> Figure:
     figure, panels = plots.figure(title, shown.values.shape[1], size_in=(4.8, 4.8))
     for band, panel in enumerate(panels):
         _underlay(panel, look)
-        scale: dict[str, Any] = {
-            "range_db": look.range_db,
-            "colours": look.colours,
-            "span": look.span,
-        }
+        scale: dict[str, Any] = {k: getattr(look, k) for k in ("range_db", "colours", "span")}
         plots.show_image(panel, shown, band, see_through=look.backdrop is not None, **scale)
         _overlay(panel, image.grid, look)
         if shown.wavelengths_nm is not None:

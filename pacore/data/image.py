@@ -9,7 +9,7 @@ import numpy as np
 from pacore.base import checks
 from pacore.base.checks import Array
 from pacore.base.errors import InputError, suggest
-from pacore.data.axes import Data, along
+from pacore.data.axes import Framed, along
 from pacore.data.grid import Grid
 
 Kind: TypeAlias = Literal[
@@ -27,16 +27,8 @@ def _booleans(values: Any) -> Array:
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class _OnGrid(Data):
+class _OnGrid(Framed):
     grid: Grid | None = None
-    #: Seconds after the scan's first frame.
-    times_s: Array | None = attrs.field(
-        default=None, converter=checks.optional_floats, metadata=along("frame")
-    )
-    #: The position of each frame's plane. Frames at several positions make a volume.
-    y_mm: Array | None = attrs.field(
-        default=None, converter=checks.optional_floats, metadata=along("frame")
-    )
 
     def __attrs_post_init__(self) -> None:
         self._check_axes()

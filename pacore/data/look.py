@@ -1,17 +1,42 @@
 """How a map or an image is drawn, where its own kind is not to decide."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import attrs
+
+from pacore.base.checks import Array
 from pacore.base.errors import InputError, suggest
+from pacore.data.image import Image
+from pacore.data.rows import Labels
 
 if TYPE_CHECKING:
     from matplotlib.colors import Colormap
 
+RANGE_DB = 40
 #: The ends of a colour scale.
 Ends: TypeAlias = tuple[float, float]
 
 #: The custom of the field for saturation. Its middle is as strong as its ends, so it can be dimmed.
 _OWN_MAPS = {"blue-red": ("#1f4fff", "#c040d8", "#ff2a1a")}
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Look:
+    """How a picture is drawn, and what is drawn with it."""
+
+    range_db: float = RANGE_DB
+    #: The name of a colour map, and the ends of its scale.
+    colours: str | None = None
+    span: Ends | None = None
+    #: An image of the same scene, in grey underneath.
+    backdrop: Image | None = None
+    #: The true classes on a table's own rows, by which its wrong pixels are marked.
+    truth: Labels | None = None
+    #: The pixels `[z, x]` of each region, and of each true class.
+    regions: Sequence[tuple[str, Array]] = ()
+    true_regions: Sequence[tuple[str, Array]] = ()
+    axes: bool = True
 
 
 def colour_map(name: str) -> "Colormap":

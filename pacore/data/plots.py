@@ -18,7 +18,7 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from pacore.base.checks import Array
 from pacore.data.grid import Grid
 from pacore.data.image import Image
-from pacore.data.look import Ends, colour_map
+from pacore.data.look import RANGE_DB, Ends, colour_map
 from pacore.data.rows import Estimates, Labels
 
 Item = TypeVar("Item")
@@ -136,7 +136,7 @@ def show_image(
     band: int = 0,
     *,
     backdrop: bool = False,
-    range_db: float = 40,
+    range_db: float = RANGE_DB,
     colours: str | None = None,
     span: Ends | None = None,
     see_through: bool = False,

@@ -41,13 +41,14 @@ def canvases(
     if not marks.has_planes:
         yield Canvas(**where)
         return
-    scan, descent = plan.blocks.descent(SCAN).frames, plan.blocks.descent(slot)
-    own = descent.frames
-    # A beamformer's own slices, or a companion's own frames.
-    is_apart = (scan.y_mm is None and own.y_mm is not None) or (descent.is_shared and own.count > 1)
-    frames = own if is_apart else scan
-    for frame in range(own.count)[descent.span(block)]:
-        planes = frames.planes[[frame] if is_apart else (descent.into == frame).any(axis=1)]
+    frames, descent = plan.blocks.descent(SCAN).frames, plan.blocks.descent(slot)
+    if has_own := descent.is_shared and descent.frames.count > 1:
+        frames = descent.frames
+    elif descent.is_sliced and plan.slices_mm is not None:
+        frames = frames.sliced(plan.slices_mm)
+    every = frames.planes
+    for frame in range(descent.frames.count)[descent.span(block)]:
+        planes = every[[frame] if has_own else descent.into.ravel() == frame]
         yield Canvas(**where, frames=frames, planes=tuple(planes.tolist()))
 
 

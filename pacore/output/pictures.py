@@ -13,11 +13,11 @@ from pacore.base.errors import InputError
 from pacore.data import plots
 from pacore.data.case import REGIONS
 from pacore.data.channels import ChannelData
-from pacore.data.figures import RANGE_DB, Look, draw, first_found
+from pacore.data.figures import draw, first_found
 from pacore.data.frames import Frames
 from pacore.data.grid import Grid
 from pacore.data.image import Image
-from pacore.data.look import Ends
+from pacore.data.look import RANGE_DB, Ends, Look
 from pacore.data.rows import Estimates, Features, Labels
 from pacore.engine import marks
 from pacore.engine.outputs import Outputs
@@ -124,6 +124,8 @@ def _backdrop(outputs: Outputs, name: str, frame: int) -> Image | None:
     if (image := next((each for each in images if isinstance(each, Image)), None)) is None:
         return None
     shape, grid = marks.pixels_of(output) or ((), None)
+    if image.grid and grid and image.grid.labels != grid.labels:  # It is seen from another side.
+        return None
     if image.grid is None or grid is None:
         if image.values.shape[2:] != shape:
             raise InputError("the backdrop has other pixels than the map. Set pixel_mm for both.")

@@ -44,9 +44,8 @@ def _package_digest(package: ModuleType) -> str:
 def version(path: Path) -> str:
     """Changes with a file, and with any of the user's own code that it imports."""
     imported = _imported(path)
-    return files_digest([path, *(file for name in sorted(imported) for file in imported[name])])[
-        :12
-    ]
+    files = [path, *(file for name in sorted(imported) for file in imported[name])]
+    return files_digest(files)[:12]
 
 
 def run(path: Path, kept: Collection[str]) -> tuple[ModuleType, str]:

@@ -1,11 +1,13 @@
 """Reads part of a stored array, without keeping the rest in memory."""
 
 import mmap
+from typing import Any
 
 import attrs
 import numpy as np
 
 from pacore.base.checks import Array
+from pacore.data.axes import Part
 from pacore.data.scan import LazyArray
 
 _SLAB_BYTES = 32_000_000
@@ -20,6 +22,10 @@ class Block:
     x: slice = slice(None)
     #: Of the slices that beamformers make of each frame.
     slices: slice = slice(None)
+
+    def parts(self, bands: Part) -> dict[str, Any]:
+        """By axis, as `take` wants them."""
+        return {"frame": self.frames, "wavelength": bands, "z": self.z, "x": self.x}
 
 
 def as_map(values: LazyArray) -> Array | None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import attrs
 import numpy as np
@@ -55,7 +55,7 @@ class OpenScan:
         """`given` overrides the file, and `defaults` only fill in what it leaves out."""
         defaults = defaults or Metadata()
         path = origin if isinstance(origin, Path) else None
-        scan = open_scan(origin, defaults.under(given))
+        scan = open_scan(origin, keys := defaults.under(given))
         metadata = defaults.under(scan.metadata).under(given)
         # A file that knows its axes is right; the user's are for the other files of a study.
         metadata = attrs.evolve(metadata, axes=scan.metadata.axes or metadata.axes)
@@ -65,7 +65,7 @@ class OpenScan:
         return cls(
             path=path,
             scan=scan,
-            given=defaults.under(given),
+            given=keys,
             metadata=metadata,
             layout=layout,
             overridden=overridden(scan.metadata, given, defaults),
@@ -160,18 +160,12 @@ class OpenScan:
             if list(wanted) == list(range(low, high)):
                 values = self._values(block, slice(low, high), mapped=mapped)
             elif len(wanted) > _FEW_BANDS:
-                values = self._values(block, slice(low, high), mapped=mapped)[
-                    :, np.subtract(wanted, low)
-                ]
+                values = self._values(block, slice(low, high), mapped=mapped)
+                values = values[:, np.subtract(wanted, low)]
             else:
                 each = [self._values(block, slice(b, b + 1), mapped=mapped) for b in wanted]
                 values = np.concatenate(each, axis=1)
-        parts: dict[str, Any] = {
-            "frame": block.frames,
-            "wavelength": wanted,
-            "z": block.z,
-            "x": block.x,
-        }
+        parts = block.parts(wanted)
         return self.header.around(values, **{a: parts[a] for a in self.axes if a in parts})
 
     def as_features(self, read: Image) -> Features:
@@ -186,8 +180,9 @@ class OpenScan:
 
     def _values(self, block: Block, span: slice, *, mapped: bool) -> Array:
         stored = self.scan.values
-        slices = {"frame": block.frames, "wavelength": span, "z": block.z, "x": block.x}
-        index = tuple(slices.get(axis or "", slice(None)) for axis in self.layout)
+        index: tuple[slice, ...] = tuple(
+            block.parts(span).get(axis or "", slice(None)) for axis in self.layout
+        )
         if mapped and (whole := blocks.as_map(stored)) is not None:
             values = whole[index]
         else:
@@ -206,10 +201,8 @@ class OpenScan:
     @cached_property
     def header(self) -> ChannelData | Image:
         """The whole scan with zeros in place of its values. A table is one pixel of an image."""
-        known, zeros = (
-            self.metadata,
-            np.broadcast_to(np.zeros((), self.scan.values.dtype), self.shape),
-        )
+        known = self.metadata
+        zeros = np.broadcast_to(np.zeros((), self.scan.values.dtype), self.shape)
         if known.times_s is not None and self.scan.files:
             known = attrs.evolve(known, times_s=floats(known.times_s) - known.times_s[0])
         return header_of(ChannelData if self.type is ChannelData else Image, known, zeros)

@@ -67,7 +67,7 @@ def read_lines(path: TableSource, required: Sequence[str]) -> tuple[str, Lines]:
     return delimiter, lines
 
 
-def read_columns(path: Path) -> tuple[list[list[str]], Callable[[], Array]]:
+def read_columns(path: str | Path) -> tuple[list[list[str]], Callable[[], Array]]:
     """An instrument's long CSV: the rows of text at its top, and a reader of the numbers below.
 
     Those come as `[row, column]`, far more quickly than from `read_table`.

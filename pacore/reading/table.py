@@ -41,7 +41,7 @@ class Table:
 
 
 def read_table(
-    path: TableSource,
+    path: str | TableSource,
     required: Sequence[str] = (),
     optional: Sequence[str] = (),
     *,
@@ -53,6 +53,7 @@ def read_table(
     the numbers. A `required` or `optional` column such as `x_mm` may be headed `x (cm)`, and its
     numbers are then converted. A table of another shape may have the columns `otherwise` instead.
     """
+    path = path if isinstance(path, Cells) else Path(path)
     delimiter, lines = read_lines(path, otherwise or required)
     if otherwise and header_index(lines, otherwise) is not None:
         required = otherwise
@@ -119,8 +120,8 @@ def _without_summary(path: TableSource, keys: list[str], lines: Lines) -> Lines:
     return above
 
 
-def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write a CSV in which text stays text: a spreadsheet will not run `=1+1`."""
 
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with Path(path).open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows(map(guarded, row) for row in (header, *rows))

@@ -3,16 +3,19 @@
 import io
 from pathlib import Path
 
+from pacore.base.arguments import checked
 from pacore.base.errors import InputError
 
 MAX_TEXT_BYTES = 64_000_000
 
 
-def read_text(path: Path) -> str:
+@checked
+def read_text(path: str | Path) -> str:
     """A file's text, whether it was saved as UTF-8, UTF-16 or Windows-1252."""
     from bs4 import UnicodeDammit
 
-    text = UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    data = read_bytes(Path(path))
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     if text is None or "\0" in text:
         raise InputError(
             f"{path}: holds binary data, where text was expected. Check that it is the right file. "

@@ -95,6 +95,14 @@ def test_outlines_in_pixels_count_those_of_the_image_that_is_made():
     assert means() == [1]
 
 
+def test_a_projection_of_a_beamformed_volume_has_the_regions_of_all_its_slices():
+    picture = np.zeros((3, 4, 5), int)
+    picture[0, 0, 1] = picture[2, 0, 4] = 1
+    regions = Regions(picture=picture, classes=["a"])
+    run(["places", "project"], channels(5), tables={"grid": VOLUME}, regions=regions)
+    assert means() == [202.5]
+
+
 def test_marks_of_slices_are_not_laid_on_a_view_from_above():
     volume = movie(3).at(pacore.Frames(count=3, y_mm=[0, 1, 2]))
     steps = [{"use": "project", "along": "z"}]

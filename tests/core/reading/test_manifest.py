@@ -135,3 +135,9 @@ def test_a_wildcard_takes_a_scan_of_two_files_once():
             "ENVI\nsamples = 2\nlines = 2\nbands = 1\ndata type = 1\ninterleave = bsq"
         )
     assert [case.id for case in read_cases([Path("?.*")])] == ["a", "b"]
+
+
+def test_the_helpers_for_tables_take_a_path_as_text(tmp_path):
+    pacore.write_table(path := str(tmp_path / "a.csv"), ["x"], [[1.5]])
+    assert pacore.read_text(path) == "x\n1.5\n"
+    assert pacore.read_table(path).rows[0].number("x") == 1.5
