@@ -27,6 +27,8 @@ _CANDIDATES, _DRAWS = 32, 1000
 _OXYGEN_PRIOR = 0.25
 #: Tables and instruments are off by this much, smoothly over so many nm.
 _MODEL_ERROR, _MODEL_ERROR_NM = 0.005, 50
+#: A laser's pulses vary by this much, which must not pass for tissue.
+_JITTER = 0.03
 #: Directions in which spectra differ by less hold only noise.
 _LEAST_SPREAD, _MOST_DIRECTIONS = 0.004, 8
 
@@ -90,7 +92,8 @@ class Priors:
     def unknown_light(self) -> Hypotheses:
         """Bare blood, then melanin, then each content of a pixel at each depth."""
         draw = _Draws(self)
-        found = [self._gaussian(draw, np.zeros((_DRAWS, len(self.nm))), 1, 0), self._melanin(draw)]
+        means, covariance = self._gaussian(draw, np.zeros((_DRAWS, len(self.nm))), 1, 0)
+        found = [(means, covariance + _JITTER**2 * np.eye(len(self.nm))), self._melanin(draw)]
         for depths in _OPTICAL_DEPTHS:
             light = draw.light(*depths)
             found += [self._gaussian(draw, light, *content) for content in _UNDER_TISSUE]
