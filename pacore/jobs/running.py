@@ -175,8 +175,7 @@ def _execute(
         )
         require_any_success([result.failure for result in results])
         if not trains:
-            named = group_column(cases, evaluate) is not None
-            fold = split_by_origin(pipeline, cases, results, groups, named=named)
+            fold = split_by_origin(pipeline, cases, results, groups, group_column(cases, evaluate))
         method = score_run(pipeline, fold, cases, results, groups)
         return job.publish(job.result([method], groups, pipeline.report), inputs)
 

@@ -207,6 +207,15 @@ def test_new_scans_of_a_training_patient_are_not_held_out(with_old_scans):
     assert [case.id for case in fold.test] == ["new2"]
 
 
+@pytest.mark.parametrize(("seeds", "split"), [("12", "test"), ("11", "train"), (("", ""), "test")])
+def test_a_simulated_patient_is_the_same_only_under_the_same_seed(seeds, split):
+    study(2, simulated=lambda _: "yes", seed=lambda _: seeds[0])
+    model = pacore.fit("toy.toml")
+    np.save("new.npy", scenes.cube("red", seed=50))
+    Path("new.csv").write_text(f"file,label,patient,simulated,seed\nnew.npy,red,P0,yes,{seeds[1]}")
+    assert {score.split for score in pacore.apply(model, "new.csv").methods[0].scores} == {split}
+
+
 def test_a_benchmark_keeps_its_models():
     study()
     result = bench("sweep.nearest.limit = [1, 2, 3, 4, 5, 6]\nchoose = true", cache_gb=0)
