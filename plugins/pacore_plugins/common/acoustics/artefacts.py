@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from pacore import Array, Grid, Image, Mask
+from pacore import Array, Grid, Image, Mask, in_parallel
 
 #: An object is so many times brighter than all that lies in a band above it and one below it.
 _CONTRAST, _BAND_MM, _BAND_AWAY_MM = 2.0, (1.0, 6.0), 2.0
@@ -23,15 +23,19 @@ def clear_of_artefacts(
     A volume has `peaks[wavelength]`. Nothing is known of an image that no beamformer here made.
     """
     clear = np.ones((len(image.values), *image.values.shape[2:]), bool)
-    if image.grid is None or (image.noise_peak is None and image.noise_deviation is None):
+    if (grid := image.grid) is None or (image.noise_peak is None and image.noise_deviation is None):
         return clear
-    for frame, values in enumerate(image.values):
-        amplitudes = np.nan_to_num(np.fmax.reduce(np.abs(values), axis=0))
-        inside = amplitudes if mask is None else amplitudes[mask.over(image)[frame]]
-        peak = inside.max(initial=0) if peaks is None else peaks.max()
-        picture, level = _Picture(amplitudes, image.grid), peak * 10 ** (level_db / 20)
-        body = picture.body(level, has_side_lobes=image.kind != "pressure")
-        clear[frame] = body | picture.objects()
+
+    def work(start: int, stop: int) -> None:
+        for frame in range(start, stop):
+            amplitudes = np.nan_to_num(np.fmax.reduce(np.abs(image.values[frame]), axis=0))
+            inside = amplitudes if mask is None else amplitudes[mask.over(image)[frame]]
+            peak = inside.max(initial=0) if peaks is None else peaks.max()
+            picture, level = _Picture(amplitudes, grid), peak * 10 ** (level_db / 20)
+            body = picture.body(level, has_side_lobes=image.kind != "pressure")
+            clear[frame] = body | picture.objects()
+
+    in_parallel(work, len(clear))
     return clear
 
 
