@@ -4,6 +4,7 @@ from importlib.resources import files
 
 import attrs
 import numpy as np
+import pandas as pd
 import pytest
 
 import pacore
@@ -46,7 +47,11 @@ def paper(manifest):
 def unseen(folder):
     """Other levels, positions and saturations."""
     settings = PHANTOM | {"levels": [0.1, 0.3, 0.5, 0.7, 0.9], "trials": 4, "seed": 32}
-    return write_dataset("phantom", settings, folder / "unseen")
+    path = write_dataset("phantom", settings, folder / "unseen")
+    # Trials with the training trials' names would be scored as training data.
+    table = pd.read_csv(path)
+    table.assign(trial=table.trial + 4).to_csv(path, index=False)
+    return path
 
 
 def scan(manifest, name):
