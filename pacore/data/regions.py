@@ -134,6 +134,16 @@ class Regions(Shown):
     shape: tuple[int, int] | None = None
     #: Where they come from, for messages.
     name: str = "the regions"
+    #: Whether a picture's planes come in the scan's own order, and not by rising `y_mm`.
+    in_scan_order: bool = False
+
+    @classmethod
+    def of_stack(cls, stack: Array, frames: Frames, classes: Iterable[str]) -> Self:
+        """From `[frame, z, x]`. One volume goes by its positions, and else frame goes by frame."""
+        if frames.moments.any():
+            return cls(picture=stack, classes=classes, in_scan_order=True)
+        picture = stack[0] if frames.count == 1 else stack[np.argsort(frames.slices)]
+        return cls(picture=picture, classes=classes)
 
     def _facts(self) -> dict[str, str | None]:
         drawn = counted({"outline": len(self.outlines)})

@@ -44,7 +44,8 @@ def _best_to_worst(result: Result, method: MethodResult) -> Iterator[Section]:
     if metric is None or name not in method.by_case or not result.report.cases:
         return
     scores = dict(reversed([*zip(method.by_case["id"], method.by_case[name], strict=True)]))
-    cases = [case for case in _pictured(method, len(method.cases)) if np.isfinite(scores[case.id])]
+    scored = {each for each, score in scores.items() if np.isfinite(score)}
+    cases = [case for case in _pictured(method, len(method.cases)) if case.id in scored]
     cases.sort(key=lambda case: scores[case.id], reverse=metric.higher_is_better)
     if len(cases) < 3:
         return

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal
 
@@ -46,8 +47,9 @@ class Train:
 
 def same(cell: str, wanted: object) -> bool:
     """Whether a manifest's cell holds this text or number."""
-    if is_number(cell) and is_number(str(wanted)) and not {"%", ","} & {*cell, *str(wanted)}:
-        return math.isclose(float(cell), float(str(wanted)), abs_tol=1e-9)
+    with suppress(ValueError):
+        if is_number(cell):
+            return math.isclose(float(cell), float(str(wanted)), abs_tol=1e-9)
     return class_key(cell) == class_key(str(wanted))
 
 

@@ -13,6 +13,7 @@ from pacore.base.errors import InputError, located
 from pacore.data.axes import Data
 from pacore.data.case import MASK, REFERENCE, REGIONS, Case
 from pacore.data.channels import ChannelData
+from pacore.data.frames import Frames
 from pacore.data.image import Image, Mask
 from pacore.data.regions import Regions
 from pacore.data.rows import Features, Labels
@@ -96,7 +97,7 @@ def as_companion(value: Any) -> Any:
         raise InputError("These labels are of whole frames. Give the case a `label` instead.")
     else:
         picture = value.rows.scatter(value.values, 0)
-    return Regions(picture=picture[0] if len(picture) == 1 else picture, classes=classes)
+    return Regions.of_stack(picture, Frames.of(value), classes)
 
 
 def _is_data_frame(value: Any) -> bool:

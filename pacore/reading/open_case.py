@@ -138,7 +138,7 @@ class OpenCase:
                 stated = opened.metadata.without_selection(), opened.layout, scan.feature_names
                 keys[name] = digest(hashes, made_by, _reader_key(scan.metadata.reader), stated)
             elif marked := self.marks(name):
-                keys[name] = digest(marked.classes, marked.picture, marked.outlines, marked.shape)
+                keys[name] = digest(attrs.evolve(marked, name=""))
         return keys
 
     def shares_bands(self, name: str) -> bool:

@@ -67,8 +67,7 @@ def _from_picture(origin: ScanLike) -> Regions:
             f"{scan.values.shape}. Save one plane or a stack of them, as grey or in flat colours."
         )
     image = source.read(Block(), [0])
-    stack = image.values[:, 0]
-    stored = stack[0] if len(stack) == 1 else stack[np.argsort(Frames.of(image).planes)]
+    stored = image.values[:, 0]
     # Only where a run of equal labels starts, which is far quicker on a large image.
     flat = stored.reshape(-1)
     numbers = np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0]))
@@ -82,7 +81,7 @@ def _from_picture(origin: ScanLike) -> Regions:
     for index, number in enumerate(numbers, 1):
         picture[stored == number] = index
     classes = tuple(scan.class_names.get(int(n), str(int(n))) for n in numbers)
-    return Regions(classes=classes, picture=picture)
+    return Regions.of_stack(picture, Frames.of(image), classes)
 
 
 def _read_rectangles(path: Path) -> tuple[Rectangle, ...]:

@@ -103,6 +103,19 @@ def test_a_projection_of_a_beamformed_volume_has_the_regions_of_all_its_slices()
     assert means() == [202.5]
 
 
+@pytest.mark.usefixtures("_any_blocks")
+@pytest.mark.parametrize("saved", [False, True])
+@pytest.mark.parametrize(("y_mm", "planes"), [([2, 1, 0], 3), ([1, 0] * 2, 4), ([1, 0] * 2, 2)])
+def test_a_mask_follows_the_slices_of_a_backward_sweep(y_mm, planes, saved):
+    scan = movie(len(y_mm)).at(pacore.Frames(count=len(y_mm), y_mm=y_mm))
+    marked = np.random.default_rng(0).random((planes, 4, 5)) < 0.3
+    np.save("mask.npy", marked.astype(np.uint8))
+    mask = Path("mask.npy") if saved else pacore.Mask(values=marked, y_mm=y_mm[:planes])
+    run(["values"], scan, mask=mask)
+    expected = scan.values[:, 0][np.resize(marked, (len(y_mm), 4, 5))]
+    assert stored("a", "values/values")[:, 0] == pytest.approx(expected)
+
+
 def test_marks_of_slices_are_not_laid_on_a_view_from_above():
     volume = movie(3).at(pacore.Frames(count=3, y_mm=[0, 1, 2]))
     steps = [{"use": "project", "along": "z"}]

@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from pacore import ChannelData, Image, InputError, Mask
+from pacore import Case, ChannelData, Image, InputError, Mask
 from pacore.pipeline import documents
 from pacore.pipeline.inputs import Inputs
+from pacore.pipeline.settings import Train
 from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.wiring import wire
 
@@ -107,3 +108,12 @@ def test_paths_are_relative_to_the_file_that_holds_them():
 )
 def test_a_change_on_the_command_line_is_toml_or_text(typed, value):
     assert documents.parse_change(f"a.b={typed}") == ("a.b", value)
+
+
+def test_training_cases_are_chosen_by_number_or_else_by_text():
+    cells = ("0.50", "1 000", "Low", "")
+    cases = [Case(id="a", data=Path(), columns={"dose": cell}) for cell in cells]
+    for wanted, cell in ((0.5, "0.50"), ("1 000", "1 000"), ("low", "Low")):
+        assert [c.columns["dose"] for c in cases if Train(where={"dose": wanted}).admits(c)] == [
+            cell
+        ]
