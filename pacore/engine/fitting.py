@@ -107,7 +107,9 @@ def fit(
     pipeline = attrs.evolve(pipeline, wavelengths_nm=plans[0].selection.wavelengths_nm)
     cases = [plan.case for plan in plans]
     classes = truths.classes_of(cases, cache)
-    lineage = digest(pipeline.grid, device(), [_case_key(plan, groups) for plan in plans])
+    scans = [_case_key(plan, groups) for plan in plans]
+    # The positive class says which pixels a true mask holds.
+    lineage = digest(pipeline.grid, device(), scans, pipeline.evaluate.positive)
     feeding = dict.fromkeys((case.id for case in cases), pipeline)
 
     def fitted(

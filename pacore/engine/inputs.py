@@ -1,6 +1,6 @@
 """What a block of a case puts into the steps: its scan, and the companions lined up with it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -12,7 +12,7 @@ from pacore.data.image import Image, Mask
 from pacore.data.rows import Features, Labels, Rows
 from pacore.engine import marks
 from pacore.engine.plan import Plan
-from pacore.pipeline.wiring import GRID, SCAN
+from pacore.pipeline.wiring import SCAN
 from pacore.plugin.stages import Stage
 from pacore.reading.blocks import Block
 
@@ -21,7 +21,7 @@ def read(plan: Plan, name: str, block: Block, bands: Sequence[int]) -> Any:
     """A block of the scan, or what goes with it of a companion."""
     opened = plan.opened
     if name not in opened.scans:
-        return _marked(plan, name, block)
+        return marked(plan, name, block)
     data = opened.read(name, block, bands)
     if opened.shares_bands(name):
         data = plan.selection.resampled(data)
@@ -35,37 +35,23 @@ def read(plan: Plan, name: str, block: Block, bands: Sequence[int]) -> Any:
     return data
 
 
-def _marked(plan: Plan, name: str, block: Block) -> Mask | Labels:
-    """A label file, on the pixels of the scan or of the images that are made of it."""
-    shape, grid = marks.scan_pixels(plan, block)
-    pictures, classes = marks.draw(plan, name, block, SCAN, shape, grid)
+def marked(plan: Plan, name: str, block: Block, of: str = SCAN, output: Any = None) -> Any:
+    """A label file as a mask or as labels, on the pixels of the `output` of the slot `of`.
+
+    Where that has none, they are the scan's, or those of the images that are made of it.
+    """
+    shape, grid = (output and marks.pixels_of(output)) or marks.scan_pixels(plan, block)
+    pictures, classes = marks.draw(plan, name, block, of, shape, grid)
     if plan.opened.types[name] is Labels:
         rows = Rows(frames=len(pictures), shape=shape, grid=grid)
         return Labels(values=pictures.reshape(-1), classes=classes, rows=rows)
-    count = len(range(plan.scan.shape[0])[block.frames])
+    count = output.sizes["frame"] if output else len(range(plan.scan.shape[0])[block.frames])
     return Mask(values=np.broadcast_to(pictures > 0, (count, *shape)), grid=grid)
 
 
-def aligned(
-    plan: Plan, block: Block, slots: Mapping[str, str], values: Mapping[str, Any]
-) -> dict[str, Any]:
-    """A step's arguments, with each companion on the frames and pixels of its first input."""
-    (first_name, first_slot), *others = slots.items()
-    first, lined_up = values[first_name], dict(values)
-    for name, slot in others:
-        if slot not in (GRID, SCAN, *plan.steps):
-            lined_up[name] = beside(plan, block, slot, values[name], first_slot, first)
-    return lined_up
-
-
-def beside(plan: Plan, block: Block, slot: str, companion: Any, of: str, output: Any) -> Any:
-    """A companion for the `output` of the slot `of`, which may have fewer frames than the scan."""
-    count = output.sizes["frame"]
-    if isinstance(companion, Mask):
-        shape, grid = marks.pixels_of(output) or marks.scan_pixels(plan, block)
-        pictures, _ = marks.draw(plan, slot.strip("<>"), block, of, shape, grid)
-        return Mask(values=np.broadcast_to(pictures > 0, (count, *shape)), grid=grid)
-    if (frames := companion.sizes["frame"]) in (1, count):
+def lined_up(plan: Plan, block: Block, slot: str, companion: Any, of: str, output: Any) -> Any:
+    """A companion's frames for the `output` of the slot `of`, which may not have the scan's."""
+    if (frames := companion.sizes["frame"]) in (1, output.sizes["frame"]):
         return companion
     descent = plan.blocks.descent(of)
     if plan.blocks.descent(slot).is_shared:  # It may have a frame for each of the output's.

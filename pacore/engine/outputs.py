@@ -28,7 +28,7 @@ from pacore.engine.keys import Bands
 from pacore.engine.plan import Plan
 from pacore.engine.unknown import tested_slot
 from pacore.pipeline.step import Step
-from pacore.pipeline.wiring import GRID, file_slot
+from pacore.pipeline.wiring import GRID, SCAN, file_slot
 from pacore.plugin import hooks
 from pacore.plugin.stages import Output, Stage
 from pacore.reading.blocks import Block
@@ -73,19 +73,34 @@ class Outputs(Mapping[str, Any]):
         """This block, in the pieces that suit these outputs.
 
         It is only too large for one piece where a later step makes one frame of many. What comes
-        before a volume is the same for all its slices, and belongs to the first.
+        before a volume is the same for all its slices, and belongs to the first. So does what all
+        of the scan's frames share.
         """
-        is_later = self.block.slices.start and not self._glimpse
-        if is_later and not any(self.plan.blocks.descent(slot).is_sliced for slot in slots):
-            return iter(())
-        return map(self._at, self.plan.blocks.of(slots, self.block))
+        descents = [self.plan.blocks.descent(slot) for slot in slots]
+        is_shared = all(each.is_shared for each in descents)
+        is_sliced = any(each.is_sliced for each in descents)
+
+        def is_first(block: Block) -> bool:
+            return not (block.frames.start and is_shared) and (is_sliced or not block.slices.start)
+
+        blocks = self.plan.blocks.of(slots, self.block)
+        return map(self._at, blocks if self._glimpse else filter(is_first, blocks))
 
     def inputs(self, name: str, bands: Bands | None = None) -> dict[str, Any]:
         """The arguments of a step."""
         slots = self.plan.wiring.inputs[name]
-        values = {key: self.computed(slot, bands).value for key, slot in slots.items()}
-        aligned = inputs.aligned(self.plan, self.block, slots, values)
-        return {key: read_only(value) for key, value in aligned.items()}
+        first = next(iter(slots.values()))
+        return {key: read_only(self.beside(slot, first, bands)) for key, slot in slots.items()}
+
+    def beside(self, slot: str, of: str, bands: Bands | None = None) -> Any:
+        """What `slot` holds. A companion is laid on the frames and pixels of the output `of`."""
+        plan, name = self.plan, slot.strip("<>")
+        if slot in (of, SCAN, GRID) or plan.wiring.sources(slot):
+            return self.computed(slot, bands).value
+        output = self.computed(of, bands).value
+        if name not in plan.opened.scans:
+            return inputs.marked(plan, name, self.block, of, output)
+        return inputs.lined_up(plan, self.block, slot, self.computed(slot, bands).value, of, output)
 
     def tested(
         self, name: str, arguments: Mapping[str, Any], bands: Bands | None = None
@@ -99,7 +114,8 @@ class Outputs(Mapping[str, Any]):
 
     def history(self, *slots: str, bands: Bands | None = None) -> History:
         """The times and notes of these outputs, and of all that they were made from."""
-        return History.together(self.computed(slot, bands).history for slot in slots)
+        made = filter(self.plan.wiring.sources, slots)  # A file has none, and is not read for it.
+        return History.together(self.computed(slot, bands).history for slot in made)
 
     def store(self, name: str) -> None:
         """See that a step's output is on disk, without loading it if it is.
@@ -199,6 +215,7 @@ class Outputs(Mapping[str, Any]):
             return functools.reduce(_added, made)
         slots = self.plan.wiring.inputs[step.name].values()
         merges = type(step.stage).merge is not Stage.merge
+        merges = merges and not self.plan.blocks.descent(step.name).is_shared
         parts = self.plan.blocks.of(slots, self.block) if merges else [self.block]
         if len(parts) == 1 or self.plan.blocks.descent(step.name).pools is None:
             return self._call(step, bands)
@@ -240,9 +257,11 @@ class Outputs(Mapping[str, Any]):
         stage, surveys_notes = self.surveyed(step) if step.stage.surveys else (step.stage, [])
         pools = inputs.pools_in(plan, step.name, self.block)
         if only is not None and pools is not None and not only.all():
-            framed = (
-                k for k, v in arguments.items() if k != "grid" and v.sizes["frame"] == len(only)
-            )
+            framed = [
+                k
+                for k, v in arguments.items()
+                if slots[k] != GRID and v.sizes["frame"] == len(only)
+            ]
             arguments |= {name: arguments[name].take(frame=np.flatnonzero(only)) for name in framed}
             pools = pools[only]
         y_mm = None if plan.slices_mm is None else plan.slices_mm[self.block.slices]

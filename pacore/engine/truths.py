@@ -11,7 +11,7 @@ from pacore.base.errors import InputError
 from pacore.data.case import REFERENCE, Case
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Estimates, Labels, Rows
-from pacore.engine import inputs, marks
+from pacore.engine import marks
 from pacore.engine.cache import Cache
 from pacore.engine.outputs import Outputs
 from pacore.pipeline.wiring import file_slot
@@ -83,8 +83,7 @@ def truth_as(kind: type, outputs: Outputs, slot: str) -> Any:
 
 
 def _reference(outputs: Outputs, slot: str) -> Image:
-    plan, output, name = outputs.plan, outputs.computed(slot).value, file_slot(REFERENCE)
-    reference: Image = inputs.beside(plan, outputs.block, name, outputs[name], slot, output)
+    reference: Image = outputs.beside(file_slot(REFERENCE), slot)
     if reference.sizes["frame"] == 1:
-        reference = reference.take(frame=np.zeros(output.sizes["frame"], int))
+        return reference.take(frame=np.zeros(outputs.computed(slot).value.sizes["frame"], int))
     return reference

@@ -38,6 +38,13 @@ class Left(pacore.Segmenter):
         return pacore.Mask(values=0 * image.values[:1, 0] + (image.grid.x_mm < 1), grid=image.grid)
 
 @attrs.frozen(kw_only=True)
+class Likely(Left):
+    learns_from = pacore.Mask
+    share: float = pacore.fitted()
+    def fit(self, examples):
+        return attrs.evolve(self, share=np.mean([each.truth.values for each in examples]))
+
+@attrs.frozen(kw_only=True)
 class Same(pacore.Preprocessor):
     per_pixel = True
     def __call__(self, image: Image) -> Image:
@@ -79,6 +86,20 @@ def means(**wanted):
 def _any_blocks(request, monkeypatch):
     if request.param == "cut":
         monkeypatch.setattr(blocks, "_BLOCK_VALUES", 40)
+
+
+@pytest.mark.usefixtures("_any_blocks")
+def test_a_mask_drawn_on_a_beamformed_volume_marks_its_voxels():
+    marked = np.random.default_rng(0).random((3, 4, 5)) < 0.3
+    run(["places", "values"], channels(5), tables={"grid": VOLUME}, mask=pacore.Mask(values=marked))
+    assert stored("a", "values/values")[:, 0] == pytest.approx(PLACES[marked])
+
+
+def test_a_mask_may_be_drawn_on_the_field_that_a_beamformer_chose():
+    marked = np.eye(4, dtype=bool)[None]
+    steps, grid = [{"use": "places", "crop": True}, "values"], VOLUME | {"y_mm": [0, 0]}
+    run(steps, channels(), tables={"grid": grid}, mask=pacore.Mask(values=marked))
+    assert stored("a", "values/values")[:, 0].tolist() == [1, 2, 3, 4]
 
 
 @pytest.mark.usefixtures("_any_blocks")
@@ -127,6 +148,15 @@ def test_marks_of_slices_are_not_laid_on_a_view_from_above():
 
 
 @pytest.mark.usefixtures("_any_blocks")
+@pytest.mark.parametrize("frames", [1, 3])
+def test_a_companion_with_frames_of_its_own_is_saved_and_summarised_once(frames):
+    steps = [{"use": "same", "inputs": {"image": "white"}, "save": True}, "scale"]
+    run(steps, movie(5), white=(white := movie(frames, 1)), regions=box(-1, 9))
+    np.testing.assert_array_equal(stored("a", "same/values"), white.values)
+    assert means(step="same") == pytest.approx(white.values.mean(axis=(1, 2, 3)))
+
+
+@pytest.mark.usefixtures("_any_blocks")
 def test_the_frames_of_a_reference_can_be_averaged():
     scan, white = movie(5), movie(3, 1)
     run([{"use": "average", "inputs": {"data": "white"}}, "values"], scan, white=white)
@@ -147,3 +177,14 @@ def test_strips_part_neither_a_frame_that_is_scored_nor_frames_that_belong_toget
     assert result.methods[0].score("correlation").value == pytest.approx(expected)
     run(["brightest"], scan := movie(2))
     np.testing.assert_array_equal(stored("a", "brightest/values")[0], scan.values.max(axis=0))
+
+
+def test_a_segmenter_learns_again_for_another_positive_class():
+    picture = np.broadcast_to([1, 2, 2, 2, 2], (4, 5))
+    for positive, share in (("a", 0.2), ("b", 0.8)):
+        truth, tables = (
+            Regions(picture=picture, classes=["a", "b"]),
+            {"evaluate": {"positive": positive}},
+        )
+        result = run(["likely"], movie(1), truth, tables)
+        assert result.model.pipeline.steps[0].stage.share == share
