@@ -59,7 +59,8 @@ def _add(totals: Array, at: int, value: Any) -> None:
 
 @kernel(forceinline=True)
 def _dot(a: Any, b: Any) -> Any:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3] + a[4] * b[4]
+    """In two chains, which do not wait for each other."""
+    return (a[0] * b[0] + a[1] * b[1] + a[2] * b[2]) + (a[3] * b[3] + a[4] * b[4])
 
 
 @kernel()

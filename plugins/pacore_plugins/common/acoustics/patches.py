@@ -62,9 +62,8 @@ class Patches:
         for columns in (1, 2, 4, 8, 16):
             across = _cut(delays.x, delays.shape[1], columns)
             down = _cut(delays.z, delays.shape[0], WIDTH // columns)
-            radius = (
-                math.hypot(*(np.abs(each[:, -1] - each[:, 0]).max() for each in (across, down))) / 2
-            )
+            width, height = (np.abs(each[:, -1] - each[:, 0]).max() for each in (across, down))
+            radius = math.hypot(width, height) / 2
             if (reach := radius * (1 + delays.steepest) + 0.1) < WIDTH - 1:
                 # Lanes beyond the image's edge are wasted, and a long reach is slower.
                 cost = len(across) * len(down) * (1 + reach / WIDTH)
@@ -91,15 +90,12 @@ class Patches:
         waiting = iter(strips := range(0, len(self.z), _SIDE))
 
         def work(_start: int, _stop: int) -> None:
-            tile, strip = (
-                aligned_zeros(_SUMS + _PATCHES * len(records) * WIDTH),
-                aligned_zeros(*shape),
-            )
+            tile = aligned_zeros(_SUMS + _PATCHES * len(records) * WIDTH)
+            strip = aligned_zeros(*shape)
             for top in waiting:
                 _sum_strip(records, *geometry, top, tile, strip)
-                _unpack(
-                    strip, places, self.columns, transmit > 0, top * WIDTH // self.columns, lines
-                )
+                row = top * WIDTH // self.columns
+                _unpack(strip, places, self.columns, transmit > 0, row, lines)
 
         in_parallel(work, len(strips))
 

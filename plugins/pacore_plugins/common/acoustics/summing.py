@@ -52,9 +52,10 @@ def sums(
     count = _columns_per_pitch(data.element_positions_mm, grid.x_mm)
     sets = [delays_at(grid.x_mm[first::count]) for first in range(count)]
     on_lattice = all(each.on_lattice for each in sets)
+    real_images = planes[0, :, :, 0, 0].nbytes // 4
     if device() == "cuda":
         summing([delays_at(grid.x_mm, by_element=True)]).on_gpu(data, planes)
-    elif on_lattice and planes[0, :, :, 0, 0].nbytes < 4 * _WORTH_SHARING:
+    elif on_lattice and real_images < _WORTH_SHARING:
         summing(sets).in_columns(data, planes)
     elif patches := Patches.over(delays := delays_at(grid.x_mm, lattice=False)):
         summing([delays]).in_patches(patches, data, planes)
