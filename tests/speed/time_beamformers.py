@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 import pacore
+from pacore.base.memory import keep_freed_memory
 from pacore_peers.pymust_das import PymustDas
 from pacore_peers.ustb_processes import UstbCf, UstbDmas, UstbMv, UstbSlsc
 from pacore_plugins.readers.ipasc_writer import write_ipasc
@@ -241,5 +242,6 @@ def measure():
         yield from time_slsc(probe)
         yield from time_transmits(probe)
     yield time_volume()
-    yield from time_further_images()
     yield from time_adaptive(PROBES[0])
+    keep_freed_memory()  # As the command does. It holds from here on, so this comes last.
+    yield from time_further_images()
