@@ -82,8 +82,11 @@ def thread_count() -> int:
     return _share.get() or max(1, int(os.environ.get("PACORE_THREADS") or available_cores()))
 
 
+_process = cache(psutil.Process)  # Making one reads several files.
+
+
 def available_cores() -> int:
-    process = psutil.Process()
+    process = _process(os.getpid())
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
 
 
