@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).resolve().parents[1]
 #: These come with numba, and with the extra `cluster`.
-INDIRECT = {"llvmlite", "cloudpickle", "distributed"}
+INDIRECT = {"llvmlite", "cloudpickle", "dask", "distributed"}
 
 
 def imported():

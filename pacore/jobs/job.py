@@ -187,7 +187,8 @@ class Job:
             if growing.LOG in keeps:
                 growing.write_logged_rows(self.folder)
             self.stage_model(result)
-            with self.folder.further_files([*_ALWAYS_WRITTEN, MODEL, *keeps]) as further:
+            ours = (name for name in keeps if Path(name).parent.name in ("", "cases"))
+            with self.folder.further_files([*_ALWAYS_WRITTEN, MODEL, *ours]) as further:
                 hooks.call("pacore_write_files", result.report.files, result=result, folder=further)
             write_report(result, staging / "report.html")
             seconds = time.perf_counter() - self._start_s

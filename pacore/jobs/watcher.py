@@ -11,11 +11,11 @@ from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import attrs
 
-from pacore.base.errors import InputError, OutputError, caught, writing
+from pacore.base.errors import OutputError, caught, writing
 from pacore.base.notes import note
 from pacore.data.case import Case
 from pacore.evaluation.applying import CaseResult, apply_case
@@ -27,6 +27,7 @@ from pacore.jobs.job import Job, write_tables
 from pacore.output import growing
 from pacore.output.case_file import CaseFile
 from pacore.output.growing import LOG, Answered, GrowingResults
+from pacore.output.ledger import Ledger
 from pacore.output.page import png
 from pacore.output.pictures import output_figures
 from pacore.pipeline.inputs import Inputs
@@ -92,6 +93,7 @@ class Watcher:
     _failing: dict[str, _Failing] = attrs.field(factory=dict)
     _results: GrowingResults | None = None
     _problems: list[str] = attrs.field(factory=list)
+    _start_ns: int = attrs.field(factory=time.time_ns)
 
     def resume(self) -> None:
         """Go on from an earlier watch with the same model. Another model starts afresh."""
@@ -119,33 +121,30 @@ class Watcher:
 
     def finish(self, inputs: Inputs) -> Result | None:
         """Write the report, on this watch's scans and on those that it went on from."""
-        cases = [self._case(each.id, each.scan, each.stamps) for each in self._answered]
-        current = {each.id for each in self._answered if still_there(each.folder, each.stamps)}
-        cases = [c if c.id in current else attrs.evolve(c, data=_saved_over) for c in cases]
-        outcomes = list(self._outcomes)
+        gone = {each.id for each in self._answered if not still_there(each.folder, each.stamps)}
+        if gone:  # The report and the hooks read their scans again.
+            note(
+                f"{len(gone):,} of the scans have since been saved over or removed, so the report "
+                "leaves them out. Their rows in the tables, and their files in cases, remain."
+            )
+        cases = [self._case(e.id, e.scan, e.stamps) for e in self._answered if e.id not in gone]
+        outcomes = [each for each in self._outcomes if each.id not in gone]
         for scan, failing in self._failing.items():
             path, failure = self._arrivals.folder / scan, failing.outcome.failure
-            if failure and path.is_dir() and failing.outcome.kind is None:
+            if failure and path.is_dir() and not failing.told:
                 note(f"A subfolder was not read as a scan. {failure.message}")
             elif failing.told or path.exists():
                 cases.append(self._case(name := self._free_id(scan), scan, failing.stamps))
                 outcomes.append(attrs.evolve(failing.outcome, id=name))
                 self._ids[name.casefold()] = 1
-        if not cases:
+        if not (cases or gone):
             return None
         result = self._result(cases, outcomes)
-        (method,) = result.methods
-        method = attrs.evolve(
-            method,
-            predicted={each.id: each.predicted for each in self._answered},
-            # The report pictures held-out cases, and only these can still be read.
-            folds=[(Fold([], [case for case in cases if case.id in current]), self._pipeline)],
-        )
-        report = attrs.evolve(result.report, cases=min(result.report.cases, len(current)))
-        result = attrs.evolve(result, methods=[method], report=report)
-        if not self._answered:
-            return self._job.publish(result, inputs)
-        return self._job.publish(result, inputs, self._kept())
+        predicted = {each.id: each.predicted for each in self._answered}
+        folds = [(Fold([], cases), self._pipeline)]
+        method = attrs.evolve(result.methods[0], predicted=predicted, folds=folds)
+        result = attrs.evolve(result, methods=[method])
+        return self._job.publish(result, inputs, self._kept() if self._answered else ())
 
     def _due(self) -> list[str]:
         """The failing scans that it is time to try again. Each wait is twice the one before."""
@@ -201,10 +200,10 @@ class Watcher:
             self._failing[scan] = _Failing(stamps, outcome, _PATIENCE_S)
             return
         failing.outcome = outcome
-        may_be_no_scan = path.is_dir() and outcome.kind is None
-        if time.monotonic() - failing.since_s >= _PATIENCE_S and not (
-            failing.told or may_be_no_scan
-        ):
+        # A subfolder that was there before the watch need not be meant as a scan.
+        is_bystander = path.is_dir() and stamps[scan][1] < self._start_ns
+        lasting = time.monotonic() - failing.since_s >= _PATIENCE_S
+        if lasting and not (failing.told or (is_bystander and outcome.kind is None)):
             failing.told, error = True, outcome.failure and outcome.failure.message
             self._tell(WatchedScan(id=outcome.id, path=path, error=error))
 
@@ -259,7 +258,10 @@ class Watcher:
         return Case(id=name, data=path, columns=columns, provenance=uuid.uuid4().hex)
 
     def _kept(self) -> set[str]:
-        return {LOG, PICTURE, PAGE, *(_case_file(each.id) for each in self._answered)}
+        """What may stem from scans that are gone: the case files, and hooks' folders too."""
+        earlier = Ledger.read(self._job.folder.out).checksums
+        further = (name for name in earlier if "/" in name and not name.startswith("figures/"))
+        return {LOG, PICTURE, PAGE, *further}
 
     def _result(self, cases: Sequence[Case], outcomes: Sequence[CaseResult]) -> Result:
         groups, judged = {case.id: case.id for case in cases}, {each.id for each in outcomes}
@@ -270,7 +272,3 @@ class Watcher:
 
 def _case_file(name: str) -> str:
     return f"cases/{name}.h5"
-
-
-def _saved_over() -> NoReturn:
-    raise InputError("The scan has been saved over or removed since it was answered.")

@@ -13,6 +13,7 @@ import pytest
 
 import pacore
 from pacore import InputError
+from pacore.output.page import write_report
 from tests.core import scenes
 from tests.core.scenes import cube, table, wait_for
 
@@ -142,7 +143,9 @@ def test_a_bad_scan_is_told_and_listed_until_it_is_mended():
         assert "bad.npy" in following()[1]
         save("good", "red")
         assert following() == ("good", "red")
-    assert answers() == [("good", "red"), ("bad", "")]
+        Path("in/new").mkdir()
+        assert following()[0] == "new"
+    assert answers() == [("good", "red"), ("bad", ""), ("new", "")]
     save("bad", "blue")
     with watching() as following:
         assert following() == ("bad", "blue")
@@ -226,3 +229,20 @@ def test_the_regions_table_grows_with_each_scan_and_over_a_restart():
             assert table("results/regions.csv")[-1]["id"] == name
     shares = {(row["id"], row["quantity"]): row["mean"] for row in table("results/regions.csv")}
     assert [float(shares[name, "red"]) for name in ("red", "blue")] == [1, 0]
+
+
+def test_a_watch_whose_scans_are_all_gone_still_ends_and_keeps_their_further_files(monkeypatch):
+    monkeypatch.setattr("pacore.output.page.write_report", write_report)
+    changes = {"report.files": ["ome-tiff"], "report.cases": 0}
+    save("a.1", "red")
+    with watching(set=changes) as following:
+        following()
+    (further,) = Path("results").rglob("a.1*.tif")
+    Path("in/a.1.npy").unlink()
+    save("b", "blue")
+    with watching(set=changes | {"report.cases": 1}) as following:
+        following()
+        Path("in/b.npy").unlink()
+    assert answers() == [("a.1", "red"), ("b", "blue")]
+    assert further.exists()
+    assert ["2 of the scans" in text for text in scenes.record()["notes"]] == [True]
