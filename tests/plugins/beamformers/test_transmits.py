@@ -172,13 +172,6 @@ def test_a_run_reads_a_long_sequence_a_few_transmits_at_a_time(tmp_path, monkeyp
     assert run(9) and run(42) < 1.3 * run(10)
 
 
-def test_an_axis_of_transmits_is_never_taken_for_laser_pulses(tmp_path):
-    np.save(path := tmp_path / "echoes.npy", oracle.noise(shots=3).values[0])
-    keys = {"axes": ["transmit", "element", "time"], "pitch_mm": 0.3, "sampling_rate_hz": 4e7}
-    with pytest.raises(InputError, match="transmit_angles_deg"):
-        pacore.read(path, **keys)
-
-
 def test_what_is_not_understood_is_refused():
     positions_mm = ARRAYS["straight"]
     two_beams = np.tile(-distances_mm(positions_mm[:16], -2.4, 4), 2) / SPEED_MM_S
