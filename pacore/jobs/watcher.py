@@ -83,7 +83,7 @@ class Watcher:
     _arrivals: Arrivals
     _tell: Callable[[WatchedScan], object]
     _model_key: str
-    _answered: list[Answered] = attrs.field(factory=list)
+    _answered: dict[str, Answered] = attrs.field(factory=dict)
     #: Those of this watch, without the ones that it goes on from.
     _outcomes: list[CaseResult] = attrs.field(factory=list)
     #: The latest answer that each of the folder's names is part of.
@@ -109,9 +109,9 @@ class Watcher:
     def follow(self, stop: threading.Event) -> None:
         pause_s = 0.0
         while not stop.wait(pause_s):
-            start_s, newest = time.monotonic(), None
+            start_s, newest = time.thread_time(), None
             rested = self._arrivals.look(again=self._due())
-            pause_s = max(_POLL_S, (time.monotonic() - start_s) / _POLL_SHARE)
+            pause_s = max(_POLL_S, (time.thread_time() - start_s) / _POLL_SHARE)
             for scan, stamps in self._arrivals.scans(rested):
                 newest = self._take(scan, stamps) or newest
                 if stop.is_set():
@@ -121,13 +121,14 @@ class Watcher:
 
     def finish(self, inputs: Inputs) -> Result | None:
         """Write the report, on this watch's scans and on those that it went on from."""
-        gone = {each.id for each in self._answered if not still_there(each.folder, each.stamps)}
+        answered = self._answered.values()
+        gone = {each.id for each in answered if not still_there(each.folder, each.stamps)}
         if gone:  # The report and the hooks read their scans again.
             note(
                 f"{len(gone):,} of the scans have since been saved over or removed, so the report "
                 "leaves them out. Their rows in the tables, and their files in cases, remain."
             )
-        cases = [self._case(e.id, e.scan, e.stamps) for e in self._answered if e.id not in gone]
+        cases = [self._case(e.id, e.scan, e.stamps) for e in answered if e.id not in gone]
         outcomes = [each for each in self._outcomes if each.id not in gone]
         for scan, failing in self._failing.items():
             path, failure = self._arrivals.folder / scan, failing.outcome.failure
@@ -140,7 +141,7 @@ class Watcher:
         if not (cases or gone):
             return None
         result = self._result(cases, outcomes)
-        predicted = {each.id: each.predicted for each in self._answered}
+        predicted = {each.id: each.predicted for each in answered}
         folds = [(Fold([], cases), self._pipeline)]
         method = attrs.evolve(result.methods[0], predicted=predicted, folds=folds)
         result = attrs.evolve(result, methods=[method])
@@ -179,11 +180,16 @@ class Watcher:
             hashes=hashes,
             predicted=outcome.predicted,
         )
-        if (before := self._latest.get(scan)) and before.content == answered.content:
-            (job.folder.staging / _case_file(case.id)).unlink(missing_ok=True)
-            return None  # It was only touched, or copied in again.
         result = self._result([case], [outcome])
-        self._publish(answered, result)
+        if (before := self._latest.get(scan)) and before.content == answered.content:
+            # It was only touched, or copied in again, so only its stamps are new.
+            (job.folder.staging / _case_file(case.id)).unlink(missing_ok=True)
+            self._publish(attrs.evolve(before, folder=answered.folder, stamps=stamps), result, {})
+            return None
+        with writing(job.folder.out):
+            write_tables(result, scratch := job.folder.scratch())
+            tables = growing.rows_by_case(scratch)
+        self._publish(answered, result, tables)
         self._outcomes.append(outcome)
         watched = WatchedScan(
             id=case.id,
@@ -207,11 +213,8 @@ class Watcher:
             failing.told, error = True, outcome.failure and outcome.failure.message
             self._tell(WatchedScan(id=outcome.id, path=path, error=error))
 
-    def _publish(self, answered: Answered, result: Result) -> None:
+    def _publish(self, answered: Answered, result: Result, tables: dict[str, growing.Rows]) -> None:
         folder, name = self._job.folder, _case_file(answered.id)
-        with writing(folder.out):
-            write_tables(result, scratch := folder.scratch())
-            tables = growing.rows_by_case(scratch)
         if self._results is None:  # Earlier results stay until there is something to replace them.
             self._job.stage_model(result)
             kept = self._kept() if self._answered else ()
@@ -237,7 +240,7 @@ class Watcher:
                 self._results.add(name)
 
     def _enter(self, answered: Answered) -> None:
-        self._answered.append(answered)
+        self._answered[answered.id] = answered
         self._latest |= dict.fromkeys(answered.stamps, answered)
         self._ids[answered.id.casefold()] = 1
 

@@ -20,7 +20,7 @@ from pacore.output.folder import PRIVATE, ResultFolder, move
 from pacore.output.ledger import Ledger, checksum, extended
 from pacore.reading.files import stamp
 
-#: A line that names the model, and then a line for each scan.
+#: A line that names the model, and then a line for each scan. A later line may update an id.
 LOG = f"{PRIVATE}/watch.jsonl"
 
 Rows: TypeAlias = list[dict[str, str]]
@@ -48,11 +48,12 @@ class Answered:
 
 def read_log(out: Path) -> tuple[str | None, list[Answered]]:
     """The key of the model that an earlier watch applied, and what it answered."""
-    key, answered = None, []
+    key, answered = None, {}
     for line in _lines(out):
         key = line.get("model", key)
-        answered += [Answered(**line["answered"])] if "answered" in line else []
-    return key, answered
+        if fields := line.get("answered"):
+            answered[fields["id"]] = Answered(**fields)
+    return key, list(answered.values())
 
 
 def rows_by_case(folder: Path) -> dict[str, Rows]:

@@ -121,6 +121,16 @@ def test_a_scan_is_answered_once_for_each_version_of_all_its_files(data, monkeyp
     assert answers() == [("first", "blue"), ("x", "red"), ("x-2", "blue")]
 
 
+def test_a_scan_that_is_copied_in_again_counts_as_still_there():
+    for name in "ab":
+        save(name, "red")
+        with watching() as following:
+            assert following() == (name, "red")
+        os.utime("in/a.npy", (1e9, 1e9))
+    assert not scenes.record()["notes"]
+    assert not pacore.run("toy.toml").failures
+
+
 def test_a_scan_waits_until_its_last_file_rests(monkeypatch):
     now_s = [0.0]
     monkeypatch.setattr("pacore.jobs.arrivals.time.monotonic", lambda: now_s[0])
