@@ -169,6 +169,8 @@ def _colours(like: Estimates, quantity: int) -> Any:
 
 def _rescale(layer: Any) -> None:
     low, high = _limits(layer.data)
+    if [low, high] == list(layer.contrast_limits):
+        return
     reach = layer.contrast_limits_range
     layer.contrast_limits_range = min(low, reach[0]), max(high, reach[1])
     layer.contrast_limits = low, high

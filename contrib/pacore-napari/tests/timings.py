@@ -1,7 +1,6 @@
 """How long the window takes to answer: xvfb-run python contrib/pacore-napari/tests/timings.py"""
 
 import os
-import statistics
 import tempfile
 import time
 from functools import partial
@@ -16,21 +15,25 @@ from pacore_napari.window import Window
 CHANNELS = {"axes": ["frame", "element", "time"], "pitch_mm": 0.3, "sampling_rate_hz": 40e6}
 
 
-def answer_ms(window, act):
-    """From the action until napari has the new picture."""
-    start = time.perf_counter()
+def answer_ms(window, act, is_done=None):
+    """From the action until napari has the new picture: by the clock, and in CPU time."""
+    start = np.array([time.perf_counter(), time.process_time()])
     act()
     QApplication.processEvents()
-    while not window.session.work.is_idle:
-        time.sleep(0.001)
+    while not (is_done() if is_done else window.session.work.is_idle):
+        time.sleep(0.002)
         QApplication.processEvents()
-    return 1e3 * (time.perf_counter() - start)
+    return 1e3 * ([time.perf_counter(), time.process_time()] - start)
 
 
 def report(window, what, acts):
-    times_ms = [answer_ms(window, act) for act in acts]
-    later_ms = statistics.median(times_ms[1:])
-    print(f"{what}: {times_ms[0]:.0f} ms at first, then {later_ms:.0f} ms", flush=True)
+    first_ms, *later_ms = (answer_ms(window, act) for act in acts)
+    say(f"{what}, at first", first_ms)
+    say(f"{what}, later", np.median(later_ms, axis=0))
+
+
+def say(what, times_ms):
+    print("{}: {:.0f} ms, {:.0f} ms of CPU".format(what, *times_ms), flush=True)
 
 
 def main():
@@ -57,13 +60,10 @@ def main():
 
     for axes in (["wavelength", "z", "x"], ["z", "x", "wavelength"]):
         np.lib.format.open_memmap("big.npy", "w+", np.float32, (1000, 1000, 1000))
-        start = time.perf_counter()
-        opening("big.npy", axes=axes)()
-        shown = window.session.opened
-        while window.session.opened is shown:
-            time.sleep(0.001)
-            QApplication.processEvents()
-        print(f"open 4 GB {axes}: {1e3 * (time.perf_counter() - start):.0f} ms", flush=True)
+        is_shown = partial(
+            lambda before: window.session.opened is not before, window.session.opened
+        )
+        say(f"open 4 GB {axes}", answer_ms(window, opening("big.npy", axes=axes), is_shown))
         answer_ms(window, lambda: None)
 
     spectra = random.random((35, 2, 1)).repeat(256, axis=1)
