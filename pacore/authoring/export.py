@@ -5,14 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import attrs
+import numpy as np
 
-from pacore.base.errors import writing
+from pacore.base.errors import InputError, writing
 from pacore.data.case import Case, Marks, ScanLike
-from pacore.data.regions import Rectangle, Regions
+from pacore.data.regions import Outline, Rectangle, Regions
 from pacore.data.scan import Metadata
 from pacore.output.folder import ResultFolder
 from pacore.pipeline.inputs import Inputs
 from pacore.pipeline.spec import data_settings
+from pacore.plugin import registry
 from pacore.plugin.stages import Dataset
 from pacore.reading.blocks import Block
 from pacore.reading.manifest import with_distinct_ids
@@ -31,6 +33,8 @@ def write_dataset(name: str, parameters: Mapping[str, Any], out: Path) -> Path:
         with writing(out):
             rows = [_write_case(inputs.dataset, c, given, folder.staging) for c in cases]
             marks = {"simulated": "yes"} if inputs.simulated else {}
+            if inputs.simulated and hasattr(inputs.dataset, "seed"):
+                marks["seed"] = str(inputs.dataset.seed)  # Another seed's patients are others.
             rows = [row | marks for row in rows]
             header = list(dict.fromkeys(column for row in rows for column in row))
             cells = ([row.get(column, "") for column in header] for row in rows)
@@ -57,14 +61,21 @@ def _write_case(dataset: Dataset, case: Case, given: Metadata, folder: Path) -> 
 
 
 def _write_marks(marks: Marks, stem: Path) -> str:
-    """Rectangles as a CSV; a label image as ENVI, the one format that names its classes."""
+    """Rectangles as CSV, other outlines as GeoJSON, and a label image as ENVI, with its names."""
     truth = read_truth(marks)
+    if truth.picture is None and (truth.has_planes or not all(map(_is_box, truth.outlines))):
+        path = Path(f"{stem}.geojson")
+        writers = (entry.load()() for entry in registry.entries("reader"))
+        next(w for w in writers if hasattr(w, "write") and w.accepts(path)).write(path, truth)
+        return path.name
+    if truth.has_planes:
+        raise InputError(f"{stem.name}: a stack of label images cannot be written. Give outlines.")
     if truth.picture is None:
         path = Path(f"{stem}.csv")
         write_table(path, list(attrs.fields_dict(Rectangle)), map(attrs.astuple, truth.rectangles))
         return path.name
     lines, samples = truth.picture.shape
-    truth.picture.tofile(f"{stem}.dat")
+    truth.picture.astype("u1").tofile(f"{stem}.dat")
     path = Path(f"{stem}.hdr")
     path.write_text(
         f"ENVI\nfile type = ENVI Classification\nsamples = {samples}\nlines = {lines}\nbands = 1\n"
@@ -73,3 +84,9 @@ def _write_marks(marks: Marks, stem: Path) -> str:
         encoding="utf-8",
     )
     return path.name
+
+
+def _is_box(outline: Outline) -> bool:
+    edge, *holes = outline.rings
+    is_upright = len(edge) == 4 and (edge == np.roll(edge, 1, axis=0)).any(axis=1).all()
+    return bool(outline.in_mm and is_upright and not holes)

@@ -32,6 +32,10 @@ _ALIKE: dict[Any, tuple[tuple[type, ...], str]] = {
 }
 
 
+class ArgumentError(InputError):
+    """A slip in the calling code, as distinct from a refusal of its data."""
+
+
 def checked(function: Function, cls: Any = None, *, beforehand: bool = True) -> Function:
     """`function`, or that method of `cls`, held to its annotations.
 
@@ -59,7 +63,7 @@ def checked(function: Function, cls: Any = None, *, beforehand: bool = True) -> 
         if problem := _problem(function, hints(), args, keywords):
             owner = "" if cls is None else getattr(args[0], "__name__", type(args[0]).__name__)
             name = f"{owner}.{function.__name__}".partition(".__")[0].lstrip(".")
-            raise InputError(f"{name}(): {problem}") from None
+            raise ArgumentError(f"{name}(): {problem}") from None
 
     @wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:

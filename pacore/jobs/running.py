@@ -9,7 +9,7 @@ import attrs
 
 from pacore.base.arguments import checked
 from pacore.base.errors import located, require_any_success
-from pacore.base.notes import collecting_notes
+from pacore.base.notes import collecting_notes, note
 from pacore.data.case import Case
 from pacore.data.image import Mask
 from pacore.engine import fitting
@@ -72,6 +72,8 @@ def fit(pipeline: Method, *inputs: Any, set: Mapping[str, Any] | None = None) ->
     fold = stated_split(cases, parsed.evaluate) or Fold(cases, [])
     parsed = _remembering(Plan.first(parsed, cases, cache))
     fitted = fitting.fit(parsed, fold.train, groups_of(cases, parsed.evaluate), cache)
+    for name, failure in fitted.left_out.items():
+        note(f"{name} was left out of the training: {failure.message}")
     return Model(with_patients(fitted, fold.train))
 
 

@@ -20,6 +20,8 @@ class Companion:
     claims: tuple[str, ...] = ()
     #: `[data]` keys that are assumed, with a note, where neither its file nor the user gives them.
     assumes: Mapping[str, Any] = attrs.field(factory=dict)
+    #: For `pacore check`, where it is a uniform picture: its level. The samples lie within 0 to 1.
+    sample_level: float | None = None
 
 
 def registered() -> dict[str, Companion]:

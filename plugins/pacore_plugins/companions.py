@@ -6,8 +6,8 @@ from pacore import Companion, hookimpl
 @hookimpl
 def pacore_companions() -> list[Companion]:
     return [
-        Companion(name="white"),
-        Companion(name="dark"),
+        Companion(name="white", sample_level=1),
+        Companion(name="dark", sample_level=0),
         Companion(
             name="ultrasound",
             shares_bands=False,

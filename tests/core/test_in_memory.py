@@ -108,3 +108,11 @@ def test_one_image_cannot_lie_on_both_sides_of_a_split():
     frame["file"] = [image("red"), image("blue"), image("red"), image("blue", 1)]
     with pytest.raises(pacore.InputError, match="both train and test"):
         pacore.run(PIPELINE, frame)
+
+
+def test_fit_says_which_case_it_could_not_read():
+    Path("cut.npy").write_bytes(b"\x93NUMPY")
+    frame = manifest(2)
+    frame.loc[3, "file"] = "cut.npy"
+    with pytest.warns(UserWarning, match="cut was left out of the training"):
+        pacore.fit(PIPELINE, frame)

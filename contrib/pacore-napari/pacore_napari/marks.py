@@ -48,7 +48,9 @@ def slices_of(outline: Outline, on: Stack) -> Sequence[int]:
 
 def outlines_of(regions: Regions, on: Stack, usual: Grid | None) -> list[Outline]:
     """Any file's marks in the stack's unit. Those in pixels were made on the `usual` grid."""
-    if regions.has_planes and len(on.slices_mm) == 1 and on.frames.count > 1:
+    planes = () if regions.picture is None else regions.picture.shape[:-2]
+    is_by_frame = regions.has_planes and len(on.slices_mm) == 1 and on.frames.count > 1
+    if is_by_frame or regions.in_scan_order or planes not in ((), on.slices_mm.shape):
         raise InputError(
             f"{regions.name}: its marks differ from frame to frame, so they stay shut."
         )

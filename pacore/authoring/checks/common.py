@@ -13,6 +13,7 @@ import attrs
 import numpy as np
 
 from pacore.base import state
+from pacore.base.arguments import ArgumentError
 from pacore.base.checks import Array
 from pacore.base.errors import InputError, explain, first_place, frames_outside_core
 from pacore.base.parameters import build, parameters
@@ -46,6 +47,17 @@ def failing_with(advice: str, error_type: type[CheckError] = CheckError) -> Iter
         own = [each for each in frames_outside_core(error) if "contextlib" not in each.filename]
         place = first_place(own)
         raise error_type(f"{explain(error).rstrip('.')}{place}. {advice}") from error
+
+
+@contextmanager
+def may_refuse() -> Iterator[None]:
+    """A plugin may turn input down, but not by passing a wrong argument on."""
+    try:
+        yield
+    except ArgumentError:
+        raise
+    except InputError:
+        return
 
 
 @attrs.frozen(eq=False, slots=False)

@@ -4,7 +4,6 @@ import math
 import numbers
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,7 +12,6 @@ import numpy as np
 
 from pacore.authoring.checks import common, samples
 from pacore.authoring.checks.common import Trial, UnusableError, failing_with, identical, require
-from pacore.base.errors import InputError
 from pacore.data.image import Image
 from pacore.data.rows import Estimates, Labels
 from pacore.pipeline.wiring import signature
@@ -93,7 +91,7 @@ def _unanswered_loses(trial: Trial[Metric]) -> None:
     blank = np.full_like(predicted.values, np.nan if isinstance(predicted, Estimates) else 0)
     extras = dict.fromkeys(attrs.fields_dict(type(predicted)).keys() & {"scores", "low", "high"})
     advice = "Count a row that is none or NaN as wrong."
-    with failing_with(advice), suppress(InputError), warnings.catch_warnings(action="ignore"):
+    with failing_with(advice), common.may_refuse(), warnings.catch_warnings(action="ignore"):
         score = trial.plugin(attrs.evolve(predicted, values=blank, **extras), good.truth)
         require(
             math.isnan(score) or _beats(trial.plugin, trial.outcome[0], score),

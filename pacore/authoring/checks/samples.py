@@ -17,6 +17,7 @@ from pacore.data.grid import Grid
 from pacore.data.image import Image, Kind, Mask
 from pacore.data.rows import Estimates, Features, Labels, Rows
 from pacore.pipeline.wiring import signature, truth_types
+from pacore.plugin.companions import registered
 from pacore.plugin.stages import Metric, Stage
 from pacore.plugin.training import Example
 
@@ -28,7 +29,6 @@ _BANDS_NM = (
     (800.0,),
 )
 _LONG = (0, 0, 1, 0, 1, 1, 1)
-_REFERENCES = {"white": 1.0, "dark": 0.0}
 #: The first case, which the checks call the stage on, holds both materials.
 _SHARES: dict[type, list[tuple[float, float]]] = {
     Labels: [(0, 1), (1, 0)] * 3,
@@ -70,9 +70,10 @@ def _example(
     scene: Scene, types: dict[str, type], truth: type, classes: tuple[str, str]
 ) -> Example:
     def made(name: str, cls: type) -> Any:
-        if cls is Image and name in _REFERENCES:
-            return scene.uniform(_REFERENCES[name])
-        if cls is Image and name == "ultrasound":
+        companion = registered().get(name) if cls is Image else None
+        if companion and companion.sample_level is not None:
+            return scene.uniform(companion.sample_level)
+        if companion and not companion.shares_bands:
             return attrs.evolve(scene, wavelengths_nm=(800.0,), seed=100 + scene.seed).image()
         makers: dict[type, Callable[[], Any]] = {
             ChannelData: lambda: scenes.point_source(seed=scene.seed),

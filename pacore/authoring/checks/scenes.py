@@ -115,7 +115,7 @@ class Scene:
         )
 
     def uniform(self, level: float) -> Image:
-        """A white or a dark reference."""
+        """One frame that has this level throughout."""
         image = self.image().frame(0)
         return attrs.evolve(image, values=np.full_like(image.values, level))
 

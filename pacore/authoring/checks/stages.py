@@ -30,7 +30,6 @@ from pacore.authoring.checks.common import (
     require,
 )
 from pacore.base.checks import Array
-from pacore.base.errors import InputError
 from pacore.base.state import plain
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image, Mask
@@ -92,7 +91,7 @@ def _types_and_shapes(trial: StageTrial) -> None:
     required = {k: v for k, v in inputs.items() if k not in signature(type(stage)).optional}
     if len(required) < len(inputs):
         advice = f"Allow for {' and '.join(inputs.keys() - required.keys())} being None."
-        with failing_with(advice), suppress(InputError):
+        with failing_with(advice), common.may_refuse():
             _require_fit(stage, required, on_scan(stage, required))
 
 
@@ -253,7 +252,7 @@ def _shared_companions(trial: StageTrial) -> None:
     others = list(inputs.items())[1:]
     shared = inputs | {name: each.frame(0) for name, each in others if isinstance(each, Image)}
     advice = "One companion may serve all of the frames. Let it broadcast, or raise InputError."
-    with failing_with(advice), suppress(InputError):
+    with failing_with(advice), common.may_refuse():
         _require_fit(stage, shared, on_scan(stage, shared))
 
 
