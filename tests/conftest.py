@@ -25,6 +25,7 @@ def real_data():
 @pytest.fixture(autouse=True)
 def _forget_plugin_files(monkeypatch):
     monkeypatch.setattr(registry, "_from_files", {})
+    monkeypatch.setattr(sys, "path", list(sys.path))
 
 
 @pytest.fixture
