@@ -35,7 +35,7 @@ def scan(workdir):
         (["run", "image", "scan.npy", "--plugin", "absent.py"], "absent.py"),
         (["run", "broken.toml"], "broken.toml: is not valid TOML"),
         (["run", "atlas-study"], "pacore bench"),
-        (["bench", "image"], "pacore run"),
+        (["bench", "image"], "nothing to analyse"),
         (["apply", "scan.npy", "scan.npy"], "not a whole pacore model"),
         (["inspect", "cut.npy"], "cut.npy"),
     ],
