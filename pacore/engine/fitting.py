@@ -3,6 +3,7 @@
 import copy
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
 import attrs
 import numpy as np
@@ -27,6 +28,7 @@ from pacore.pipeline.wiring import truth_types
 from pacore.plugin.familiar import Familiar
 from pacore.plugin.stages import Classifier, Estimator, Stage
 from pacore.plugin.training import Example
+from pacore.reading.truth import ordered_classes
 
 _CROSS_FIT_FOLDS = 5
 
@@ -49,6 +51,10 @@ class _Examples:
     left_out: dict[str, Failure] = attrs.field(factory=dict)
     #: A sample of the rows, once all examples have been gone through.
     known: KnownRows | None = None
+
+    @cached_property
+    def diagnoses(self) -> tuple[str, ...]:
+        return ordered_classes(case.label for case, _ in self.cases if case.label)
 
     def __iter__(self) -> Iterator[Example]:
         known = None if self.known else KnownRows(self.step)
@@ -79,7 +85,9 @@ class _Examples:
         found = (truths.truth_as(kind, outputs, slot) for kind in truth_types(self.step.stage))
         truth = next(filter(None, found), None)
         if isinstance(truth, Labels):
-            truth = truth.renumbered(self.classes)
+            # A case may have an outline for one step, and a diagnosis for a later one.
+            is_diagnosis = truth.rows.shape is None and case.truth is not None
+            truth = truth.renumbered(self.diagnoses if is_diagnosis else self.classes)
         if known and (tested := outputs.tested(self.step.name, inputs)):
             known.add(tested, truth, self.groups[case.id])
         return Example(inputs=inputs, truth=truth, group=self.groups[case.id], columns=case.row)

@@ -126,3 +126,15 @@ def test_a_benchmark_trains_a_network_without_each_folds_patients(tmp_path, monk
     assert not pacore.bench(study, cases, out=tmp_path).failures
     assert [len(each) for each in seen] == [2, 2]
     assert not seen[0] & seen[1]
+
+
+def test_a_classifier_learns_diagnoses_from_the_outlines_that_a_unet_draws():
+    def case(seed):
+        noisy, _, disc = scene(seed)
+        picture, label = image(noisy + 500 * (seed % 2)), "ab"[seed % 2]
+        return pacore.Case(id=f"{seed}", data=picture, truth=image(disc), label=label)
+
+    steps = [{"use": "unet", "batches": 60, **SMALL}, {"use": "radiomics"}, {"use": "glm"}]
+    model = pacore.fit({"step": steps}, [case(seed) for seed in range(16)])
+    found = [model(case(seed).data)["glm"] for seed in (100, 101)]
+    assert [each.classes[each.values[0] - 1] for each in found] == ["a", "b"]
