@@ -55,6 +55,11 @@ def fitted_fields(cls: type) -> list["attrs.Attribute[Any]"]:
     return [field for field in attrs.fields(cls) if field.metadata.get("fitted")]
 
 
+def stated(settings: Any) -> dict[str, Any]:
+    """The keys of a table of settings that have a value."""
+    return attrs.asdict(settings, recurse=False, filter=lambda _, value: value is not None)
+
+
 def members(annotation: Any) -> tuple[Any, ...]:
     """The alternatives of a union, or the annotation alone."""
     is_union = get_origin(annotation) in (Union, types.UnionType)

@@ -3,6 +3,8 @@
 import hashlib
 from typing import TypeAlias
 
+import attrs
+
 from pacore.base.devices import device
 from pacore.base.state import digest
 from pacore.data.channels import ChannelData
@@ -29,6 +31,8 @@ def key(plan: Plan, slot: str, block: Block, bands: Bands) -> str:
     else:
         name, opened = slot.strip("<>"), plan.opened
         optical = (bands, plan.selection.resampling_key) if opened.shares_bands(name) else ()
+        if plan.blocks.descent(slot).is_shared:  # So what is made of it serves every block.
+            block = attrs.evolve(block, frames=slice(None))
         # A companion is cut to fit the scan and may take its grid, so it depends on those too.
         drawn = None if slot == SCAN else plan.drawn_grid
         grid = drawn and (drawn.key, plan.grid.key)
@@ -51,8 +55,7 @@ def stored_parts(plan: Plan, slot: str, bands: Bands | None = None) -> list[Band
 def is_by_band(plan: Plan, slot: str) -> bool:
     """Whether each wavelength of this output depends on that wavelength's channels alone."""
     if slot == SCAN:
-        header = plan.scan.header
-        return isinstance(header, ChannelData) and not header.is_pulse_echo
+        return plan.scan.type is ChannelData and not plan.scan.is_pulse_echo
     step = plan.steps.get(slot)
     return (
         step is not None

@@ -10,11 +10,12 @@ import attrs
 from pacore.base.arguments import checked
 from pacore.base.errors import located, require_any_success
 from pacore.base.notes import collecting_notes, note
+from pacore.base.parameters import stated
 from pacore.data.case import Case
 from pacore.data.image import Mask
 from pacore.engine import fitting
 from pacore.engine.cache import Cache
-from pacore.engine.model import Model, load, stated
+from pacore.engine.model import Model, load
 from pacore.engine.plan import Plan
 from pacore.engine.truths import classes_of
 from pacore.engine.workers import Options, Workers
@@ -119,7 +120,9 @@ def load_changed(model: str | Path | Model, changes: Mapping[str, Any]) -> Pipel
     document: dict[str, Any] = {name: stated(getattr(pipeline, name)) for name in KEPT_TABLES}
     document["step"] = [{"name": step.name} for step in pipeline.steps]
     with located("--set"):
+        known = [*document, "data", "compare"]
         document = documents.with_changes(document, changes)
+        documents.require_known(document, known)
         data, old = data_settings(document, pipeline.companions), pipeline.data
         data = attrs.evolve(
             old,

@@ -56,6 +56,11 @@ def watch(
         notes = stack.enter_context(collecting_notes())
         stop = stack.enter_context(_until_interrupted(stop or threading.Event()))
         pipeline = load_changed(model, set or {})
+        if pipeline.compare.by:
+            raise InputError(
+                "[compare] needs a manifest's groups, and a watch has none. Leave it out, and "
+                "compare the scans afterwards with pacore apply MODEL MANIFEST."
+            )
         inputs = Inputs(files=(folder,), method=None if isinstance(model, Model) else Path(model))
         reads = [*files_read(inputs, [pipeline], []), *_shared_files(pipeline)]
         writes = [MODEL, PICTURE, PAGE, LOG]

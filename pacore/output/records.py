@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from pacore.base.compute import thread_count
+from pacore.base.parameters import stated
 from pacore.base.state import plain
-from pacore.engine.model import stated
 from pacore.engine.workers import Workers
 from pacore.evaluation.resampling import SEED
 from pacore.evaluation.result import Result

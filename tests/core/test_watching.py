@@ -256,3 +256,12 @@ def test_a_watch_whose_scans_are_all_gone_still_ends_and_keeps_their_further_fil
     assert answers() == [("a.1", "red"), ("b", "blue")]
     assert further.exists()
     assert ["2 of the scans" in text for text in scenes.record()["notes"]] == [True]
+
+
+@pytest.mark.parametrize(
+    ("key", "message"), [("compare.by", "a watch has none"), ("train.where", "unknown key 'train'")]
+)
+def test_a_setting_that_cannot_hold_is_refused_before_any_scan_comes(key, message):
+    (stop := threading.Event()).set()
+    with pytest.raises(InputError, match=message):
+        pacore.watch(MODEL, "in", stop=stop, set={key: "file"})

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import pacore
-from pacore.engine.model import FORMAT_VERSION
+from pacore.engine.model_file import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 RF = ["bandpass", "das", "threshold"]
