@@ -20,6 +20,7 @@ HERE = Path(__file__).parent
 RF = ["bandpass", "das", "threshold"]
 SPECTRA = [*RF, "acoustic-spectra", "pca"]
 PIXELS = ["pixel-spectra", "standardize"]
+SETTINGS = {"report.cases": 0, "evaluate.positive": "malignant"}
 PIPELINES = {
     "channels": [
         *([*SPECTRA, last] for last in ("atlas", "lda", "fuzzy-cmeans", "sparse")),
@@ -29,9 +30,11 @@ PIPELINES = {
     ],
     "cube": [
         *(["pixel-spectra", last] for last in ("sam", "osca", "kmeans-abundance")),
-        *([*PIXELS, last] for last in ("glm", "mlp", "svm", "sklearn")),
+        *([*PIXELS, last] for last in ("glm", "mlp", "svm", "sklearn", "pls-da")),
+        ["pixel-spectra", "select", "spectral-lda", "smooth"],
+        [*PIXELS, "glm", "calibrate", "operating-point"],
     ],
-    "picture": [["radon-window", "ovarian"]],
+    "picture": [["radon-window", "ovarian"], ["threshold", "radiomics", "standardize"]],
 }
 
 
@@ -90,7 +93,7 @@ def store(folder):
             keys = {"axes": keys["axes"], "pixel_mm": 1, "kind": "envelope"}
         for steps in pipelines:
             Path("p.toml").write_text("".join(f'[[step]]\nuse = "{name}"\n' for name in steps))
-            pacore.run("p.toml", "cases.csv", set={"data": keys, "report.cases": 0})
+            pacore.run("p.toml", "cases.csv", set={"data": keys, **SETTINGS})
             path = shutil.copy("results/model.npz", folder / f"{kind}-{steps[-1]}.npz")
             answers[path.stem] = answer(path)
     (folder / "answers.json").write_text(json.dumps(answers, indent=1) + "\n")

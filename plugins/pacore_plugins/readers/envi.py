@@ -74,20 +74,21 @@ class Envi(Reader):
             class_names=dict(enumerate(header.items("class names"))),
         )
 
-
-def read_spectral_library(path: Path) -> tuple[list[str], Array, Array | None]:
-    """The names of its spectra, their values as `[spectrum, band]`, and the wavelengths in nm."""
-    image = read(path, reader="envi")
-    header = Header.parse(read_text(_header_of(path) or path))
-    names = header.items("spectra names")
-    if not _is_library(header) or len(names) != image.sizes["z"]:
-        raise InputError(
-            f"{path}: is no spectral library with a name for each spectrum. Check its header's "
-            "file type and spectra names."
+    def library(self, path: Path) -> tuple[list[str], Array, Array | None]:
+        """A spectral library: its names, its values as `[spectrum, band]`, and their nm."""
+        image = read(path, reader="envi")
+        header = Header.parse(read_text(_header_of(path) or path))
+        names = header.items("spectra names")
+        if not _is_library(header) or len(names) != image.sizes["z"]:
+            raise InputError(
+                f"{path}: is no spectral library with a name for each spectrum. Check its header's "
+                "file type and spectra names."
+            )
+        spectra = image.values[0, :, :, 0].T
+        spectra = np.where(
+            spectra == image.no_data, np.nan, spectra / (image.reflectance_scale or 1)
         )
-    spectra = image.values[0, :, :, 0].T
-    spectra = np.where(spectra == image.no_data, np.nan, spectra / (image.reflectance_scale or 1))
-    return names, spectra, image.wavelengths_nm
+        return names, spectra, image.wavelengths_nm
 
 
 def _spellings(stem: Path, suffix: str) -> list[Path]:

@@ -9,9 +9,8 @@ from typing import Any, TypeAlias, TypeVar
 import attrs
 import numpy as np
 
-from pacore import Array, InputError, Table, located, read_table, suggest, write_table
+from pacore import Array, InputError, Table, create, located, read_table, suggest, write_table
 from pacore_plugins.common.spectra.library import Endmember, Library
-from pacore_plugins.readers.envi import read_spectral_library
 
 Files: TypeAlias = Path | tuple[Path, ...] | None
 Made = TypeVar("Made")
@@ -55,7 +54,7 @@ def read_library(path: Path) -> Library:
 
 def _from_envi(path: Path) -> Library:
     """Each spectrum's name is a tissue."""
-    names, spectra, wavelengths_nm = read_spectral_library(path)
+    names, spectra, wavelengths_nm = create("envi").library(path)
     order = (
         slice(None) if wavelengths_nm is None else _order(path, list(wavelengths_nm), in_nm=True)
     )
