@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import attrs
 import numpy as np
 
 from pacore.authoring.checks.calls import (
@@ -70,9 +69,7 @@ def wavelengths(trial: StageTrial) -> None:
     stage, inputs, output = unpacked(trial)
     stage, (name, data) = surveyed(stage, inputs), next(iter(inputs.items()))
     if isinstance(data, ChannelData) and not data.is_pulse_echo:
-        last = attrs.evolve(
-            data, values=data.values[:, -1:], wavelengths_nm=None, pulse_energy=None
-        )
+        last = data.take(wavelength=-1)
         require(
             agree(stage(**inputs | {name: last}).values, output.values[:, -1:]),
             "A wavelength's result depends on the others, and the cache holds each alone. Take "
@@ -92,8 +89,7 @@ def pixels(trial: StageTrial) -> None:
             if data.rows.shape is None:
                 return data
             return on_rows(data, data.rows.take(np.indices(data.rows.shape)[0]) < depth // 2 - 1)
-        grid = data.grid and attrs.evolve(data.grid, z_mm=data.grid.z_mm[: depth // 2 - 1])
-        return attrs.evolve(data, values=data.values[..., : depth // 2 - 1, :], grid=grid)
+        return data.take(z=slice(depth // 2 - 1))
 
     require(
         agree(stage(**{k: strip(v) for k, v in inputs.items()}).values, strip(output).values),

@@ -93,7 +93,7 @@ def _example(
         Labels: lambda: scene.labels(rows, classes),
         Estimates: lambda: scene.estimates(rows, ("value",)),
         Mask: scene.mask,
-        Image: scenes.point_image if "grid" in inputs else attrs.evolve(scene, noise=0).image,
+        Image: scenes.point_image if Grid in types.values() else attrs.evolve(scene, noise=0).image,
     }
     return Example(inputs=inputs, truth=known[truth](), group=str(scene.seed))
 

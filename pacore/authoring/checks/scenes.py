@@ -5,7 +5,7 @@ import numpy as np
 
 from pacore.base.checks import Array
 from pacore.data.channels import ChannelData
-from pacore.data.geometry import linear_array
+from pacore.data.geometry import linear_array, ring_array
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Kind, Mask
 from pacore.data.rows import Estimates, Features, Labels, Rows
@@ -19,8 +19,7 @@ _RATE_HZ, _CENTER_HZ = 40e6, 5e6
 _GAINS = np.array([1, 3])
 
 LINE_MM = linear_array(48, 0.3)
-_TURNS = np.linspace(0, 2 * np.pi, 128, endpoint=False)
-RING_MM = np.column_stack([12 * np.cos(_TURNS), 0 * _TURNS, 10 + 12 * np.sin(_TURNS)])
+RING_MM = ring_array(128, 12) + np.array([0, 0, 10])
 
 
 def point_grid() -> Grid:

@@ -32,6 +32,7 @@ from pacore.authoring.checks.common import (
 from pacore.base.checks import Array
 from pacore.base.state import plain
 from pacore.data.channels import ChannelData
+from pacore.data.grid import Grid
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Estimates, Features, Labels, Rows
 from pacore.engine.calling import read_only
@@ -105,7 +106,8 @@ def _require_fit(stage: Stage, inputs: Mapping[str, Any], output: Any) -> None:
     if isinstance(output, TABLES) and frames == first.sizes["frame"]:
         _require_rows(inputs, output.rows)
     elif isinstance(stage, Beamformer) or isinstance(output, Mask):
-        area = inputs["grid"].shape if "grid" in inputs else first.values.shape[2:]
+        grids = (each.shape for each in inputs.values() if isinstance(each, Grid))
+        area = next(grids, first.values.shape[2:])
         shape = (frames, *first.values.shape[1 : 1 if isinstance(output, Mask) else 2], *area)
         axes = "frame, z, x" if isinstance(output, Mask) else "frame, wavelength, z, x"
         require(
