@@ -3,13 +3,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint speed timings reference
+.PHONY: demo demos test lint speed timings reference
 
 demo: $(VENV)/.product
 	$(BIN)/pacore demo --out results
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile -m "not demos"
+
+demos: $(VENV)/.dev
+	$(BIN)/pytest -n 2 -m demos tests/core/report
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -54,6 +54,7 @@ BUILT_IN = sorted(
 )
 
 
+@pytest.mark.demos
 @pytest.mark.parametrize("recipe", BUILT_IN)
 def test_every_demo_gives_a_whole_report_that_works_offline(recipe, workdir):
     result = pacore.demo(recipe)
