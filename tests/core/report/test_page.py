@@ -91,7 +91,7 @@ def test_a_scan_of_several_frames_shows_one_with_a_target_and_all_answers(toys):
     result = pacore.apply("trained/model.npz", "film.npy", set=axes | {"report.cases": 1})
     assert result.methods[0].by_frame == {"film": ["none", "red", "blue"]}
     page = Path("results/report.html").read_text(encoding="utf-8")
-    assert "nearest, frame 2 of 3" in page and "Each frame&#39;s answer" in page
+    assert "nearest, frame 2 of 3" in page and "Answers by frame" in page
 
 
 def test_users_text_stays_text(toys):
