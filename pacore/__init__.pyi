@@ -27,6 +27,8 @@ from .data.geometry import ring_array as ring_array
 from .data.grid import Grid as Grid
 from .data.image import Image as Image
 from .data.image import Mask as Mask
+from .data.names import class_key as class_key
+from .data.names import natural_order as natural_order
 from .data.regions import Outline as Outline
 from .data.regions import Rectangle as Rectangle
 from .data.regions import Regions as Regions
@@ -34,8 +36,6 @@ from .data.rows import Estimates as Estimates
 from .data.rows import Features as Features
 from .data.rows import Labels as Labels
 from .data.rows import Rows as Rows
-from .data.rows import class_key as class_key
-from .data.rows import natural_order as natural_order
 from .data.scan import Metadata as Metadata
 from .data.scan import Scan as Scan
 from .engine.model import Model as Model

@@ -1,8 +1,6 @@
 """Tables with a row per pixel or per frame: features, labels and estimates."""
 
 import math
-import re
-import unicodedata
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -16,6 +14,7 @@ from pacore.data.axes import Data, along, as_index, fields_along
 from pacore.data.frames import Frames
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Kind, Mask
+from pacore.data.names import class_key
 from pacore.data.shown import Shown, counted, listed
 
 
@@ -125,17 +124,6 @@ def usable_rows(values: Array, *, zeros: bool) -> Array:
     doubtful = values[~usable]  # Their squares may only have left the range of the type.
     usable[~usable] = np.isfinite(doubtful).all(axis=1) & (zeros | doubtful.any(axis=1))
     return usable
-
-
-def class_key(name: str) -> str:
-    """The spelling by which classes are matched: `Blood` is `blood `."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def natural_order(name: str) -> list[str | int]:
-    """A sorting key that puts `band_2` before `band_10`."""
-    parts = re.split(r"(\d+)", name.lower())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def _number(name: str, classes: tuple[str, ...]) -> int:

@@ -14,6 +14,7 @@ from pacore.base.errors import Failure, InputError, caught, located
 from pacore.base.notes import collecting_notes, note
 from pacore.base.state import digest
 from pacore.data.case import Case
+from pacore.data.names import ordered_classes
 from pacore.data.rows import Labels
 from pacore.engine import truths
 from pacore.engine.cache import Cache
@@ -28,7 +29,6 @@ from pacore.pipeline.wiring import truth_types
 from pacore.plugin.familiar import Familiar
 from pacore.plugin.stages import Classifier, Estimator, Stage
 from pacore.plugin.training import Example
-from pacore.reading.truth import ordered_classes
 
 _CROSS_FIT_FOLDS = 5
 

@@ -10,12 +10,12 @@ import numpy as np
 from pacore.base.errors import InputError
 from pacore.data.case import REFERENCE, Case
 from pacore.data.image import Image, Mask
+from pacore.data.names import ordered_classes
 from pacore.data.rows import Estimates, Labels, Rows
 from pacore.engine import marks
 from pacore.engine.cache import Cache
 from pacore.engine.outputs import Outputs
 from pacore.pipeline.wiring import file_slot
-from pacore.reading.truth import ordered_classes
 
 
 def classes_of(cases: Iterable[Case], cache: Cache) -> tuple[str, ...]:

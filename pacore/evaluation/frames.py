@@ -71,8 +71,4 @@ def _require_same_pixels(reference: Image, output: Image | Mask, step: str) -> N
 
 def _pixels(image: Image | Mask) -> str:
     text = "{} × {} pixels".format(*image.values.shape[-2:])
-    if grid := image.grid:
-        text += " at x = {:.4g} to {:.4g} and z = {:.4g} to {:.4g} mm".format(
-            *grid.x_mm[[0, -1]], *grid.z_mm[[0, -1]]
-        )
-    return text
+    return f"{text} at {image.grid.extent}" if image.grid else text

@@ -11,7 +11,7 @@ import numpy as np
 
 from pacore.base.errors import InputError, located, suggest
 from pacore.data.case import REGIONS, Case
-from pacore.data.rows import class_key
+from pacore.data.names import class_key
 from pacore.evaluation.regions import Course, known_mean
 from pacore.evaluation.resampling import holm
 from pacore.pipeline.compare import Compare

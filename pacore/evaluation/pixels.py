@@ -13,7 +13,8 @@ import attrs
 import numpy as np
 
 from pacore.base.checks import Array
-from pacore.data.rows import Labels, Rows, class_key
+from pacore.data.names import class_key
+from pacore.data.rows import Labels, Rows
 from pacore.engine import truths
 from pacore.engine.outputs import Outputs
 from pacore.evaluation.samples import Answers, Sample, answered, unanswered

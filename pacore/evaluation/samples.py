@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from pacore.base.checks import Array
+from pacore.data.names import ordered_classes
 from pacore.data.rows import Estimates, Labels
-from pacore.reading.truth import ordered_classes
 
 Answers: TypeAlias = Labels | Estimates
 

@@ -11,7 +11,7 @@ from pacore.base.errors import InputError, located, suggest
 from pacore.base.notes import note
 from pacore.base.parameters import build, convert
 from pacore.data.case import Case
-from pacore.data.rows import class_key
+from pacore.data.names import class_key
 from pacore.engine.cache import Cache
 from pacore.engine.plan import Plan
 from pacore.evaluation.folds import group_column

@@ -69,13 +69,6 @@ def files_read(inputs: Inputs, pipelines: Iterable[Pipeline], cases: Iterable[Ca
     return [each for each in named if isinstance(each, Path)]
 
 
-def write_tables(result: Result, folder: Path) -> None:
-    from pacore.output.regional import write_regional_tables
-
-    csv_files.write_tables(result, folder)
-    write_regional_tables(result, folder)
-
-
 def _keep_trained_model(result: Result) -> None:
     """One of another pipeline or of other scans is about to be replaced, and may be dear."""
     out, scans = result.out, list(result.methods[0].pipeline.learned_from)
@@ -183,7 +176,7 @@ class Job:
         if not result.is_benchmark:
             _advise(result)
         with writing(self.folder.out):
-            write_tables(result, staging)
+            csv_files.write_tables(result, staging)
             if growing.LOG in keeps:
                 growing.write_logged_rows(self.folder)
             self.stage_model(result)

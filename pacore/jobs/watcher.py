@@ -23,9 +23,10 @@ from pacore.evaluation.folds import Fold
 from pacore.evaluation.result import Result
 from pacore.evaluation.validation import score_run
 from pacore.jobs.arrivals import Arrivals, Stamps, require_scans_remain, still_there
-from pacore.jobs.job import Job, write_tables
+from pacore.jobs.job import Job
 from pacore.output import growing
 from pacore.output.case_file import CaseFile
+from pacore.output.csv_files import write_tables
 from pacore.output.growing import LOG, Answered, GrowingResults
 from pacore.output.ledger import Ledger
 from pacore.output.page import png

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 from pacore.base.checks import Array
 from pacore.data import plots
-from pacore.data.rows import Estimates, Labels, class_key
+from pacore.data.names import class_key
+from pacore.data.rows import Estimates, Labels
 from pacore.evaluation.importance import WITH_INTERVAL
 from pacore.evaluation.result import Followup, MethodResult
 from pacore.evaluation.scores import LevelScores, Score

@@ -1,9 +1,8 @@
-"""What a run with regions or groups adds to its results: two tables, and their figures."""
+"""The sections of a report that show regions and groups."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import attrs
@@ -12,52 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pacore.data import plots
-from pacore.evaluation.groups import Difference, Study
+from pacore.evaluation.groups import Study
 from pacore.evaluation.regions import Course, known_mean
 from pacore.evaluation.result import Result
 from pacore.output.section import Section
-from pacore.reading.table import write_table
 
-_COLUMNS = ("region", "frame", "time_s", "step", "quantity")
-_STATISTICS = ("mean", "median", "sd", "pixels", "answered")
 _MAX_REGIONS, _MAX_ROWS = 6, 200
-
-
-def write_regional_tables(result: Result, folder: Path) -> None:
-    method = result.methods[0]
-    if not method.regions:
-        return
-    cells = {case.id: case.row for case in method.cases}
-    columns = [
-        name for name in dict.fromkeys(k for row in cells.values() for k in row) if name != "id"
-    ]
-    own = (*_COLUMNS, *_STATISTICS)
-    write_table(
-        folder / "regions.csv",
-        ["id", *(f"manifest_{name}" if name in own else name for name in columns), *own],
-        (
-            [name, *(cells[name].get(column, "") for column in columns), *row]
-            for name, courses in method.regions.items()
-            for course in courses
-            for row in _rows(course)
-        ),
-    )
-    if study := result.study:
-        header = list(attrs.fields_dict(Difference))
-        write_table(folder / "groups.csv", header, map(attrs.astuple, study.differences))
-
-
-def _rows(course: Course) -> Iterator[list[object]]:
-    statistics = np.stack([course.mean, course.median, course.sd], axis=-1).tolist()
-    for index, frame in enumerate(course.frames.tolist()):
-        time_s = "" if course.times_s is None else round(float(course.times_s[index]), 6)
-        counts = course.answered[index].tolist()
-        for quantity, values, count in zip(
-            course.quantities, statistics[index], counts, strict=True
-        ):
-            rounded = (float(f"{value:.7g}") for value in values)
-            place = course.region, frame, time_s, course.step, quantity
-            yield [*place, *rounded, int(course.pixels[index]), count]
 
 
 def regional_sections(result: Result) -> Iterator[Section]:

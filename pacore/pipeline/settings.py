@@ -14,7 +14,7 @@ from pacore.base.errors import InputError, located, suggest
 from pacore.base.parameters import build, convert, parameters
 from pacore.data.case import Case
 from pacore.data.look import Ends, known_colours, rising_ends
-from pacore.data.rows import class_key
+from pacore.data.names import class_key
 from pacore.pipeline.grid import GridSettings
 from pacore.plugin import hooks, registry
 from pacore.plugin.stages import Metric, Plugin

@@ -13,7 +13,8 @@ from pacore.base.arguments import Function
 from pacore.base.checks import Array
 from pacore.base.errors import InputError
 from pacore.base.parameters import build
-from pacore.data.rows import Features, Labels, class_key
+from pacore.data.names import class_key
+from pacore.data.rows import Features, Labels
 from pacore.plugin import registry
 from pacore.plugin.training import Example
 

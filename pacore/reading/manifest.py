@@ -14,7 +14,7 @@ from pacore.base.errors import InputError
 from pacore.base.notes import collecting_notes, note
 from pacore.base.parameters import resolve
 from pacore.data.case import Case, ScanLike
-from pacore.data.rows import class_key
+from pacore.data.names import class_key, commonest_spellings
 from pacore.data.scan import Metadata
 from pacore.reading.cells import Row
 from pacore.reading.keys import DATA_COLUMNS, metadata_in
@@ -95,12 +95,6 @@ def _note_misspellings(path: TableSource, labels: Mapping[str, str]) -> None:
     for index, word in enumerate(words):
         for twin in get_close_matches(word, words[:index], 1, 0.85):
             note(f"{path}: {labels[twin]!r} and {labels[word]!r} are two classes. Is one misspelt?")
-
-
-def commonest_spellings(names: Iterable[str]) -> dict[str, str]:
-    """One spelling for each `class_key`: the commonest, and in a tie the one in lower case."""
-    counts = Counter(" ".join(name.split()) for name in names)
-    return {class_key(name): name for name in sorted(counts, key=lambda n: (counts[n], n))}
 
 
 def _case(row: Row, folder: Path, files: Collection[str]) -> Case:

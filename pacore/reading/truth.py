@@ -1,6 +1,5 @@
 """Reads the files that mark classes or regions."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import attrs
@@ -12,21 +11,13 @@ from pacore.data.case import Marks, ScanLike
 from pacore.data.frames import Frames
 from pacore.data.image import Image
 from pacore.data.regions import Outline, Rectangle, Regions
-from pacore.data.rows import natural_order
 from pacore.data.scan import Metadata
 from pacore.reading.blocks import Block
-from pacore.reading.manifest import commonest_spellings
 from pacore.reading.open_scan import OpenScan
 from pacore.reading.opening import open_labels, open_scan
 from pacore.reading.table import TABLE_SUFFIXES, read_table
 
 _MAX_CLASSES = 255
-
-
-def ordered_classes(names: Iterable[str]) -> tuple[str, ...]:
-    """One spelling of each class, sorted so that 2 comes before 10."""
-    spellings = commonest_spellings(names)
-    return tuple(spellings[key] for key in sorted(spellings, key=natural_order))
 
 
 @checked
