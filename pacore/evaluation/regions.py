@@ -124,6 +124,8 @@ class RegionTally:
     def for_steps(cls, plan: Plan, steps: list[str]) -> dict[str, "RegionTally"]:
         """By step: those that regions summarise, or that `[compare]` needs."""
         compare = plan.pipeline.compare
+        if compare.by and plan.wiring.types[plan.scored] is ChannelData:
+            raise InputError("[compare] needs an image or a map. Add a step that forms one.")
         for name in (name for name in ("baseline_s", "response_s") if getattr(compare, name)):
             times_s, window_s = _times_s(plan, plan.scored), getattr(compare, name)
             if not _within(times_s, window_s).any():
