@@ -19,15 +19,12 @@ class Cache:
     files: Files = attrs.field(factory=Files)
     #: Wirings and fitted pipelines, by their number.
     plans: Recent = attrs.field(factory=lambda: Recent(1000))
-    #: Masks and feature rows, which every fit and every fold asks for again.
-    rows: Recent = attrs.field(factory=lambda: Recent(0))
-    #: Decoded pictures and cubes.
-    images: Recent = attrs.field(factory=lambda: Recent(0))
+    #: Decoded pictures, masks and feature rows, which every fit and every fold asks for again.
+    values: Recent = attrs.field(factory=lambda: Recent(0))
     #: The plugins that have been called once, and so are compiled and imported.
     warm: set[type] = attrs.field(factory=set)
 
     @classmethod
     def for_run(cls, disk: Disk, memory_bytes: int) -> Self:
-        rows = Recent(memory_bytes // 5)
-        images = Recent(memory_bytes * 4 // 5)
-        return cls(disk, announces=True, files=Files(labels=rows), rows=rows, images=images)
+        values = Recent(memory_bytes)
+        return cls(disk, announces=True, files=Files(labels=values), values=values)

@@ -166,8 +166,7 @@ class Outputs(Mapping[str, Any]):
         asked_again = kind in (Features, Mask) or (kind is Image and step is None)
         if not (keyed and asked_again) or plan.blocks.in_strips:
             return make()
-        recent = cache.images if kind is Image else cache.rows
-        return recent.get(self._key(slot, bands), make, lambda c: size_bytes(c.value) + 2000)
+        return cache.values.get(self._key(slot, bands), make, lambda c: size_bytes(c.value) + 2000)
 
     def _through_disk(self, step: Step, bands: Bands) -> Computed:
         disk = self.plan.cache.disk

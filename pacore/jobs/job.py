@@ -113,7 +113,7 @@ class Job:
         notes: list[str],
         reads: Iterable[Path],
         writes: Iterable[str] = (),
-        memory_bytes: int = 80_000_000,
+        memory_bytes: int = 50_000_000,
     ) -> Iterator[Self]:
         """`notes` collects the run's notes. A clash of what it `writes` is found at once."""
         with (
