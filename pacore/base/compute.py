@@ -3,8 +3,9 @@
 import hashlib
 import inspect
 import os
+import sys
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -106,12 +107,22 @@ def in_parallel(work: Callable[[int, int], object], count: int, *, grain: int = 
         _share.set(threads // parts)
         work(*span)
 
-    # A pool per call, because one that is inherited through fork hangs.
-    with ThreadPoolExecutor(len(others)) as pool:
-        futures = [pool.submit(copy_context().run, do, span) for span in others]
+    futures = [_pool(os.getpid()).submit(copy_context().run, do, span) for span in others]
+    try:
         copy_context().run(do, first)
-        for future in futures:
-            future.result()
+    finally:
+        wait(futures)
+    for future in futures:
+        future.result()
+
+
+@cache
+def _pool(_process: int) -> ThreadPoolExecutor:
+    """One for each process, because a pool that is inherited through fork hangs.
+
+    It starts a thread only when none is idle, so callers never wait for each other.
+    """
+    return ThreadPoolExecutor(sys.maxsize, "pacore")
 
 
 def serial_blas() -> AbstractContextManager[object]:
