@@ -6,7 +6,7 @@ An image cannot show its noise where a subject, an offset or a single grain of n
 import numpy as np
 
 from pacore import Array, ChannelData
-from pacore_plugins.common.acoustics.sampling import as_floats, centred
+from pacore_plugins.common.acoustics.sampling import as_floats, centred, each_shot
 
 _TRACES, _BLOCKS, _LEAST_BLOCK = 8, 16, 16
 #: A block that is this many times stronger than the noise holds an echo.
@@ -44,7 +44,7 @@ def channel_noise(data: ChannelData) -> tuple[Array, Array]:
 
 def offset_peak(data: ChannelData) -> Array:
     """`[frame, wavelength]`: the most that the channels' offsets add to their sum."""
-    means = data.values.real.mean(axis=3).astype(float)
+    means = each_shot(data, lambda each, _: each.real.mean(axis=1), float, data.sizes["element"])
     peaks = np.maximum(means.clip(0).sum(axis=2), (-means).clip(0).sum(axis=2))
     return np.asarray(peaks.sum(axis=1, keepdims=True) if data.is_pulse_echo else peaks)
 

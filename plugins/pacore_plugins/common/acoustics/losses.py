@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, ChannelData, note
-from pacore_plugins.common.acoustics.sampling import as_floats, centred
+from pacore_plugins.common.acoustics.sampling import as_floats, centred, each_shot
 
 #: How long after it fires a laser may disturb the receivers.
 BURST_S = 2e-6
@@ -30,7 +30,8 @@ def mended(data: ChannelData) -> ChannelData:
     if data.lost is not None:
         return data
     values = np.ascontiguousarray(data.values)
-    highs, lows, blank = _extremes(values)
+    found = each_shot(data, _extremes, np.result_type(values.real, "f4"), 3, values.shape[2])
+    highs, lows, blank = found[:, :, 0], found[:, :, 1], found[:, :, 2] > 0
     dead = highs == lows
     missed = 2 * (~dead).sum(axis=2) <= (~dead).any(axis=1).sum(axis=1, keepdims=True)
     _note_channels(dead[~missed], "hold no signal in some or all records")
@@ -55,14 +56,10 @@ def _note_channels(found: Array, what: str) -> None:
         note(f"{count} of {found.shape[1]} channels {what}.")
 
 
-def _extremes(values: Array) -> tuple[Array, Array, Array]:
+def _extremes(record: Array, _shot: int) -> tuple[Array, Array, Array]:
     """Each trace's highest and lowest finite value, and whether it has any that are not finite."""
-    if values.dtype.kind == "c":  # A record at a time, since this makes a copy.
-        records = (each[None, None] for frame in values for each in frame)
-        found = zip(*(_extremes(each.real + each.imag) for each in records), strict=True)
-        highs, lows, blank = (np.reshape(each, values.shape[:3]) for each in found)
-        return highs, lows, blank
-    highs, lows = values.max(axis=3), values.min(axis=3)
+    values = record.real + record.imag if record.dtype.kind == "c" else record
+    highs, lows = values.max(axis=1), values.min(axis=1)
     blank = ~(np.isfinite(highs) & np.isfinite(lows))
     if blank.any():
         known = np.ma.masked_invalid(values[blank], copy=False)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -62,9 +62,14 @@ def hilbert(traces: Array) -> Array:
     return np.asarray(sines[..., : traces.shape[-1]])
 
 
-def each_shot(data: ChannelData, change: Callable[[Array, int], Array], dtype: type) -> Array:
-    """Apply `change` to one record `[element, time]` at a time, with its shot's number."""
-    values: Array = np.empty(data.values.shape, dtype)
+def each_shot(
+    data: ChannelData, change: Callable[[Array, int], Any], dtype: Any, *shape: int
+) -> Array:
+    """Apply `change` to one record `[element, time]` at a time, with its shot's number.
+
+    It gives an array of the record's own shape, unless another is stated.
+    """
+    values: Array = np.empty((*data.values.shape[:2], *(shape or data.values.shape[2:])), dtype)
     shots = list(np.ndindex(values.shape[:2]))
 
     def work(start: int, stop: int) -> None:
