@@ -86,7 +86,10 @@ class Pipeline:
     @cached_property
     def layout(self) -> tuple[object, ...]:
         """All that the wiring depends on."""
-        return tuple((s.name, type(s.stage), s.when, *s.inputs.items()) for s in self.steps)
+        return tuple(
+            (s.name, type(s.stage), s.stage.idle_inputs, s.when, *s.inputs.items())
+            for s in self.steps
+        )
 
     @cached_property
     def companions(self) -> dict[str, tuple[type, ...]]:

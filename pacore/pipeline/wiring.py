@@ -165,7 +165,8 @@ def _inputs(
 ) -> dict[str, str]:
     declared, types = signature(type(step.stage)), wiring.types
     first, chosen = next(iter(declared.inputs), None), {}
-    for name, wanted in declared.inputs.items():
+    needed = {k: v for k, v in declared.inputs.items() if k not in step.stage.idle_inputs}
+    for name, wanted in needed.items():
         # A step that this case leaves out adds nothing to a list.
         there = [slots[source] for source in step.sources(name) if source in slots]
         if len(there) > 1 and any(types[each] is not Features for each in there):
@@ -183,7 +184,7 @@ def _inputs(
                 f"inputs.{name} must be {type_names(wanted)}, but {step.inputs.get(name, name)!r} "
                 f"gives {types[slot].__name__}. Name another step or file."
             )
-    for name, wanted in declared.inputs.items():
+    for name, wanted in needed.items():
         if name in chosen:
             continue
         free = [s for s in dict.fromkeys(slots.values()) if s not in {*aside, *chosen.values()}]

@@ -93,6 +93,11 @@ class Stage(Plugin):
         return False
 
     @property
+    def idle_inputs(self) -> tuple[str, ...]:
+        """The optional inputs that its parameters leave unused, and that need not be computed."""
+        return ()
+
+    @property
     def spans_frames(self) -> bool:
         """Whether the stage must see all of a case's frames at once."""
         return False

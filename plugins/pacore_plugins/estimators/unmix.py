@@ -51,6 +51,10 @@ class Unmix(Unmixer):
         return self.fluence == "none"
 
     @property
+    def idle_inputs(self) -> tuple[str, ...]:
+        return ("envelope",) if self.fluence == "none" else ()
+
+    @property
     def surveys(self) -> bool:
         return self.fluence == "tissue"
 

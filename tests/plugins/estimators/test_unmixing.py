@@ -156,3 +156,13 @@ def test_noisy_amplitudes_of_no_stated_kind_are_not_taken_for_reflectance(nm):
     amplitudes *= np.random.default_rng(0).normal(1, 0.03, amplitudes.shape)
     found = pacore.create("unmix", first="so2")(table(amplitudes, nm, kind="raw"))
     assert np.isfinite(found.values).all()
+
+
+@pytest.mark.parametrize(("fluence", "inputs"), [("none", 1), ("tissue", 2)])
+@pytest.mark.filterwarnings("ignore:It takes 4 wavelengths")
+def test_only_the_correction_asks_for_the_image(fluence, inputs, workdir, no_report):
+    image = pacore.Image(values=np.ones((1, 2, 4, 4)), wavelengths_nm=[750, 850], kind="envelope")
+    unmix = {"use": "unmix", "absorbers": ["Hb", "HbO2"], "fluence": fluence}
+    result = pacore.run({"step": [{"use": "pixel-spectra"}, unmix]}, image)
+    (method,) = result.methods
+    assert len(result.outputs(method, method.cases[0]).inputs("unmix")) == inputs
