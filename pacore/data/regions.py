@@ -134,7 +134,7 @@ class Regions(Shown):
     shape: tuple[int, int] | None = None
     #: Where they come from, for messages.
     name: str = "the regions"
-    #: Whether a picture's planes come in the scan's own order, and not by rising `y_mm`.
+    #: Whether the planes come in the scan's own order, and not by rising `y_mm`.
     in_scan_order: bool = False
 
     @classmethod

@@ -57,6 +57,9 @@ def nested(outlines: Sequence[Outline]) -> Regions:
     return Regions(
         outlines=sorted(outlines, key=lambda each: -max(map(_area, each.rings))),
         classes=dict.fromkeys(each.label for each in outlines),
+        # Such a program counts the planes as the file holds them, and knows no positions.
+        in_scan_order=any(each.plane is not None for each in outlines)
+        and all(each.y_mm is None for each in outlines),
     )
 
 

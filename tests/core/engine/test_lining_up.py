@@ -137,6 +137,17 @@ def test_a_mask_follows_the_slices_of_a_backward_sweep(y_mm, planes, saved):
     assert stored("a", "values/values")[:, 0] == pytest.approx(expected)
 
 
+def test_an_imagej_roi_lies_in_the_slice_of_the_file_that_it_was_drawn_on():
+    import roifile
+
+    scan = movie(3).at(pacore.Frames(count=3, y_mm=[2, 1, 0]))
+    roi = roifile.ImagejRoi(roitype=roifile.ROI_TYPE.RECT, right=5, bottom=4, position=1, name="a")
+    other = roifile.ImagejRoi(roitype=roi.roitype, right=5, bottom=4, position=2, name="b")
+    roifile.roiwrite("rois.zip", [roi, other])
+    run(["same"], scan, regions=Path("rois.zip"))
+    assert means() == pytest.approx([scan.values[0].mean(), scan.values[1].mean()])
+
+
 def test_marks_of_slices_are_not_laid_on_a_view_from_above():
     volume = movie(3).at(pacore.Frames(count=3, y_mm=[0, 1, 2]))
     steps = [{"use": "project", "along": "z"}]
