@@ -115,8 +115,8 @@ def _backdrop(outputs: Outputs, name: str, frame: int) -> Image | None:
     """An image of the same scene: one that `[report]` names, or else the map's own."""
     wiring, output = outputs.plan.wiring, outputs[name]
     stated = [each for each in outputs.plan.pipeline.report.backdrop if each in outputs]
-    own = [slot for slot in reversed(wiring.types) if slot in wiring.needed_for(name)]
-    own = [slot for slot in own if wiring.types[slot] is Image]
+    used = wiring.needed_for(name)
+    own = [slot for slot in reversed(wiring.types) if slot in used and wiring.types[slot] is Image]
     if isinstance(output, Image) or getattr(output, "brightness", None):
         # It shows its own signal, so only another view of the scene adds anything.
         stated, own = [each for each in stated if each not in own], []

@@ -36,7 +36,7 @@ def regional_sections(result: Result) -> Iterator[Section]:
         for figure in _figures(step, dict(islice(regions.items(), _MAX_REGIONS)), study)
     ]
     scored = next(iter(courses.values()))
-    (first, *_), *_ = (by_case.values() for by_case in scored.values())
+    first = next(course for by_case in scored.values() for course in by_case.values())
     rows = [
         [name, region, round(course.pixels.mean()), _answered(course), *course.mean_over()[:4]]
         for region, by_case in scored.items()
