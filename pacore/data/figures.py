@@ -191,14 +191,12 @@ def _course(table: Labels | Estimates, title: str, quantity: int) -> Figure:
     panel.set_xlabel("frame" if table.times_s is None else "time (s)")
     if isinstance(table, Labels):
         panel.plot(along, table.values, "o", color=plots.COLOURS[1])
-        panel.set_yticks(
-            range(len(table.classes) + 1), ["none", *map(plots.literal, table.classes)]
-        )
+        panel.set_yticks(range(len(table.classes) + 1), ["none", *table.classes])
         return figure
     panel.plot(along, table.values[:, quantity], "o", color=plots.COLOURS[1])
     if table.low is not None and table.high is not None:
         panel.vlines(along, table.low[:, quantity], table.high[:, quantity], plots.COLOURS[1])
-    panel.set_ylabel(plots.literal(table.heading(quantity)))
+    panel.set_ylabel(table.heading(quantity))
     return figure
 
 

@@ -1,6 +1,8 @@
 """Pictures of the data types, in the report's style."""
 
 import io
+import re
+import warnings
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -13,6 +15,7 @@ from matplotlib.colors import to_hex, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
+from matplotlib.text import Text
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from pacore.base.checks import Array
@@ -41,8 +44,16 @@ _LABEL_BOX = {"facecolor": "black", "alpha": 0.45, "edgecolor": "none", "pad": 1
 class _Figure(Figure):
     """pyplot does not know of it, so a notebook shows it once, and it is freed when dropped."""
 
+    def draw(self, renderer: Any) -> None:
+        _keep_literal(self)
+        super().draw(renderer)
+
     def _repr_png_(self) -> bytes:
-        return png(self, 100)
+        layout = self.get_layout_engine()
+        try:
+            return png(self, self.dpi)
+        finally:
+            self.set_layout_engine(layout)  # The user may go on to change the figure.
 
     def show(self, warn: bool = True) -> None:
         """Open it in a window."""
@@ -54,8 +65,23 @@ class _Figure(Figure):
         pyplot.show()
 
 
-def png(made: Figure, dpi: float) -> bytes:
-    made.savefig(file := io.BytesIO(), format="png", dpi=dpi)
+def _keep_literal(made: Figure) -> None:
+    """A class called "$5 or $6" is no formula. Only matplotlib's own tick labels are."""
+    for text in made.findobj(Text):
+        if re.search(r"(?<!\\)\$", text.get_text()) and "mathdefault" not in text.get_text():
+            text.set_parse_math(False)
+
+
+def png(made: Figure, dpi: float = 110) -> bytes:
+    """It also fixes the figure's layout, which a second format then need not find again."""
+    _keep_literal(made)
+    file = io.BytesIO()
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Missing glyphs, layout.
+        made.set_dpi(dpi)
+        if layout := made.get_layout_engine():
+            layout.execute(made)
+            made.set_layout_engine(None)
+        made.savefig(file, format="png", dpi=dpi, pil_kwargs={"compress_level": 3})
     return file.getvalue()
 
 
@@ -200,7 +226,7 @@ def show_labels(panel: Axes, labels: Labels, truth: Labels | None = None) -> Non
     show(panel, colours.astype(np.float32)[picture], labels.rows.grid, interpolation="nearest")
     if truth is not None:
         legend["wrong"] = WRONG_COLOUR
-    patches = [Patch(color=colour, label=literal(name)) for name, colour in legend.items()]
+    patches = [Patch(color=colour, label=name) for name, colour in legend.items()]
     legend_beside(panel, handles=patches)
 
 
@@ -228,7 +254,7 @@ def show_estimates(
     own = None if quantity else estimates.colour_map
     options = {"cmap": colour_map(colours or own or "viridis"), "interpolation": "nearest"}
     drawn = show(panel, values, estimates.rows.grid, vmin=low, vmax=high, **options)
-    label = literal(estimates.heading(quantity))
+    label = estimates.heading(quantity)
     if not quantity and estimates.brightness in estimates.names:
         signal = np.nan_to_num(picture(estimates.names.index(estimates.brightness)))
         level_db = decibels(signal.clip(0), ends(signal[signal > 0], 0.5)[1])
@@ -263,7 +289,7 @@ def outline(panel: Axes, inside: Array, grid: Grid | None, name: str = "", **sty
         top = points[:, 1] == np.nanmin(points[:, 1])
         at_edge = points[top, 1][0] < np.interp(0.08, (0, 1), z_mm[[0, -1]])
         panel.annotate(
-            literal(name),
+            name,
             points[top].mean(axis=0),
             (0, -3 if at_edge else 3),
             textcoords="offset points",

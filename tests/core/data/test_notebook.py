@@ -6,6 +6,7 @@ import sys
 import tracemalloc
 
 import attrs
+import matplotlib
 import numpy as np
 import PIL.Image
 import pytest
@@ -41,6 +42,15 @@ def test_each_type_shows_itself(data):
     assert "<script>" not in html
     png = base64.b64decode(re.search('base64,([^"]+)', html)[1])
     assert np.ptp(PIL.Image.open(io.BytesIO(png)).convert("L")) > 100
+
+
+@pytest.mark.parametrize(
+    "data", [DATA["labels"], DATA["by frame"], Labels(values=[1], classes=[HOSTILE])]
+)
+def test_a_name_is_no_formula_in_a_figure_that_the_user_saves(data):
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        data.plot().savefig(file := io.StringIO(), format="svg", bbox_inches="tight")
+    assert "&lt;script&gt;$\\frac$" in file.getvalue()
 
 
 def test_a_repr_has_sizes_and_units():
