@@ -13,8 +13,7 @@ def __getattr__(name: str) -> Any:
     found = _load(name)
     from pacore.base.arguments import explaining
 
-    # A note is shown with its caller's line, so nothing may come between the two.
-    public = globals()[name] = found if name == "note" else explaining(found)
+    public = globals()[name] = explaining(found)
     if public is not found:  # pickle finds a function by its home.
         setattr(sys.modules[found.__module__], name, public)
     return public

@@ -12,8 +12,9 @@ from typing import Any
 
 import attrs
 
+from pacore.base.annotations import annotations, in_words
 from pacore.base.errors import InputError, explain
-from pacore.base.parameters import annotations, expected, parameters
+from pacore.base.parameters import parameters
 from pacore.base.state import plain
 from pacore.pipeline import documents
 from pacore.pipeline.wiring import signature, type_names
@@ -139,7 +140,7 @@ def _parameters(cls: type) -> tuple[Parameter, ...]:
     return tuple(
         Parameter(
             name=name,
-            type=expected(annotations(cls)[name]),
+            type=in_words(annotations(cls)[name], toml=True),
             unit=next((unit for end, unit in _UNITS.items() if name.endswith(f"_{end}")), ""),
             required=field.default is attrs.NOTHING,
             default=plain(_default(field.default)),

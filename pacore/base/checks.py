@@ -9,10 +9,11 @@ import numpy as np
 import numpy.typing as npt
 import psutil
 
+from pacore.base.arguments import checked
 from pacore.base.errors import InputError
 
 Array: TypeAlias = npt.NDArray[Any]
-Validator: TypeAlias = Callable[[Any, "attrs.Attribute[Any]", Any], None]
+Validator: TypeAlias = Callable[[Any, Any, Any], None]
 
 
 def array(values: npt.ArrayLike) -> Array:
@@ -39,6 +40,7 @@ def optional_booleans(values: npt.ArrayLike | None) -> Array | None:
     return None if values is None else np.asarray(values, dtype=bool)
 
 
+@checked
 def between(low: float, high: float, unit: str = "") -> Validator:
     """A validator for a number, or numbers, in a closed range. With a `unit`, it spots a slip."""
 

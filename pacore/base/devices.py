@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from pacore.base.arguments import checked
 from pacore.base.errors import InputError, explain, suggest
 
 DEVICES = ("cpu", "cuda")
@@ -15,6 +16,7 @@ def device() -> str:
     return _device.get()
 
 
+@checked
 @contextmanager
 def using_device(name: str) -> Iterator[None]:
     """Run the plugins that are called inside on this device."""

@@ -1,5 +1,6 @@
 """The error for a mistake in the user's input, and the means to word it."""
 
+import contextlib
 import difflib
 import errno
 import traceback
@@ -13,6 +14,10 @@ _CORE = Path(__file__).parents[1]
 
 class InputError(ValueError):
     """A mistake that the user can mend. Its message says where, what and how."""
+
+    def _render_traceback_(self) -> list[str]:
+        """What a notebook shows: the last line of the user's own that ran, and the message."""
+        return [*traceback.format_list(frames_outside_core(self)[-1:]), f"InputError: {self}"]
 
 
 class OutputError(Exception):
@@ -37,7 +42,7 @@ class Failure(NamedTuple):
         if isinstance(error, PluginError):
             return cls(str(error).splitlines()[-1], str(error))
         frames = frames_outside_core(error) or traceback.extract_tb(error.__traceback__)
-        place = first_place(frames)
+        place = place_of(frames)
         lines = ["Traceback (most recent call last):\n", *traceback.format_list(frames)]
         return cls(explain(error) + place, "".join([*lines, explain(error), place]))
 
@@ -47,12 +52,14 @@ class Failure(NamedTuple):
 
 def frames_outside_core(error: Exception) -> list[traceback.FrameSummary]:
     stack = traceback.extract_tb(error.__traceback__)
-    return [each for each in stack if _CORE not in Path(each.filename).parents]
+    outside = (each for each in stack if _CORE not in Path(each.filename).parents)
+    return [each for each in outside if each.filename != contextlib.__file__]
 
 
-def first_place(frames: Sequence[traceback.FrameSummary]) -> str:
-    """The file and line of the first frame, to end a message with."""
-    return f" ({Path(frames[0].filename).name}, line {frames[0].lineno})" if frames else ""
+def place_of(frames: Sequence[traceback.FrameSummary]) -> str:
+    """The first frame's file, and the last of its lines that ran, to end a message with."""
+    own = [each for each in frames if each.filename == frames[0].filename]
+    return f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
 
 
 @contextmanager

@@ -4,7 +4,12 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
+from pacore.base.arguments import checked
+
+#: What `warnings` has shown already.
+_shown: dict[Any, Any] = {}
 _collected: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 
@@ -16,6 +21,7 @@ class Count(str):
     text: str
 
 
+@checked
 def note(text: str, *, pixels: int | None = None) -> None:
     """Say something in the run's summary and report, or as a warning outside a run.
 
@@ -26,7 +32,8 @@ def note(text: str, *, pixels: int | None = None) -> None:
         count.pixels, count.text, text = int(pixels), text, count
     notes = _collected.get()
     if notes is None:
-        warnings.warn(text, stacklevel=2)
+        # With no file or line: a note is about the data, and not about the code that found it.
+        warnings.warn_explicit(text, UserWarning, "pacore", 0, registry=_shown)
     elif text not in notes:
         notes.append(text)
 

@@ -14,9 +14,9 @@ from typing import Any, BinaryIO, get_args
 import attrs
 import numpy as np
 
+from pacore.base.annotations import annotations
 from pacore.base.checks import Array
 from pacore.base.errors import InputError
-from pacore.base.parameters import annotations
 
 
 def encode(value: Any, arrays: dict[str, Array]) -> Any:

@@ -6,7 +6,8 @@ from typing import Any
 
 import attrs
 
-from pacore.base.arguments import check_methods, checked, require
+from pacore.base.annotations import fitting
+from pacore.base.arguments import check_methods, checked
 from pacore.base.errors import InputError, located, suggest
 from pacore.base.notes import note
 from pacore.data.case import Case
@@ -49,7 +50,7 @@ class Model(Shown):
             if name not in known:
                 raise InputError(f"unknown companion {name!r}. {suggest(name, known)}")
             is_marks = bool({Mask, Labels} & {*known[name]})
-            require(name, value, (_MARKS if is_marks else _SCANS) | Path)
+            fitting(name, value, (_MARKS if is_marks else _SCANS) | Path)
             files[name] = as_companion(value)
         case = Case(id="data", data=data, companions=files)
         plan = Plan.make(self.pipeline, case, Cache(), whole=True)

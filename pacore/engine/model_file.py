@@ -6,10 +6,11 @@ from typing import Any
 import attrs
 
 from pacore.base import state
+from pacore.base.annotations import annotations
 from pacore.base.checks import Array, optional_floats
 from pacore.base.errors import InputError, explain, located
 from pacore.base.notes import note
-from pacore.base.parameters import annotations, build, convert, stated
+from pacore.base.parameters import build, convert, stated
 from pacore.data.scan import Metadata
 from pacore.pipeline import documents
 from pacore.pipeline.settings import KEPT_TABLES

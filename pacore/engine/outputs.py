@@ -12,10 +12,10 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
+from pacore.base.annotations import members
 from pacore.base.checks import Array
 from pacore.base.errors import InputError, located
 from pacore.base.notes import collecting_notes
-from pacore.base.parameters import members
 from pacore.base.state import digest, size_bytes
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Features

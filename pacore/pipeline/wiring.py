@@ -3,13 +3,13 @@
 import inspect
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 import attrs
 
+from pacore.base.annotations import members
 from pacore.base.errors import InputError, located, suggest
 from pacore.base.notes import note
-from pacore.base.parameters import members
 from pacore.data.case import MASK, REFERENCE, REGIONS
 from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
@@ -59,10 +59,7 @@ def signature(cls: Any) -> Signature:
 
 
 def _data_types(annotation: Any) -> tuple[type, ...]:
-    options = members(annotation)
-    if isinstance(annotation, TypeVar):
-        options = annotation.__constraints__ or members(annotation.__bound__)
-    return tuple(cls for cls in options if cls in (*members(Output), Grid))
+    return tuple(cls for cls in members(annotation) if cls in (*members(Output), Grid))
 
 
 def type_names(types: Sequence[type]) -> str:

@@ -7,8 +7,9 @@ from typing import Any, get_args
 
 import attrs
 
+from pacore.base.annotations import annotations
 from pacore.base.errors import located
-from pacore.base.parameters import annotations, build, convert, resolve
+from pacore.base.parameters import build, convert, resolve
 from pacore.data.image import Kind
 from pacore.data.scan import Metadata
 from pacore.reading import key_files

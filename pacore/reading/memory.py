@@ -8,7 +8,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from pacore.base.arguments import checked, misfit
+from pacore.base.annotations import misfit
+from pacore.base.arguments import checked
 from pacore.base.errors import InputError, located
 from pacore.data.axes import Data
 from pacore.data.case import MASK, REFERENCE, REGIONS, Case

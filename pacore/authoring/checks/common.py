@@ -15,7 +15,7 @@ import numpy as np
 from pacore.base import state
 from pacore.base.arguments import ArgumentError
 from pacore.base.checks import Array
-from pacore.base.errors import InputError, explain, first_place, frames_outside_core
+from pacore.base.errors import InputError, explain, frames_outside_core, place_of
 from pacore.base.parameters import build, parameters
 from pacore.plugin.stages import Plugin
 from pacore.plugin.training import Example
@@ -44,8 +44,7 @@ def failing_with(advice: str, error_type: type[CheckError] = CheckError) -> Iter
     except CheckError:
         raise
     except Exception as error:
-        own = [each for each in frames_outside_core(error) if "contextlib" not in each.filename]
-        place = first_place(own)
+        place = place_of(frames_outside_core(error))
         raise error_type(f"{explain(error).rstrip('.')}{place}. {advice}") from error
 
 
