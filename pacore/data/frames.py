@@ -10,6 +10,7 @@ from pacore.base.checks import Array, optional_floats
 
 #: A stage repeats a position to within this.
 _SAME_SLICE_MM = 1e-3
+_ROUNDING_MM = 1e-6
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -39,8 +40,14 @@ class Frames:
         if self.y_mm is None:
             return np.zeros(self.count, int)
         order = np.argsort(self.y_mm, kind="stable")
-        numbers = np.empty(self.count, int)
-        numbers[order] = np.r_[0, np.cumsum(np.diff(self.y_mm[order]) > _SAME_SLICE_MM)]
+        rising_mm, numbers = self.y_mm[order], np.empty(self.count, int)
+        steps_mm = np.diff(rising_mm, prepend=rising_mm[:1])
+        is_new = steps_mm > _SAME_SLICE_MM + _ROUNDING_MM
+        # Small steps that add up are no error of the stage, but the fine slices of a microscope.
+        widths_mm = np.bincount(np.cumsum(is_new), steps_mm * ~is_new)
+        if widths_mm.max(initial=0) > 2 * (_SAME_SLICE_MM + _ROUNDING_MM):
+            is_new = steps_mm > _ROUNDING_MM
+        numbers[order] = np.cumsum(is_new)
         return numbers
 
     @property
