@@ -113,26 +113,31 @@ def to_pandas(data: Data) -> Any:
         across = "element" if isinstance(data, ChannelData) else "wavelength"
         sizes = {axis: size for axis, size in data.sizes.items() if axis != across}
         flat = np.indices(tuple(sizes.values())).reshape(len(sizes), -1)
-        index, columns = dict(zip(sizes, flat, strict=True)), {"mask": data.values.reshape(-1)}
+        index, columns = dict(zip(sizes, flat, strict=True)), [("mask", data.values.reshape(-1))]
         if across in data.axes:
             values = np.moveaxis(data.values, data.axes.index(across), 0)
             headings = known.get(across, range(len(values)))
-            columns = {name: each.reshape(-1) for name, each in zip(headings, values, strict=True)}
+            columns = [
+                (name, each.reshape(-1)) for name, each in zip(headings, values, strict=True)
+            ]
     placed = {axis: known[axis][at] if axis in known else at for axis, at in index.items()}
-    return pandas.DataFrame(columns, pandas.MultiIndex.from_frame(pandas.DataFrame(placed)))
+    # Numbered at first, since a scan may take a wavelength twice.
+    numbered = {number: values for number, (_, values) in enumerate(columns)}
+    table = pandas.DataFrame(numbered, pandas.MultiIndex.from_frame(pandas.DataFrame(placed)))
+    return table.set_axis([name for name, _ in columns], axis="columns")
 
 
-def _named_columns(table: Features | Labels | Estimates) -> dict[str, Any]:
+def _named_columns(table: Features | Labels | Estimates) -> list[tuple[Any, Any]]:
     import pandas
 
     if isinstance(table, Labels):
         labels = pandas.Categorical.from_codes(table.values.astype(int) - 1, table.classes)
         scores = () if table.scores is None else table.scores.T
         named = zip(table.classes, scores, strict=False)
-        return {"label": labels} | {f"score {name}": each for name, each in named}
-    return {
-        f"{name}{suffix}": values[:, place]
+        return [("label", labels), *((f"score {name}", each) for name, each in named)]
+    return [
+        (f"{name}{suffix}", values[:, place])
         for field, suffix in (("values", ""), ("low", " low"), ("high", " high"))
         if (values := getattr(table, field, None)) is not None
         for place, name in enumerate(table.names)
-    }
+    ]

@@ -128,6 +128,10 @@ class Data(Shown):
         """A part along any of the axes, as in `take(frame=0, wavelength=[0, 2])`."""
         for axis in parts.keys() - self.sizes.keys():
             raise InputError(f"There is no axis {axis!r} to take from. {suggest(axis, self.sizes)}")
+        for axis, part in parts.items():
+            size = self.sizes[axis]
+            if isinstance(part, int | np.integer) and not -size <= part < size:
+                raise InputError(f"{axis} is {part}, expected 0 to {size - 1}.")
         try:
             indices = {axis: as_index(part) for axis, part in parts.items()}
             return attrs.evolve(self, **self._taken(indices))

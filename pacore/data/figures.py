@@ -22,6 +22,8 @@ _MAX_PANELS = 3
 _MAX_NAMED = 12
 _TALLEST_IN = 5.5
 _LEGEND_LINE_IN = 0.25
+#: The part of its field's depth under which a map is shown from closer up.
+_CLOSE_IN_BELOW = 2 / 3
 #: A thumbnail of a frame with more values than this skips pixels.
 _THUMBNAIL_VALUES = 8_000_000
 _THUMBNAIL_PIXELS = 128
@@ -88,8 +90,6 @@ def plot(data: Data, frame: int | None, quantity: str | None, look: Look) -> Fig
     title, count = type(data).__name__, data.sizes["frame"]
     if frame is not None or not _is_by_frame(data):
         frame = first_found(data) if frame is None else frame
-        if not -count <= frame < count:
-            raise InputError(f"frame is {frame}, expected 0 to {count - 1}.")
         data = data.frame(frame)
         over = over and over.frame(frame if over.sizes["frame"] == count else 0)
     index = names.index(quantity) if quantity else 0
@@ -173,9 +173,11 @@ def _spectrum(features: Features, title: str) -> Figure:
         f"{title}: mean and standard deviation of {len(features.values):,} rows"
     )
     values = features.values[np.isfinite(features.values).all(axis=1)].astype(float)
-    along, label = features.wavelengths_nm, "wavelength (nm)"
-    if along is None:
+    if features.wavelengths_nm is None:
         along, label = np.arange(len(features.names)), "feature"
+    else:
+        order = np.argsort(features.wavelengths_nm, kind="stable")
+        along, label, values = features.wavelengths_nm[order], "wavelength (nm)", values[:, order]
     if len(values):
         mean, spread = values.mean(axis=0), values.std(axis=0)
         panel.plot(along, mean, color=plots.COLOURS[1], marker="o" if len(along) == 1 else None)
@@ -205,7 +207,7 @@ def _interval(table: Estimates, quantity: int) -> str:
     if table.low is None or table.high is None or not answered.any():
         return ""
     medians = (np.median(v[answered, quantity]) for v in (table.values, table.low, table.high))
-    return "\nmedian {:.3g}, interval {:.3g} to {:.3g}".format(*medians)
+    return "\nmedian {:.3g}; a typical pixel's interval {:.3g} to {:.3g}".format(*medians)
 
 
 def _finish_map(
@@ -220,9 +222,9 @@ def _finish_map(
         z_mm = rows.grid.z_mm[rows.pixels // len(rows.grid.x_mm)]
         z_mm = np.concatenate([z_mm, *(rows.grid.z_mm[each] for each in outlined)])
         margin_mm = max(np.ptp(rows.grid.x_mm) / 4, np.ptp(z_mm) / 4)
-        deepest_mm, shallowest_mm = panel.get_ylim()
-        if margin_mm > 0:
-            panel.set_ylim(
-                min(deepest_mm, z_mm.max() + margin_mm), max(shallowest_mm, z_mm.min() - margin_mm)
-            )
+        whole_mm = panel.get_ylim()
+        part_mm = np.clip((z_mm.max() + margin_mm, z_mm.min() - margin_mm), *whole_mm[::-1])
+        # Otherwise it keeps the field of the image that it is shown beside.
+        if 0 < np.ptp(part_mm) < _CLOSE_IN_BELOW * np.ptp(whole_mm):
+            panel.set_ylim(*part_mm)
     _overlay(panel, rows.grid, look)

@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
 from matplotlib.text import Text
+from matplotlib.ticker import ScalarFormatter
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from pacore.base.checks import Array
@@ -35,7 +36,8 @@ WRONG_COLOUR = "#F0E442"
 NONE_COLOUR = "#CCCCCC"
 _MARKERS = "osD^vP*X<>ph"
 _PSEUDO_COLOUR_NM = (630, 530, 480)
-_BRIGHTNESS_DB = 40
+#: The brightness of a map's weakest pixel, whose colour can still be told.
+_DIMMEST = 0.15
 #: The part of its scale over which an image fades in, over a backdrop.
 _FADING = (0.15, 0.5)
 _LABEL_BOX = {"facecolor": "black", "alpha": 0.45, "edgecolor": "none", "pad": 1}
@@ -138,13 +140,17 @@ def show(panel: Axes, picture: Array, grid: Grid | None, **options: Any) -> Axes
 def colour_bar(panel: Axes, drawn: AxesImage, label: str) -> None:
     """A colour bar as tall as the picture beside it."""
     key = ScalarMappable(drawn.norm, drawn.cmap)  # Solid, however the picture fades.
-    panel.figure.colorbar(key, cax=panel.inset_axes((1.04, 0, 0.05, 1)), label=label)
+    bar = panel.figure.colorbar(key, cax=panel.inset_axes((1.04, 0, 0.05, 1)), label=label)
+    if isinstance(ticks := bar.formatter, ScalarFormatter):
+        ticks.set_powerlimits((-3, 4))
+        ticks.set_useMathText(True)
+        bar.ax.yaxis.set_offset_position("left")
 
 
 def decibels(amplitude: Array, peak: float | None = None) -> Array:
     """20 log10 of the magnitude, relative to `peak` or to its own maximum."""
     magnitude = np.abs(amplitude.astype(np.result_type(amplitude, np.float32)))
-    peak = peak or float(np.nanmax(magnitude, initial=0)) or 1
+    peak = peak or float(np.max(magnitude, initial=0, where=np.isfinite(magnitude))) or 1
     level_db: Array = 20 * np.log10(np.maximum(magnitude / peak, 1e-10))
     return level_db
 
@@ -171,7 +177,7 @@ def show_image(
 
     One that is to `see_through` fades out where it is weak, so that a backdrop shows there.
     """
-    picture = image.values[0, band]
+    picture = _known(image, band)
     low, high, label, own = None, None, image.kind.replace("raw", "value"), "gray"
     if image.kind in ("rf", "envelope") or np.iscomplexobj(picture):
         picture = decibels(image.values[0])[band]
@@ -194,6 +200,12 @@ def show_image(
         drawn.set_alpha(np.interp(level, _FADING, (0, 1)))
 
 
+def _known(image: Image, bands: int | list[int]) -> Array:
+    """Those bands of the first frame, with NaN for what is missing."""
+    values: Array = image.values[0, bands]
+    return values if image.no_data is None else np.where(values == image.no_data, np.nan, values)
+
+
 def colour_bands(image: Image) -> list[int]:
     """The bands nearest 630, 530 and 480 nm; without those colours, the last, middle and first."""
     count, have_nm = image.values.shape[1], image.wavelengths_nm
@@ -204,8 +216,8 @@ def colour_bands(image: Image) -> list[int]:
 
 def pseudo_colour(image: Image) -> Array:
     """`[z, x, rgb]` from the first frame's `colour_bands`."""
-    chosen = colour_bands(image)
-    rgb = np.nan_to_num(np.moveaxis(image.values[0, chosen], 0, -1).astype(np.float32), posinf=0)
+    chosen = _known(image, colour_bands(image))
+    rgb = np.nan_to_num(np.moveaxis(chosen, 0, -1).astype(np.float32), posinf=0)
     scaled: Array = np.clip(rgb / (np.percentile(rgb, 99.5) or 1), 0, 1)
     return scaled
 
@@ -249,18 +261,15 @@ def show_estimates(
         )
 
     values = picture(quantity)
-    known = values[np.isfinite(values)]
-    low, high = span or ((0, 1) if is_fraction(known) else ends(known, 1))
+    low, high = span or ((0, 1) if estimates.is_fraction and not quantity else ends(values, 1))
     own = None if quantity else estimates.colour_map
     options = {"cmap": colour_map(colours or own or "viridis"), "interpolation": "nearest"}
     drawn = show(panel, values, estimates.rows.grid, vmin=low, vmax=high, **options)
     label = estimates.heading(quantity)
     if not quantity and estimates.brightness in estimates.names:
         signal = np.nan_to_num(picture(estimates.names.index(estimates.brightness)))
-        level_db = decibels(signal.clip(0), ends(signal[signal > 0], 0.5)[1])
-        label += f"\nbrightness: {estimates.brightness}, over {_BRIGHTNESS_DB} dB"
-        colour_bar(panel, drawn, label)
-        drawn.set_alpha(np.clip(1 + level_db / _BRIGHTNESS_DB, 0.1, 1))
+        colour_bar(panel, drawn, f"{label}\nbrightness: {estimates.brightness}")
+        drawn.set_alpha(np.interp(signal, (0, ends(signal[signal > 0], 2)[1]), (_DIMMEST, 1)))
         panel.set_facecolor("black")
     else:
         colour_bar(panel, drawn, label)

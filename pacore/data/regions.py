@@ -9,7 +9,7 @@ import numpy as np
 from pacore.base import checks
 from pacore.base.checks import Array
 from pacore.base.errors import InputError
-from pacore.data.frames import Frames
+from pacore.data.frames import Frames, in_order_met
 from pacore.data.grid import Grid
 from pacore.data.shown import Shown, counted, listed
 
@@ -66,17 +66,6 @@ class Outline:
         (x0, z0), (x1, z1) = self._ends.round(_DECIMALS).tolist()
         return Rectangle(label=self.label, x0_mm=x0, x1_mm=x1, z0_mm=z0, z1_mm=z1)
 
-    def lies_in(self, canvas: "Canvas") -> bool:
-        frames = canvas.frames
-        if self.y_mm is not None and frames.y_mm is not None:
-            spacing_mm = np.ptp(frames.y_mm) / max(1, frames.slices.max()) or np.inf
-            nearest = np.abs(frames.y_mm - self.y_mm).argmin()
-            near = abs(frames.y_mm[nearest] - self.y_mm) <= spacing_mm / 2
-            its_planes = frames.planes[frames.slices == frames.slices[nearest]]
-            return bool(near and np.isin(canvas.planes, its_planes).any())
-        # To the program that it was drawn in, the bands of a single frame were a stack too.
-        return self.plane is None or frames.count == 1 or self.plane in canvas.planes
-
     def fill(self, picture: Array, value: int, x: Array, z: Array) -> None:
         """Set the pixels inside, given where their columns and rows lie."""
         ends_x, ends_z = self._ends.T
@@ -107,11 +96,6 @@ class Canvas:
     #: The scan's frames, and which of its planes this frame shows: slices, or else frames.
     frames: Frames = attrs.field(factory=lambda: Frames(count=1))
     planes: tuple[int, ...] = (0,)
-
-    @property
-    def count(self) -> int:
-        """Of the scan's planes."""
-        return int(self.frames.planes.max()) + 1
 
     @property
     def indices(self) -> tuple[Array, Array]:
@@ -161,17 +145,24 @@ class Regions(Shown):
         """The bounds of each outline that is in millimetres."""
         return tuple(each.bounds for each in self.outlines if each.in_mm)
 
+    def counted(self, frames: Frames) -> tuple[Frames, Array]:
+        """A scan's frames as these marks count them, and the plane that each of them shows."""
+        if self.in_scan_order and self.picture is not None and len(self.picture) == frames.count:
+            frames = Frames(count=frames.count)
+        return frames, in_order_met(frames.planes) if self.in_scan_order else frames.planes
+
+    def in_frames(self, frames: Frames) -> Array:
+        """`[outline, frame]`: where in a scan each outline lies, or each plane of a label image."""
+        frames, planes = self.counted(frames)
+        return self._in_planes(frames, planes)
+
     def labels(self, canvas: Canvas) -> Array:
         """`[z, x]`: 0 for unmarked, k for the k-th class. A later outline covers an earlier."""
         if self.picture is None:
-            return self._filled(self.outlines, canvas)
+            return self._filled(self._on(canvas), canvas)
         picture = self.picture
         if picture.ndim == 3:
-            if len(picture) != (count := canvas.count):
-                raise InputError(
-                    f"{self.name}: the label image has {len(picture)} planes, but the scan has "
-                    f"{count}. Save one plane for all, or one for each slice or frame."
-                )
+            self._require_planes(canvas.frames)
             picture = picture[list(canvas.planes)].max(axis=0)
         usual = self._other_grid(picture.shape, canvas)
         if usual is None or canvas.grid is None:
@@ -182,8 +173,9 @@ class Regions(Shown):
     def masks(self, canvas: Canvas) -> Iterator[tuple[str, Array]]:
         """Each region's name with its pixels, `[z, x]`."""
         labels = None if self.picture is None else self.labels(canvas)
+        outlines = self._on(canvas) if labels is None else []
         for number, name in enumerate(self.classes, 1):
-            own = [each for each in self.outlines if each.label == name]
+            own = [each for each in outlines if each.label == name]
             yield name, (self._filled(own, canvas) if labels is None else labels) == number
 
     def may_share_pixels(self, other: "Regions") -> bool:
@@ -203,17 +195,49 @@ class Regions(Shown):
                 outline.fill(picture, True, x, z)
         return bool(pictures.all(axis=0).any())
 
-    def _filled(self, outlines: Iterable[Outline], canvas: Canvas) -> Array:
-        last, count = max((each.plane or 0 for each in self.outlines), default=0), canvas.count
-        if last >= count > 1:
+    def _require_planes(self, frames: Frames) -> None:
+        count = int(frames.planes.max()) + 1
+        if self.picture is not None and self.picture.ndim == 3 and len(self.picture) != count:
+            raise InputError(
+                f"{self.name}: the label image has {len(self.picture)} planes, but the scan has "
+                f"{count}. Save one plane for all, or one for each slice or frame."
+            )
+        if (last := max((each.plane or 0 for each in self.outlines), default=0)) >= count > 1:
             raise InputError(
                 f"{self.name}: a region lies in plane {last + 1}, but the scan has {count} slices "
                 "or frames. Draw the regions on this scan."
             )
+
+    def _in_planes(self, frames: Frames, planes: Array) -> Array:
+        """`[outline, plane]`: whether it lies there."""
+        self._require_planes(frames)
+        if self.picture is not None:
+            is_stack = self.picture.ndim == 3
+            return (
+                np.equal.outer(range(len(self.picture)), planes) if is_stack else planes[None] >= 0
+            )
+        tied = np.array([each.plane for each in self.outlines], float)[:, None]
+        # To the program that it was drawn in, the bands of a single frame were a stack too.
+        lies: Array = np.isnan(tied) | (frames.count == 1) | (tied == planes)
+        y_mm = np.array([each.y_mm for each in self.outlines], float)
+        if frames.y_mm is not None and (placed := ~np.isnan(y_mm)).any():
+            spacing_mm = np.ptp(frames.y_mm) / last if (last := frames.slices.max()) else np.inf
+            apart_mm = np.abs(y_mm[placed, None] - frames.y_mm)
+            is_near = apart_mm.min(axis=1, keepdims=True) <= spacing_mm / 2
+            its_slice = frames.slices[apart_mm.argmin(axis=1), None]
+            # All planes of a scan with one slice lie in it.
+            lies[placed] = is_near & (its_slice == planes * frames.slices.any())
+        return lies
+
+    def _on(self, canvas: Canvas) -> list[Outline]:
+        lies = self._in_planes(canvas.frames, np.array(canvas.planes, int))
+        return [self.outlines[index] for index in np.flatnonzero(lies.any(axis=1))]
+
+    def _filled(self, outlines: Iterable[Outline], canvas: Canvas) -> Array:
         rows, columns = canvas.indices
         picture = np.zeros((len(rows), len(columns)), np.min_scalar_type(len(self.classes)))
         numbers = {name: number for number, name in enumerate(self.classes, 1)}
-        for outline in (each for each in outlines if each.lies_in(canvas)):
+        for outline in outlines:
             outline.fill(picture, numbers[outline.label], *self._places(outline, canvas))
         return picture
 

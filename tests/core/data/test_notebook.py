@@ -110,6 +110,18 @@ def test_pressure_is_drawn_on_a_linear_scale():
     assert drawn.get_clim() == pytest.approx((0, 18), abs=0.01)
 
 
+def test_small_amounts_are_not_drawn_as_if_they_were_fractions():
+    amounts = Estimates(values=[[0.001], [0.002]], names=["dye"], rows=MASK)
+    assert amounts.plot().axes[0].images[0].get_clim() == pytest.approx((0.001, 0.002), rel=0.02)
+    assert attrs.evolve(amounts, is_fraction=True).plot().axes[0].images[0].get_clim() == (0, 1)
+
+
+def test_a_missing_pixel_sets_no_scale():
+    values = np.where(VALUES == 5, -9999, VALUES)
+    drawn = Image(values=values, no_data=-9999).plot().axes[0].images[0]
+    assert drawn.get_clim() == (1, 9)
+
+
 def test_a_repr_imports_no_heavy_library():
     code = "import pacore, sys; repr(pacore.Mask(values=[[[1]]])); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
@@ -129,6 +141,7 @@ def test_a_repr_imports_no_heavy_library():
         (lambda: Labels(values=[1, 1], rows=MASK, classes=3), "classes is 3"),
         (lambda: Features(values=[["a"]], names=["a"]), "must be numbers"),
         (lambda: IMAGE.plot(2), "expected 0 to 1"),
+        (lambda: IMAGE.take(wavelength=750), "wavelength is 750, expected 0 to 1"),
         (lambda: IMAGE.plot(band=1), "unknown argument 'band'"),
         (lambda: DATA["estimates"].plot(quantity="sO2"), "Did you mean 'so2'"),
         (lambda: IMAGE.take(0), r"take\(\): too many positional"),
@@ -184,6 +197,8 @@ def test_a_bug_in_a_plugin_is_not_blamed_on_its_arguments():
 
 def test_pandas_finds_a_value_by_its_place():
     assert IMAGE.to_pandas().loc[(1, 7, -1), 850] == VALUES[1, 1, 2, 0]
+    twice = attrs.evolve(IMAGE, wavelengths_nm=[750, 750]).to_pandas()
+    assert twice.loc[(1, 7, -1)].tolist() == VALUES[1, :, 2, 0].tolist()
     assert MASK.to_pandas().query("mask").index.tolist() == [(1, 5, 0), (1, 7, -1)]
     assert CHANNELS.to_pandas().loc[(1, 0, 25e-9), 2] == VALUES[1, 0, 2, 1]
     assert DATA["estimates"].to_pandas().loc[(1, 7, -1)].to_dict() == {"so2": 0.9, "hb": 8}

@@ -124,3 +124,30 @@ def test_what_runs_along_an_axis_follows_its_values():
         joined = image.join([image.take(**{axis: index}) for index in range(size)], axis)
         for name in ("values", "wavelengths_nm", "pulse_energy", "times_s"):
             np.testing.assert_array_equal(getattr(joined, name), getattr(image, name))
+
+
+@pytest.mark.parametrize("step_mm", [0.0002, 0.001, 0.5])
+def test_the_fine_slices_of_a_microscope_stay_apart(step_mm):
+    y_mm = np.tile(7 + step_mm * np.arange(30), 2)
+    assert pacore.Frames(count=60, y_mm=y_mm).slices.tolist() == [*range(30)] * 2
+
+
+def test_a_stage_that_repeats_a_position_roughly_makes_one_slice():
+    y_mm = np.tile([5.0, 4.5], 20) + np.random.default_rng(0).uniform(-7e-4, 7e-4, 40)
+    assert pacore.Frames(count=40, y_mm=y_mm).slices.tolist() == [1, 0] * 20
+
+
+def test_regions_know_their_frames():
+    def lying(frames, in_scan_order=False, **where):
+        outline = pacore.Outline(label="a", rings=[[(0, 0), (1, 0), (0, 1)]], **where)
+        regions = pacore.Regions(outlines=[outline], in_scan_order=in_scan_order)
+        return np.flatnonzero(regions.in_frames(frames)[0]).tolist()
+
+    falling, series = pacore.Frames(count=6, y_mm=[3, 2, 1] * 2), pacore.Frames(count=3)
+    assert lying(falling) == [*range(6)]
+    assert lying(falling, plane=0) == lying(falling, y_mm=0.6) == [2, 5]
+    assert lying(falling, in_scan_order=True, plane=0) == [0, 3]
+    assert lying(falling, y_mm=0.4) == []
+    assert (lying(series, plane=1), lying(series, y_mm=9)) == ([1], [0, 1, 2])
+    stack = pacore.Regions.of_stack(np.ones((6, 2, 2), int), falling, ["a"])
+    assert np.array_equal(stack.in_frames(falling), np.eye(6))

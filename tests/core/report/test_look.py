@@ -40,7 +40,7 @@ def test_saturation_runs_from_blue_to_red_and_is_as_bright_as_its_signal():
     ).plot()
     venous, arterial, weak = (colour_at(figure, *mm) for mm in ((2, 2), (10, 2), (9, 6)))
     assert (venous.argmax(), arterial.argmax()) == (2, 0)
-    np.testing.assert_allclose(weak, arterial / 2, atol=0.02)  # 20 dB of 40.
+    np.testing.assert_allclose(weak, arterial * (0.15 + 0.1 * 0.85), atol=0.02)
 
 
 def test_the_scale_bar_is_as_long_as_it_says():
