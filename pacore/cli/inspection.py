@@ -128,7 +128,7 @@ def show_scan(path: Path, changes: Sequence[str], *, as_json: bool, picture: boo
 def _draw(path: Path, given: Metadata) -> Path:
     """The first frame, in a new file in the working folder."""
     from pacore.data.figures import draw
-    from pacore.output.page import png
+    from pacore.data.plots import png
 
     with collecting_notes():  # They have been listed.
         source = OpenScan.open(path, given)

@@ -18,6 +18,7 @@ import attrs
 from pacore.base.errors import OutputError, caught, writing
 from pacore.base.notes import note
 from pacore.data.case import Case
+from pacore.data.plots import png
 from pacore.evaluation.applying import CaseResult, apply_case
 from pacore.evaluation.folds import Fold
 from pacore.evaluation.result import Result
@@ -29,7 +30,6 @@ from pacore.output.case_file import CaseFile
 from pacore.output.csv_files import write_tables
 from pacore.output.growing import LOG, Answered, GrowingResults
 from pacore.output.ledger import Ledger
-from pacore.output.page import png
 from pacore.output.pictures import output_figures
 from pacore.pipeline.inputs import Inputs
 from pacore.pipeline.spec import Pipeline

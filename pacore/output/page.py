@@ -1,7 +1,6 @@
 """Renders the sections into one HTML file that needs no network."""
 
 import base64
-import io
 import re
 import warnings
 from collections import Counter
@@ -16,35 +15,19 @@ import numpy as np
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
-from matplotlib.text import Text
 
 from pacore.base.errors import caught, explain
 from pacore.base.notes import note
+from pacore.data.plots import png
 from pacore.evaluation.result import Result
 from pacore.output import contents, score_sections
 from pacore.output.records import environment
 from pacore.output.section import Section, cell_text
 from pacore.plugin import hooks
 
-_DPI, _PRINT_DPI = 110, 300
+_PRINT_DPI = 300
 _MAX_VECTOR_POINTS = 2000
 _MAX_LISTED = 20
-
-
-def png(figure: Figure) -> bytes:
-    """It also fixes the figure's layout, which a second format then need not find again."""
-    for text in figure.findobj(Text):
-        # A class called "$5 or $6" is no formula.
-        if re.search(r"(?<!\\)\$", text.get_text()) and "mathdefault" not in text.get_text():
-            text.set_parse_math(False)
-    buffer = io.BytesIO()
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Missing glyphs, layout.
-        figure.set_dpi(_DPI)
-        if layout := figure.get_layout_engine():
-            layout.execute(figure)
-            figure.set_layout_engine(None)
-        figure.savefig(buffer, format="png", dpi=_DPI, pil_kwargs={"compress_level": 3})
-    return buffer.getvalue()
 
 
 @attrs.frozen
