@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import h5py
@@ -20,12 +20,23 @@ from pacore.data.rows import Estimates, Features, Labels
 from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan
 from pacore.evaluation.applying import Save
-from pacore.output.datasets import append, create, put_map
+from pacore.output.datasets import Datasets
 from pacore.output.folder import ResultFolder
 from pacore.reading.blocks import Block
 
 FORMAT_VERSION = 2
-_SCALE_NAMES = {"wavelength": "wavelengths_nm", "z": "z_mm", "x": "x_mm", "time": "time_s"}
+#: The dataset with the positions along an axis, where they are known.
+_SCALES = {"wavelength": "wavelengths_nm", "z": "z_mm", "x": "x_mm", "time": "time_s"}
+#: Less is written at once, since the thread would take longer to start.
+_LEAST_THREADED_BYTES = 50_000
+
+
+class _Step(NamedTuple):
+    datasets: Datasets
+    #: One for each block.
+    outlines: list[Data]
+    #: The group's attributes, which are written last.
+    scalars: dict[str, Any]
 
 
 @attrs.frozen
@@ -37,8 +48,7 @@ class CaseFile:
     #: Writes one block while the next is computed.
     _writer: ThreadPoolExecutor
     _under_way: dict[str, Future[None]] = attrs.field(factory=dict, init=False)
-    #: For each step, an outline of each block.
-    _outlines: dict[str, list[Data]] = attrs.field(factory=dict, init=False)
+    _steps: dict[str, _Step] = attrs.field(factory=dict, init=False)
 
     @classmethod
     @contextmanager
@@ -66,95 +76,85 @@ class CaseFile:
     def write(self, step: str, outputs: Outputs) -> None:
         """Add one block of a step's output."""
         output = outputs[step]
-        if earlier := self._under_way.get(step):
-            with writing(self._out):
+        with writing(self._out):
+            if earlier := self._under_way.get(step):
                 earlier.result()
+            if output.values.nbytes < _LEAST_THREADED_BYTES:
+                self._write(step, output, outputs.block)
+                return
         self._under_way[step] = self._writer.submit(self._write, step, output, outputs.block)
 
     def _write(self, step: str, output: Data, block: Block) -> None:
-        group = self._file.require_group(step)
-        if step not in self._outlines:
-            self._describe(group, output)
-        elif isinstance(output, Labels) and tuple(group.attrs["classes"]) != output.classes:
+        if step not in self._steps:
+            self._steps[step] = self._begin(step, output)
+        saved, outlines, scalars = self._steps[step]
+        if isinstance(output, Labels) and scalars["classes"] != output.classes:
             raise InputError(f"step {step!r} must give the same classes for every frame.")
-        outlines = self._outlines.setdefault(step, [])
         if not block.z.start:
             outlines.append(_outline(output))
         first = sum(each.sizes["frame"] for each in outlines[:-1])
         if isinstance(output, Features):
             where = np.column_stack(arrays.places(output.rows))
-            group.attrs["frames"] = first + output.rows.frames
+            scalars["frames"] = first + output.rows.frames
             where += [first, block.z.start or 0, 0][: where.shape[1]]
-            append(group, "values", output.values, output.axes)
-            append(group, "where", where.astype(np.int32), ("row", "place"))
+            saved.append("values", output.values, output.axes)
+            saved.append("where", where.astype(np.int32), ("row", "place"))
         elif isinstance(output, Labels | Estimates):
-            self._write_table(group, output, (first, block.z.start or 0))
+            self._write_table(saved, output, (first, block.z.start or 0))
         elif self._plan.blocks.in_strips:
-            if "values" not in group:
+            if "values" not in saved:
                 frames, _, depth, _ = self._plan.scan.shape
                 shape = (frames, *output.values.shape[1:-2], depth, output.values.shape[-1])
-                create(group, "values", output.axes, shape=shape, dtype=output.values.dtype)
-            group["values"][block.frames, ..., block.z, block.x] = output.values
+                saved.create("values", output.axes, shape=shape, dtype=output.values.dtype)
+            saved["values"][block.frames, ..., block.z, block.x] = output.values
         else:
-            append(group, "values", output.values, output.axes)
+            saved.append("values", output.values, output.axes)
 
-    def _write_table(self, group: Any, table: Labels | Estimates, corner: tuple[int, int]) -> None:
+    def _write_table(
+        self, saved: Datasets, table: Labels | Estimates, corner: tuple[int, int]
+    ) -> None:
         columns, rows = arrays.columns_of(table), table.rows
         if rows.shape is None:
             for name, column in columns.items():
-                append(group, name, arrays.as_map(rows, *column), arrays.axes_of(table, name))
+                saved.append(name, arrays.as_map(rows, *column), arrays.axes_of(table, name))
             return
         columns["inside"] = np.ones(len(rows), np.uint8), 0
         depth = self._plan.scan.shape[2] if self._plan.blocks.in_strips else None
         for name, column in columns.items():
-            put_map(group, name, arrays.axes_of(table, name), rows, column, corner, depth)
+            saved.put_map(name, arrays.axes_of(table, name), rows, column, corner, depth)
 
-    def _describe(self, group: Any, output: Data) -> None:
-        """What is the same for every block."""
+    def _begin(self, step: str, output: Data) -> _Step:
+        """With what is the same for every block."""
+        saved, scalars = Datasets(self._file.create_group(step)), arrays.scalars(output)
         known, in_strips = arrays.coordinates(output), self._plan.blocks.in_strips
         if "z" in known and in_strips:
             known |= {"z": self._plan.grid.z_mm, "x": self._plan.grid.x_mm}
         for axis, positions in known.items():
-            scale = group.create_dataset(_scale_name(axis), data=_storable(positions))
-            scale.attrs.update({"units": arrays.UNITS[axis]} if axis in arrays.UNITS else {})
+            scale = saved.create(_SCALES.get(axis, axis), data=_storable(positions))
+            if axis in arrays.UNITS:
+                scale.attrs["units"] = arrays.UNITS[axis]
         if isinstance(output, Features) and output.rows.shape:
-            group.attrs["pixels"] = self._plan.scan.shape[2:] if in_strips else output.rows.shape
-        group.attrs.update({key: _storable(each) for key, each in arrays.scalars(output).items()})
+            pixels = self._plan.scan.shape[2:] if in_strips else output.rows.shape
+            scalars["pixels"] = np.array(pixels)
+        return _Step(saved, [], scalars)
 
     def _finish(self) -> None:
         """Add what is known of each frame, and give every axis a scale, as netCDF wants."""
         for last in self._under_way.values():
             last.result()
-        for step, outlines in self._outlines.items():
-            group, whole = self._file[step], outlines[0].join(outlines, "frame")
+        for saved, outlines, scalars in self._steps.values():
+            whole = outlines[0].join(outlines, "frame")
             for name, values in attrs.asdict(whole, recurse=False).items():
-                if isinstance(values, np.ndarray) and name not in group:
-                    group.attrs.pop(name, None)  # It was one number in the first block only.
+                if isinstance(values, np.ndarray) and name not in saved:
+                    scalars.pop(name, None)  # It was one number in the first block only.
                     named = fields_along(type(whole)).get(name, ())
                     others = (f"{name}_{place}" for place in range(len(named), values.ndim))
-                    create(group, name, (*named, *others), data=values)
+                    saved.create(name, (*named, *others), data=values)
+            stated = {name: _storable(each) for name, each in scalars.items()}
             when = " ".join(Frames.of(whole).coordinates)
-            group["values"].attrs.update({**group.attrs, **({"coordinates": when} if when else {})})
-            for dataset in list(group.values()):
-                for dimension in dataset.dims:
-                    if dimension.label:
-                        dimension.attach_scale(_scale(group, dimension.label, dataset))
-            for name in group.keys() & {*_SCALE_NAMES.values()}:
-                group[name].make_scale(name)
-
-
-def _scale_name(axis: str) -> str:
-    return _SCALE_NAMES.get(axis, axis)
-
-
-def _scale(group: Any, axis: str, dataset: Any) -> Any:
-    """The positions along an axis of the dataset, or else their numbers."""
-    is_spectrum = axis == "feature" and "wavelengths_nm" in group
-    name = _scale_name("wavelength" if is_spectrum else axis)
-    if name not in group and (name := axis) not in group:
-        group[name] = np.arange(dataset.shape[[each.label for each in dataset.dims].index(axis)])
-    group[name].make_scale(name)
-    return group[name]
+            saved.group.attrs.update(stated)
+            saved["values"].attrs.update(stated | ({"coordinates": when} if when else {}))
+            saved.attach_scales(_SCALES | {"feature": _SCALES["wavelength"]})
 
 
 def _storable(value: Any) -> Any:

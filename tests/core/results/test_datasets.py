@@ -23,6 +23,7 @@ def test_a_map_reads_back_as_its_dense_array(tmp_path_factory, share, strip, ban
     path = tmp_path_factory.mktemp("map") / "case.h5"
     with h5py.File(path, "w") as file, pytest.MonkeyPatch.context() as patch:
         patch.setattr(datasets, "_MAP_CHUNK_PIXELS", band)
+        saved = datasets.Datasets(file)
         for frames in [slice(0, 2), slice(2, 3)] if strip is None else np.s_[:1, 1:2, 2:3]:
             for z in range(0, 11, strip or 11):
                 own = inside[frames, z : z + (strip or 11)]
@@ -30,7 +31,7 @@ def test_a_map_reads_back_as_its_dense_array(tmp_path_factory, share, strip, ban
                 pixels = None if share is None else np.flatnonzero(own)
                 rows = Rows(frames=len(own), shape=own.shape[1:], pixels=pixels)
                 corner = frames.start or 0, z
-                datasets.put_map(file, "map", AXES, rows, (values, fill), corner, strip and 11)
+                saved.put_map("map", AXES, rows, (values, fill), corner, strip and 11)
     with h5py.File(path) as file:
         np.testing.assert_array_equal(file["map"], np.where(inside[:, None], dense, fill))
 
@@ -41,5 +42,15 @@ def test_a_map_takes_little_more_room_than_its_answers(tmp_path):
     values = np.random.default_rng(0).random((inside.sum(), 3), np.float32)
     rows = Rows(frames=20, shape=(1024, 512), pixels=np.flatnonzero(inside))
     with h5py.File(tmp_path / "case.h5", "w") as file:
-        datasets.put_map(file, "map", AXES, rows, (values, np.nan), (0, 0), None)
+        datasets.Datasets(file).put_map("map", AXES, rows, (values, np.nan), (0, 0), None)
     assert (tmp_path / "case.h5").stat().st_size < 1.3 * values.nbytes
+
+
+def test_a_quantity_without_answers_takes_no_room_in_a_full_map(tmp_path):
+    values = np.random.default_rng(0).random((512 * 512, 4), np.float32)
+    values[:, 1:] = np.nan
+    with h5py.File(tmp_path / "case.h5", "w") as file:
+        rows = Rows(frames=1, shape=(512, 512))
+        datasets.Datasets(file).put_map("map", AXES, rows, (values, np.nan), (0, 0), None)
+        np.testing.assert_array_equal(file["map"][0].reshape(4, -1).T, values)
+    assert (tmp_path / "case.h5").stat().st_size < 0.3 * values.nbytes
