@@ -13,6 +13,7 @@ from .base.errors import InputError as InputError
 from .base.errors import OutputError as OutputError
 from .base.errors import located as located
 from .base.errors import suggest as suggest
+from .base.libraries import serial_libraries as serial_libraries
 from .base.notes import collecting_notes as collecting_notes
 from .base.notes import note as note
 from .data.bands import band_weights as band_weights

@@ -8,8 +8,8 @@ import attrs
 import numpy as np
 
 from pacore.base.checks import Array
-from pacore.base.compute import serial_blas
 from pacore.base.errors import InputError
+from pacore.base.libraries import serial_libraries
 from pacore.data.axes import fields_along
 from pacore.data.channels import ChannelData
 from pacore.data.frames import Frames, in_order_met
@@ -39,7 +39,7 @@ def call(
         table.require_names(step.learned_on)
     first = next(iter(arguments.values()))
     grid = next((each for each in arguments.values() if isinstance(each, Grid)), None)
-    with serial_blas():
+    with serial_libraries("blas"):
         try:
             if step.familiar and tested is first and isinstance(stage, Classifier):
                 output, doubtful = stage.screen(step.familiar, **arguments)

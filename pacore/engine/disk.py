@@ -1,19 +1,26 @@
 """Finished work on disk, by the key of its content. The folder may be deleted at any time."""
 
+import json
 import os
 import re
 import uuid
+import zlib
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from io import BufferedReader
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import attrs
+import numpy as np
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from pacore.base import state
 from pacore.base.checks import Array
 from pacore.base.errors import writing
 
-_OURS = re.compile(r"[0-9a-f]{64}\.(npz|[0-9a-f]{32}\.part)")
+#: Earlier releases wrote .npz files, which make room like any other.
+_OURS = re.compile(r"[0-9a-f]{64}\.(arrays|npz|[0-9a-f]{32}\.part)")
 #: An output that is larger than this for a whole scan is stored only if it is slow to make.
 _BULKY_BYTES = 50_000_000
 _SLOW_BYTES_PER_S = 25_000_000
@@ -34,7 +41,7 @@ class Disk:
     _bytes_since_trim: int = 0
 
     def _path(self, key: str) -> Path:
-        return self.folder / f"{key}.npz"
+        return self.folder / f"{key}.arrays"
 
     def has(self, key: str) -> bool:
         """Whether `key` is stored. It then counts as just used."""
@@ -50,7 +57,8 @@ class Disk:
         if not self.has(key):
             return None
         try:
-            return state.decode(*state.read_archive(self._path(key)), *classes)
+            with self._path(key).open("rb") as file:
+                return state.decode(*_read(file), *classes)
         except Exception:  # A damaged entry is a missing one.
             self.found.discard(key)
             return None
@@ -66,7 +74,7 @@ class Disk:
             try:
                 self.folder.mkdir(parents=True, exist_ok=True)
                 with part.open("wb") as file:
-                    state.write_archive(file, header, arrays)
+                    _write(file, header, arrays)
                 with suppress(PermissionError):  # On Windows, while a twin is being read.
                     part.replace(self._path(key))
             finally:
@@ -92,3 +100,37 @@ class Disk:
             with suppress(OSError):
                 path.unlink()
             excess_bytes -= size
+
+
+def _write(file: BinaryIO, header: Any, arrays: Mapping[str, Array]) -> None:
+    """A line of JSON, the arrays' bytes, and a checksum. An .npz takes several times as long."""
+    layouts = {
+        name: (array.shape, dtype_to_descr(array.dtype), "F" if np.isfortran(array) else "C")
+        for name, array in arrays.items()
+    }
+    file.write(line := json.dumps([header, layouts]).encode() + b"\n")
+    crc = zlib.crc32(line)
+    for data in _bytes_of(arrays):
+        file.write(data)
+        crc = zlib.crc32(data, crc)
+    file.write(crc.to_bytes(4))
+
+
+def _read(file: BufferedReader) -> tuple[Any, dict[str, Array]]:
+    header, layouts = json.loads(line := file.readline())
+    arrays = {
+        name: np.empty(shape, descr_to_dtype(dtype), order)
+        for name, (shape, dtype, order) in layouts.items()
+    }
+    crc = zlib.crc32(line)
+    for data in _bytes_of(arrays):
+        file.readinto(data)
+        crc = zlib.crc32(data, crc)
+    if file.read() != crc.to_bytes(4):
+        raise ValueError("The entry is damaged.")
+    return header, arrays
+
+
+def _bytes_of(arrays: Mapping[str, Array]) -> Iterator[memoryview]:
+    """Those of a contiguous array are its own. An array of objects has none, and raises."""
+    return (array.ravel("A").view(np.uint8).data for array in arrays.values())

@@ -7,10 +7,10 @@ from functools import cached_property
 
 import attrs
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from pacore.base.devices import device
 from pacore.base.errors import Failure, InputError, caught, located
+from pacore.base.libraries import serial_libraries
 from pacore.base.notes import collecting_notes, note
 from pacore.base.state import digest
 from pacore.data.case import Case
@@ -72,7 +72,7 @@ class _Examples:
         """What the rows were like. A stage's own pass over them serves, if it made one."""
         if self.known is None:
             deque(self, maxlen=0)
-        with threadpool_limits(1):
+        with serial_libraries():
             return self.known.familiar() if self.known else None
 
     def _example(self, outputs: Outputs, known: KnownRows | None) -> Example:
@@ -213,7 +213,7 @@ def _fitted_stage(examples: _Examples) -> Stage:
     try:
         # One thread, so that the sums, and with them the model, do not depend on the cores. A
         # copy, so that a `fit` which changes its own fields carries nothing to the next fold.
-        with located(describe(step, examples.slots)), threadpool_limits(1):
+        with located(describe(step, examples.slots)), serial_libraries():
             stage = copy.deepcopy(step.stage).fit(examples)
     except Exception:
         for failure in examples.left_out.values():  # The likelier cause.

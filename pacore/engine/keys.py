@@ -16,34 +16,48 @@ from pacore.reading.blocks import Block
 Bands: TypeAlias = tuple[int, ...]
 
 
-def key(plan: Plan, slot: str, block: Block, bands: Bands) -> str:
-    parts: tuple[object, ...]
-    if slot == GRID:
-        grid_key = (
-            plan.grid.key if plan.slices_mm is None else digest(plan.grid.key, plan.slices_mm)
-        )
-        return repr((grid_key, plan.grid.default_field, plan.grid.default_pixel))
-    if step := plan.steps.get(slot):
-        parts = step.key, device(), _input_keys(plan, slot, block, bands)
-        parts += (survey_key(plan, slot),) if step.stage.surveys else ()
-    elif slot in plan.wiring.joined:
-        parts = tuple((each, key(plan, each, block, bands)) for each in plan.wiring.joined[slot])
-    else:
+@attrs.frozen(eq=False)
+class Keys:
+    """Those of one block. Each is found once, though every later step's key holds it."""
+
+    _plan: Plan
+    _block: Block
+    _found: dict[tuple[str, Bands], str] = attrs.field(factory=dict, init=False)
+
+    def of(self, slot: str, bands: Bands) -> str:
+        if (slot, bands) not in self._found:
+            self._found[slot, bands] = _hashed(self._parts(slot, bands))
+        return self._found[slot, bands]
+
+    def of_survey(self, name: str) -> str:
+        """For what a step finds in the whole scan."""
+        plan = self._plan
+        whole = Keys(plan, Block())._of_inputs(name, plan.selection.bands)
+        return _hashed(("survey", plan.steps[name].key, device(), whole))
+
+    def _of_inputs(self, name: str, bands: Bands) -> dict[str, str]:
+        return {each: self.of(slot, bands) for each, slot in self._plan.wiring.inputs[name].items()}
+
+    def _parts(self, slot: str, bands: Bands) -> object:
+        plan, block = self._plan, self._block
+        if slot == GRID:
+            slices = None if plan.slices_mm is None else digest(plan.slices_mm)
+            return plan.grid.key, slices, plan.grid.default_field, plan.grid.default_pixel
+        if step := plan.steps.get(slot):
+            survey = self.of_survey(slot) if step.stage.surveys else None
+            return step.key, device(), self._of_inputs(slot, bands), survey
+        if slot in plan.wiring.joined:
+            return [(each, self.of(each, bands)) for each in plan.wiring.joined[slot]]
         name, opened = slot.strip("<>"), plan.opened
         optical = (bands, plan.selection.resampling_key) if opened.shares_bands(name) else ()
-        if plan.blocks.descent(slot).is_shared:  # So what is made of it serves every block.
-            block = attrs.evolve(block, frames=slice(None))
+        if slot != SCAN and plan.blocks.descent(slot).is_shared:
+            block = attrs.evolve(
+                block, frames=slice(None)
+            )  # What is made of it serves every block.
         # A companion is cut to fit the scan and may take its grid, so it depends on those too.
         drawn = None if slot == SCAN else plan.drawn_grid
         grid = drawn and (drawn.key, plan.grid.key)
-        parts = opened.keys[name], optical, block, plan.scan.shape, grid, plan.wiring.types[slot]
-    return _hashed(parts)
-
-
-def survey_key(plan: Plan, name: str) -> str:
-    """For what a step finds in the whole scan."""
-    whole = _input_keys(plan, name, Block(), plan.selection.bands)
-    return _hashed(("survey", plan.steps[name].key, device(), whole))
+        return opened.keys[name], optical, block, plan.scan.shape, grid, plan.wiring.types[slot]
 
 
 def stored_parts(plan: Plan, slot: str, bands: Bands | None = None) -> list[Bands]:
@@ -66,10 +80,6 @@ def is_by_band(plan: Plan, slot: str) -> bool:
             each == GRID or is_by_band(plan, each) for each in plan.wiring.inputs[slot].values()
         )
     )
-
-
-def _input_keys(plan: Plan, name: str, block: Block, bands: Bands) -> dict[str, str]:
-    return {each: key(plan, slot, block, bands) for each, slot in plan.wiring.inputs[name].items()}
 
 
 def _hashed(parts: object) -> str:

@@ -123,7 +123,7 @@ class Outputs(Mapping[str, Any]):
         Of the cheap steps, only features are stored: they are far smaller than their images.
         """
         disk, parts = self.plan.cache.disk, keys.stored_parts(self.plan, name)
-        if disk and not all(disk.has(self._key(name, part)) for part in parts):
+        if disk and not all(disk.has(self._keys.of(name, part)) for part in parts):
             step = self.plan.steps[name]
             if step.stage.cheap and self.plan.wiring.types[name] is Features:
                 self._through_disk(step, self.plan.selection.bands)
@@ -139,8 +139,9 @@ class Outputs(Mapping[str, Any]):
     def _at(self, block: Block) -> Self:
         return self if block == self.block else type(self)(self.plan, block)
 
-    def _key(self, slot: str, bands: Bands) -> str:
-        return keys.key(self.plan, slot, self.block, bands)
+    @functools.cached_property
+    def _keys(self) -> keys.Keys:
+        return keys.Keys(self.plan, self.block)
 
     def _obtain(self, slot: str, bands: Bands) -> Computed:
         plan, cache = self.plan, self.plan.cache
@@ -151,7 +152,7 @@ class Outputs(Mapping[str, Any]):
         keyed = cache.disk is not None and plan.scan.type is not Features
 
         def is_on_disk() -> bool:
-            return cache.disk is not None and cache.disk.has(self._key(slot, bands))
+            return cache.disk is not None and cache.disk.has(self._keys.of(slot, bands))
 
         def make() -> Computed:
             if parts := plan.wiring.joined.get(slot):
@@ -166,19 +167,21 @@ class Outputs(Mapping[str, Any]):
         asked_again = kind in (Features, Mask) or (kind is Image and step is None)
         if not (keyed and asked_again) or plan.blocks.in_strips:
             return make()
-        return cache.values.get(self._key(slot, bands), make, lambda c: size_bytes(c.value) + 2000)
+        return cache.values.get(
+            self._keys.of(slot, bands), make, lambda c: size_bytes(c.value) + 2000
+        )
 
     def _through_disk(self, step: Step, bands: Bands) -> Computed:
         disk = self.plan.cache.disk
         assert disk is not None
 
         def stored(part: Bands) -> Any:
-            return disk.get(self._key(step.name, part), Computed, *members(Output))
+            return disk.get(self._keys.of(step.name, part), Computed, *members(Output))
 
         pieces = {part: stored(part) for part in keys.stored_parts(self.plan, step.name, bands)}
         if missing := [part for part, piece in pieces.items() if piece is None]:
             # An output whose bands proved not to be separate is stored apart from its pieces.
-            entangled = digest("entangled", self._key(step.name, bands))
+            entangled = digest("entangled", self._keys.of(step.name, bands))
             by_band = keys.is_by_band(self.plan, step.name)
             if by_band and (whole := disk.get(entangled, Computed, *members(Output))):
                 return Computed(whole.value, whole.history)
@@ -195,7 +198,7 @@ class Outputs(Mapping[str, Any]):
             for index, part in enumerate(missing):
                 pieces[part] = made if len(missing) == 1 else _one_band(made, index, len(missing))
                 if worth:
-                    disk.put(self._key(step.name, part), pieces[part])
+                    disk.put(self._keys.of(step.name, part), pieces[part])
             if len(missing) == len(pieces):
                 return made
         values = [piece.value for piece in pieces.values()]
@@ -284,7 +287,7 @@ class Outputs(Mapping[str, Any]):
             return plan.surveyed[step.name]
         slots = plan.wiring.inputs[step.name]
         blocks = plan.blocks.of(slots.values())
-        key = disk and len(blocks) > 1 and keys.survey_key(plan, step.name)
+        key = disk and len(blocks) > 1 and self._keys.of_survey(step.name)
         if not (disk and key and (found := disk.get(key, type(step.stage)))):
             arguments = _Arguments(self, step.name, blocks)
             with located(plan.scan.name), located(describe(step, slots)):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import pacore
+from pacore.engine.disk import Disk
 from pacore.plugin import registry
 from tests.core import scenes
 from tests.core.scenes import calls, clear_calls, record, study, table
@@ -127,9 +128,37 @@ def test_a_bulky_output_is_stored_only_if_it_is_slow_to_make(
 
 
 def test_a_demo_clears_up_its_own_work_alone(done, monkeypatch):
-    studied = set(Path("results/cache").rglob("*.npz"))
+    studied = set(Path("results/cache").rglob("*.arrays"))
     monkeypatch.setattr("pacore.jobs.demos._CACHE_LEFT_BYTES", 0)
     Path("shown.toml").write_text(Path("toy.toml").read_text() + "[demo]\nabove.level = 0.4")
     pacore.demo("shown.toml")
     assert len(calls("above")) == 4
-    assert set(Path("results/cache").rglob("*.npz")) == studied
+    assert set(Path("results/cache").rglob("*.arrays")) == studied
+
+
+ARRAYS = [
+    np.float32(3) * np.ones(()),
+    np.empty((0, 3)),
+    np.arange(24.0).reshape(2, 3, 4).T,
+    np.arange(24, dtype=">i2").reshape(4, 6)[::-2, 1:4],
+    np.broadcast_to(1j, (2, 2)),
+    np.array(["a", "\N{MICRO SIGN}m\n"]),
+    np.array([(1, [True, False])], [("count", "u1"), ("flags", "?", 2)]),
+]
+
+
+def test_any_array_comes_back_from_the_cache_as_it_went_in(tmp_path):
+    Disk(tmp_path, 1e6).put("key", [np.asarray(each) for each in ARRAYS])
+    for array, found in zip(ARRAYS, Disk(tmp_path, 1e6).get("key"), strict=True):
+        np.testing.assert_array_equal(found, array, strict=True)
+        assert np.isfortran(found) == np.isfortran(array)
+
+
+def test_an_entry_with_any_byte_changed_or_cut_off_is_a_missing_one(tmp_path):
+    (disk := Disk(tmp_path, 1e6)).put("key", {"cutoff": 0.25, "weights": np.arange(3.0)})
+    (path,) = tmp_path.iterdir()
+    whole = path.read_bytes()
+    for at in range(len(whole)):
+        for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
+            path.write_bytes(damaged)
+            assert disk.get("key") is None
