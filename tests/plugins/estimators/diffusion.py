@@ -16,7 +16,7 @@ _ROWS, _COLUMNS, _WATER_ROWS, _SEEN_ROWS = 78, 66, 3, 60
 
 
 @cache
-def phantom(seed, beam_mm=np.inf, melanin=0.0):
+def phantom(seed, beam_mm=np.inf, melanin=0.0, so2s=(0.4, 1)):
     """An image with noise, and each vessel's pixels and saturation."""
     random = np.random.default_rng(seed)
     hb, hbo2, water, fat = absorption_per_cm(["Hb", "HbO2", "water", "lipid"], NM) / 10
@@ -28,7 +28,7 @@ def phantom(seed, beam_mm=np.inf, melanin=0.0):
     vessels = []
     for place_mm, depth_mm in zip(random.permutation([3, 7, 11, 15, 19]), DEPTHS_MM, strict=True):
         inside = np.hypot(x_mm - place_mm, z_mm - depth_mm) < random.uniform(0.5, 1.2)
-        so2 = random.uniform(0.4, 1)
+        so2 = random.uniform(*so2s)
         absorption[inside] = hb + so2 * (hbo2 - hb)
         vessels.append((_seen(inside), so2))
 

@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.linalg import solve_banded
 
 import pacore
 from pacore import Features, InputError, create
 from pacore.testing import checks
 from pacore_plugins.common.optics.absorption import absorption_per_cm
+from pacore_plugins.common.optics.colouring import Tissue
 from pacore_plugins.common.optics.fading import Fading
 from tests.plugins.estimators.diffusion import NM, phantom
 
@@ -177,10 +179,31 @@ def test_an_interval_can_reach_an_artery_s_saturation():
     assert LINEAR(table(coloured)).values[0, 0] < found.values[0, 0] and found.high[0, 0] == 1
 
 
+def test_a_wide_artery_that_shades_itself_lies_in_its_interval():
+    spectra = []
+    for seed in range(4):
+        image, vessels = phantom(seed, so2s=(0.97, 0.99))
+        spectra += [image.values[0][:, inside].mean(axis=1) for inside, _ in vessels[:3]]
+    assert (CORRECTED(table(np.array(spectra))).high[:, 0] > 0.99).mean() > 0.8
+
+
+def test_the_light_in_a_vessel_agrees_with_finite_differences():
+    (absorption, scattering, inside), step_mm = (0.01, 1.2, 0.6), 0.01
+    r_mm = (np.arange(6000) + 0.5) * step_mm
+    # Rings of equal width, in which a source keeps the light at 1 far from the vessel.
+    flow = np.r_[0, r_mm[:-1] + step_mm / 2, 0] / (3 * scattering * step_mm**2)
+    lost = np.where(r_mm < 1, inside, absorption) * r_mm
+    matrix = np.array([-flow[:-1], flow[:-1] + flow[1:] + lost, -flow[1:]])
+    light = solve_banded((1, 1), matrix, absorption * r_mm)
+    tissue = Tissue(np.array([[absorption]]), np.array([[scattering]]))
+    found = tissue.light_in_vessel(np.ones((1, 1)), np.array([[inside]]))
+    assert found.item() == pytest.approx(np.average(light[:100], weights=r_mm[:100]), rel=0.03)
+
+
 def test_measured_arteries_come_closer_to_the_pulse_oximeter(real_data):
     """In points, from 700 to 850 nm and to 930 nm, over the arteries that each method answers."""
     stored = np.load(real_data / "photoacoustic" / "skin_tone" / "skin_tone.npz")
-    for bands, expected in ((5, (22, 18)), (7, (36, 13))):
+    for bands, expected in ((5, (22, 19)), (7, (36, 12))):
         values, truth = stored["spectrum_mean"][:, :bands], stored["pulse_ox"]
         used = (stored["roi"] == "artery") & np.isfinite(truth) & (values > 0).all(axis=1)
         spectra = table(values[used], stored["wavelength_nm"][:bands])

@@ -10,8 +10,9 @@ from pacore_plugins.common.optics.colouring import Hypotheses
 #: The relative noise that is assumed, and how many spare wavelengths that assumption is worth.
 _USUAL_NOISE, _ITS_WEIGHT = 0.02, 2
 _QUANTILES = (0.05, 0.5, 0.95)
-#: Quantiles never reach 0 or 1, where arteries are, so an end with this chance is taken in.
-_LIKELY_END = 0.015
+#: Quantiles hold on average over the prior, and fail near 0 and 1, where arteries are. So the
+#: interval takes in all that a likelihood-ratio test at 90% accepts: exp(−χ² / 2), for χ² = 2.706.
+_LEAST_RATIO = 0.2585
 #: The densities are Student's, (1 + χ² / ν)⁻¹⁶: real spectra stray further than Gaussian ones.
 _TWICE_THE_POWER = 32
 
@@ -45,8 +46,8 @@ def posterior(logs: Array, hypotheses: Hypotheses, weights: Array, candidates: A
     given[:-1, :count], given[-1, :count] = inside, noise
     priors = np.ones((len(weights), padded if weights.shape[1] > 1 else lanes.WIDTH), np.float32)
     priors[:, : count if weights.shape[1] > 1 else None] = weights
-    widths = np.diff(np.r_[0, (candidates[1:] + candidates[:-1]) / 2, 1]).astype(np.float32)
-    model = hypotheses.axes, hypotheses.variances, hypotheses.means, widths
+    edges = np.r_[0, (candidates[1:] + candidates[:-1]) / 2, 1].astype(np.float32)
+    model = hypotheses.axes, hypotheses.variances, hypotheses.means, edges
     found = np.empty((len(_QUANTILES) + 2, padded), np.float32)
     in_parallel(
         lambda start, stop: _weigh(given, priors, model, start, stop, found),
@@ -65,7 +66,7 @@ def _weigh(
     stop: int,
     found: Array,
 ) -> None:
-    axes, variances, means, widths = model
+    axes, variances, means, edges = model
     hypotheses, candidates, size = means.shape
     along, precisions = np.empty((2, size, lanes.WIDTH), np.float32)
     chances = np.empty((candidates, lanes.WIDTH), np.float32)
@@ -107,9 +108,19 @@ def _weigh(
             for candidate in range(candidates):
                 chance = lanes.load(chances, (candidate, 0))
                 part = lanes.if_less(left, chance, left / chance, 1)
-                so2 += lanes.if_less(0, left, part, 0) * widths[candidate]
+                so2 += lanes.if_less(0, left, part, 0) * (edges[candidate + 1] - edges[candidate])
                 left -= chance
             lanes.store(found, (row, at), so2)
-        for row, candidate, end in ((0, 0, 0), (len(_QUANTILES) - 1, candidates - 1, 1)):
-            chance, so2 = lanes.load(chances, (candidate, 0)), lanes.load(found, (row, at))
-            lanes.store(found, (row, at), lanes.if_less(total * _LIKELY_END, chance, end, so2))
+        best = lanes.splat(0)
+        for candidate in range(candidates):
+            chance = lanes.load(chances, (candidate, 0))
+            best = lanes.if_less(best, chance, chance, best)
+        low, high = lanes.load(found, (0, at)), lanes.load(found, (len(_QUANTILES) - 1, at))
+        for candidate in range(candidates):
+            chance, least = lanes.load(chances, (candidate, 0)), best * _LEAST_RATIO
+            lower = lanes.if_less(least, chance, edges[candidate], low)
+            upper = lanes.if_less(least, chance, edges[candidate + 1], high)
+            low = lanes.if_less(lower, low, lower, low)
+            high = lanes.if_less(high, upper, upper, high)
+        lanes.store(found, (0, at), low)
+        lanes.store(found, (len(_QUANTILES) - 1, at), high)
