@@ -120,6 +120,16 @@ class Image(_OnGrid):
     #: The stored value that stands for a reflectance of 1.
     reflectance_scale: float | None = None
 
+    @property
+    def pulse_gain(self) -> Array | None:
+        """`[frame, wavelength]`: 1 / the pulse energy, where the values are in proportion to it.
+
+        It is NaN for a pulse that did not fire.
+        """
+        if self.pulse_energy is None or self.kind not in ("raw", "rf", "envelope", "pressure"):
+            return None
+        return 1 / np.where(self.pulse_energy > 0, self.pulse_energy, np.nan)
+
     def pixels(self, mask: Mask) -> Array:
         """The values at the mask's pixels, in C order: `[pixel, wavelength]`."""
         return np.moveaxis(self.values, 1, -1)[mask.over(self)]

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -13,10 +13,12 @@ from pacore.base.errors import InputError
 from pacore.data.case import REGIONS
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image, Mask
+from pacore.data.names import class_key
 from pacore.data.rows import Estimates, Labels
 from pacore.engine import marks
 from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan
+from pacore.pipeline.compare import Compare
 
 #: The one region of a case that has none, where groups are compared.
 WHOLE = "all"
@@ -35,8 +37,9 @@ class Course:
     headings: tuple[str, ...]
     #: The quantities that a report pictures, with their headings.
     featured: dict[str, str]
-    #: Where the quantities are a spectrum.
+    #: Where the quantities are a spectrum: its wavelengths, and what it is a spectrum of.
     wavelengths_nm: Array | None
+    signal: str
     #: `[frame]`: those in which the region has pixels, counted from 0.
     frames: Array
     times_s: Array | None
@@ -59,6 +62,21 @@ def known_mean(values: Any) -> Array:
         return np.asarray(np.nanmean(values, axis=0))
 
 
+def known_sd(values: Any) -> Array:
+    """The same for a sample's standard deviation, which is NaN for a single value."""
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        return np.asarray(np.nanstd(values, axis=0, ddof=1))
+
+
+def by_region(courses: Mapping[str, Sequence[Course]]) -> dict[str, dict[str, Course]]:
+    """One step's courses by region and case. A region is named as it was first spelled."""
+    spellings, found = dict[str, str](), defaultdict[str, dict[str, Course]](dict)
+    for name, own in courses.items():
+        for course in own:
+            found[spellings.setdefault(class_key(course.region), course.region)][name] = course
+    return dict(found)
+
+
 def _times_s(plan: Plan, step: str) -> Array | None:
     """Of each of a step's frames, or of each volume."""
     frames = plan.blocks.descent(step).frames
@@ -66,12 +84,28 @@ def _times_s(plan: Plan, step: str) -> Array | None:
 
 
 def _within(times_s: Array | None, window_s: tuple[float, float]) -> Array:
+    assert times_s is not None
+    return (times_s >= window_s[0] - 1e-9) & (times_s <= window_s[1] + 1e-9)
+
+
+def _require_windows(compare: Compare, times_s: Array | None) -> None:
     if times_s is None:
         raise InputError(
             "[compare] needs the time of each frame, which the file does not state. Set "
             "frame_rate_hz in [data]."
         )
-    return (times_s >= window_s[0] - 1e-9) & (times_s <= window_s[1] + 1e-9)
+    windows_s = {"baseline_s": compare.baseline_s, "response_s": compare.response_s}
+    held = {name: _within(times_s, each) for name, each in windows_s.items() if each}
+    for name in (name for name, frames in held.items() if not frames.any()):
+        raise InputError(
+            f"[compare] {name} is {list(windows_s[name] or ())}, and holds none of its frames, "
+            f"which run from {times_s.min():g} to {times_s.max():g} s. Widen that window."
+        )
+    if len(held) == 2 and (shared := times_s[np.logical_and(*held.values())]).size:
+        raise InputError(
+            f"[compare] has its frame at {shared[0]:g} s in both baseline_s and response_s, which "
+            "would shrink the change. A window includes its ends, so move them apart."
+        )
 
 
 @attrs.define
@@ -126,14 +160,8 @@ class RegionTally:
         compare = plan.pipeline.compare
         if compare.by and plan.wiring.types[plan.scored] is ChannelData:
             raise InputError("[compare] needs an image or a map. Add a step that forms one.")
-        for name in (name for name in ("baseline_s", "response_s") if getattr(compare, name)):
-            times_s, window_s = _times_s(plan, plan.scored), getattr(compare, name)
-            if not _within(times_s, window_s).any():
-                assert times_s is not None
-                raise InputError(
-                    f"[compare] {name} is {list(window_s)}, and holds none of its frames, which "
-                    f"run from {times_s.min():g} to {times_s.max():g} s. Widen that window."
-                )
+        if compare.response_s:
+            _require_windows(compare, _times_s(plan, plan.scored))
         wanted = steps if REGIONS in plan.case.companions else [plan.scored] * bool(compare.by)
         return {s: cls(plan, s) for s in wanted if plan.wiring.types[s] is not ChannelData}
 
@@ -205,7 +233,10 @@ class RegionTally:
 
 
 def _names(output: Any) -> dict[str, Any]:
-    wavelengths_nm = getattr(output, "wavelengths_nm", None)
+    wavelengths_nm, signal = getattr(output, "wavelengths_nm", None), "value"
+    if isinstance(output, Image):
+        signal = signal if output.kind == "raw" else output.kind
+        signal += " / pulse energy" * (output.pulse_gain is not None)
     if isinstance(output, Labels):
         names, headings = output.classes, [f"share of {name}" for name in output.classes]
     elif isinstance(output, Mask):
@@ -216,7 +247,7 @@ def _names(output: Any) -> dict[str, Any]:
         names, headings = output.names, list(output.names)
     elif wavelengths_nm is not None:
         names = tuple(f"{nm:g}" for nm in wavelengths_nm)
-        headings = [f"{output.kind} at {name} nm" for name in names]
+        headings = [f"{signal} at {name} nm" for name in names]
     else:
         count = output.sizes["wavelength"]
         headings = [f"band {n + 1}" for n in range(count)] if count > 1 else [output.kind]
@@ -227,6 +258,7 @@ def _names(output: Any) -> dict[str, Any]:
         "headings": tuple(headings),
         "featured": {name: headings[names.index(name)] for name in featured},
         "wavelengths_nm": wavelengths_nm,
+        "signal": signal,
     }
 
 
@@ -239,8 +271,8 @@ def _values(output: Any, frame: int, inside: Array) -> Array:
         values = stored.astype(np.result_type(stored, np.float32))
         values = np.abs(values) if output.kind == "rf" or np.iscomplexobj(values) else values
         values[(stored == output.no_data) | (values >= (output.saturation or np.inf))] = np.nan
-        if output.pulse_energy is not None and output.kind in ("rf", "envelope", "pressure"):
-            values /= np.where(output.pulse_energy > 0, output.pulse_energy, np.nan)[frame, :, None]
+        if (gain := output.pulse_gain) is not None:
+            values *= gain[frame, :, None]
         return np.asarray(values)
     rows, flat = output.rows, inside.reshape(-1)
     own = rows.in_frame(frame)

@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from pacore.evaluation.groups import Difference
+from pacore.evaluation.groups import Difference, Measure
 from pacore.evaluation.importance import Importance
 from pacore.evaluation.regions import Course
 from pacore.evaluation.result import Comparison, MethodResult, Result
@@ -33,6 +33,7 @@ def write_tables(result: Result, folder: Path) -> None:
         _write_regions(methods[0], folder / "regions.csv")
     if result.study:
         _write_records(folder / "groups.csv", Difference, result.study.differences)
+        _write_records(folder / "animals.csv", Measure, result.study.measures)
     if result.comparisons:
         _write_records(folder / "comparisons.csv", Comparison, result.comparisons)
     if any(method.importances for method in methods):

@@ -124,6 +124,7 @@ def test_a_region_with_no_signal_has_no_value():
     run({"a": values})
     (row,) = table("regions", region="tumour")
     assert [row[key] for key in ("mean", "median", "pixels", "answered")] == ["", "", "16", "0"]
+    assert "No pixel has an answer in: tumour." in Path("results/report.html").read_text("utf-8")
 
 
 def test_a_region_outside_the_image_is_named():
@@ -156,13 +157,21 @@ def test_groups_are_compared_by_animal_and_corrected_over_regions():
         assert [float(row[key]) for key in ("difference", "low", "high")] == pytest.approx(
             [animals[3:].mean() - animals[:3].mean(), *test.confidence_interval()]
         )
+        assert [float(row[key]) for key in ("mean_b", "sd_a")] == pytest.approx(
+            [animals[3:].mean(), animals[:3].std(ddof=1)]
+        )
+        (last,) = table("animals", region=region, animal="4", group="drug", scans="2")
+        assert [float(last[key]) for key in ("baseline", "measure")] == pytest.approx(
+            [values[4, :, :2][inside].mean(), animals[4]]
+        )
     least, most = sorted(test.pvalue for test in tests.values())
     corrected = sorted(float(row["p"]) for row in table("groups"))
     assert corrected == pytest.approx([min(1, 2 * least), min(1, max(2 * least, most))])
     names = [path.name for path in Path("results/figures").iterdir()]
     assert any("by-group" in name for name in names)
     (course,) = Path("results/figures").glob("*over-time*.svg")
-    assert all(f">{text}</text>" in course.read_text() for text in ("time (s)", "level (kPa)"))
+    for text in ("time (s)", "change in level (kPa)", "sham"):
+        assert f">{text}</text>" in course.read_text()
 
 
 PAIRS = [("sham", 0), ("sham", 1), ("drug", 0), ("drug", 1)]
@@ -175,6 +184,8 @@ PAIRS = [("sham", 0), ("sham", 1), ("drug", 0), ("drug", 1)]
         (PAIRS[:2], {}, "every case's treatment is 'sham'"),
         (PAIRS, {"by": "treatmnt"}, "no such column. Did you mean 'treatment'"),
         (PAIRS, {"response_s": [40, 50]}, r"response_s is \[40.0, 50.0\].*from 0 to 30 s"),
+        (PAIRS, {"response_s": [10, 30]}, "frame at 10 s in both"),
+        (PAIRS, {"paired": True}, "fewer than two animals are in both 'sham' and 'drug'"),
         (PAIRS, {"baseline_s": [9, 1]}, "earlier time first"),
     ],
 )
@@ -190,10 +201,21 @@ def test_one_file_of_regions_serves_the_animals_that_have_none_of_their_own():
     assert [row["pixels"] for row in table("regions", region="tumour")] == ["4", "16", "16", "16"]
 
 
-def test_an_animal_in_both_groups_is_refused():
-    cells = {"a": "1,air", "b": "1,oxygen", "c": "2,air", "d": "2,oxygen"}
-    with pytest.raises(pacore.InputError, match="'1' is in both 'air' and 'oxygen'"):
-        run(dict.fromkeys(cells, scan()), "mouse,gas", cells, compare={"by": "gas"})
+def test_animals_that_are_in_both_groups_are_held_against_themselves_if_that_is_asked_for():
+    cells = dict(
+        zip("abcdefg", ["1,air", "2,Air", "3,air", "4,air", "3,O2", "1,o2", "2,O2"], strict=True)
+    )
+    scans = {name: scan(seed, frames=1) for seed, name in enumerate(cells)}
+    with pytest.raises(pacore.InputError, match=r"'1' is in both 'air' and 'O2'.*paired = true"):
+        run(scans, "mouse,gas", cells, compare={"by": "gas"})
+    run(scans, "mouse,gas", cells, compare={"by": "gas", "paired": True}, report={"svg": False})
+    air, oxygen = ([scans[name][0, 0][TUMOUR].mean() for name in each] for each in ("abc", "fge"))
+    changes = np.subtract(oxygen, air)
+    margin = stats.t.ppf(0.975, 2) * changes.std(ddof=1) / 3**0.5
+    (row,) = table("groups", region="tumour", a="air", b="O2", n_a="3", n_b="3")
+    assert [float(row["low"]), float(row["high"])] == pytest.approx(
+        [changes.mean() - margin, changes.mean() + margin]
+    )
 
 
 @settings(max_examples=50, derandomize=True, deadline=None)

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, Example, Frames, Grid, Image, InputError, Preprocessor, between
+from pacore_plugins.common.spectra.counts import unusable
 
 _Ends = tuple[float, float] | None
 
@@ -103,9 +104,10 @@ def _amplitudes(image: Image) -> Image:
     values, kind = image.values, image.kind
     if kind == "rf" or values.dtype.kind == "c":
         values, kind = np.abs(values.astype(np.result_type(values, np.float32))), "envelope"
-    if image.pulse_energy is not None and kind in ("envelope", "pressure"):
-        energy = np.where(image.pulse_energy > 0, image.pulse_energy, np.nan)
-        values = values / energy[..., None, None].astype(np.float32)
+    if (blank := unusable(image, image.values)) is not None:
+        values = np.where(blank, np.float32("nan"), values)
+    if (gain := image.pulse_gain) is not None:
+        values = values * gain[..., None, None].astype(np.float32)
     return Image(
         values=values,
         kind=kind,

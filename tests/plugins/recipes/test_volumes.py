@@ -147,6 +147,12 @@ def test_a_projection_is_the_maximum_in_any_order_and_in_parts(order, along, cut
         assert ("y" in view.grid.labels) == (along != "y")
 
 
+def test_a_projection_leaves_out_missing_values_and_the_pulse_energy():
+    values = np.reshape([[20, 65535], [30, 40]], (2, 1, 1, 2)).astype(np.uint16)
+    volume = Image(values=values, y_mm=[0, 1], no_data=65535, pulse_energy=[[1], [2]])
+    assert create("project")(volume).values.ravel().tolist() == [20, 20]
+
+
 def test_repeated_slices_are_projected_volume_by_volume(tmp_path, monkeypatch, no_report):
     values = np.random.default_rng(0).random((12, 1, 5, 6))
     y_mm, grid = np.repeat(np.arange(6), 2), Grid.regular((5, 6), 1)

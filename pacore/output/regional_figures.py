@@ -1,0 +1,204 @@
+"""The figures of a study: each animal by group, time courses and mean spectra."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pacore.base.checks import Array
+from pacore.data import plots
+from pacore.evaluation.groups import Study
+from pacore.evaluation.regions import Course, known_mean, known_sd
+
+#: By region and case.
+Courses: TypeAlias = Mapping[str, Mapping[str, Course]]
+
+#: More comparisons than this are left to the table.
+_MAX_BRACKETS = 3
+#: Arbitrary units are often far from 1.
+_POWERS: dict[str, Any] = {"scilimits": (-3, 4), "useMathText": True}
+
+
+def first_of(regions: Courses) -> Course:
+    return next(course for by_case in regions.values() for course in by_case.values())
+
+
+def measured(study: Study | None, heading: str) -> str:
+    return f"change in {heading}" if study and study.compare.baseline_s else heading
+
+
+def of_animals(study: Study, quantity: str, heading: str, regions: Sequence[str]) -> Figure:
+    groups = study.groups
+    figure, panels = plots.figure(
+        f"{measured(study, quantity)} by group; each animal, and the mean ± standard deviation",
+        len(regions),
+        size_in=(0.4 + 0.75 * len(groups) + 0.8 / len(regions), 3.3),
+    )
+    for panel, region in zip(panels, regions, strict=True):
+        _animals(panel, study.values[quantity][region], joined=study.compare.paired)
+        tests = [d for d in study.differences if (d.region, d.quantity) == (region, quantity)]
+        tests = sorted(tests, key=lambda d: groups.index(d.b) - groups.index(d.a))
+        tests = tests if len(tests) <= _MAX_BRACKETS else []
+        for level, test in enumerate(tests):
+            _bracket(panel, groups.index(test.a), groups.index(test.b), level, test.p)
+        panel.set_xticks(range(len(groups)), groups)
+        if max(map(len, groups)) > 9:
+            panel.set_xticks(range(len(groups)), groups, rotation=30, ha="right")
+        panel.set_xlim(-0.5, len(groups) - 0.5)
+        panel.set_title(region, fontsize=10, y=1, pad=8 + 16 * len(tests))
+        if study.compare.baseline_s:
+            panel.axhline(0, color="0.75", lw=0.8, zorder=0)
+    _share_y(panels, measured(study, heading), len(panels))
+    return figure
+
+
+def _animals(panel: Axes, groups: Mapping[str, Mapping[str, float]], *, joined: bool) -> None:
+    points: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    for place, own in enumerate(groups.values()):
+        values = list(own.values())
+        along = place + np.linspace(-0.22, 0.22, len(values) + 2)[1:-1]
+        panel.plot(along, values, ls="", ms=5, alpha=0.85, zorder=3, **plots.style(place))
+        if len(values) > 1:
+            mean, spread = known_mean(values), known_sd(values)
+            panel.errorbar(place, mean, spread, fmt="_", color="k", ms=26, lw=1, capsize=5)
+        for animal, x, value in zip(own, along, values, strict=True):
+            points[animal].append((x, value))
+    for line in points.values() if joined else ():
+        panel.plot(*np.transpose(line), color="0.7", lw=0.7, zorder=1)
+
+
+def _bracket(panel: Axes, first: int, second: int, level: int, p: float) -> None:
+    """Above the panel, so that it hides no animal."""
+    if np.isfinite(p):
+        top, above = 1.02 + 0.095 * level, panel.get_xaxis_transform()
+        corners = [first, first, second, second], [top - 0.02, top, top, top - 0.02]
+        panel.plot(*corners, color="k", lw=0.7, transform=above, clip_on=False, scaley=False)
+        said = "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+        panel.text((first + second) / 2, top + 0.015, said, transform=above, ha="center", size=9)
+
+
+def _share_y(panels: Sequence[Axes], label: str, columns: int) -> None:
+    for index, panel in enumerate(panels):
+        if index:
+            panel.sharey(panels[0])
+        panel.set_ylabel("" if index % columns else label)
+        panel.ticklabel_format(axis="y", **_POWERS)
+        panel.tick_params(labelleft=not index % columns)
+    panels[0].autoscale(axis="y")
+
+
+def of_regions(regions: Courses, study: Study | None, *, is_scored: bool) -> Iterator[Figure]:
+    first = first_of(regions)
+    is_spectrum = first.wavelengths_nm is not None and len(first.quantities) > 1
+    is_series = any(len(c.frames) > 1 for by_case in regions.values() for c in by_case.values())
+    if is_series and (is_scored or not is_spectrum):
+        for quantity, heading in first.featured.items():
+            yield _time_courses(quantity, heading, regions, study if is_scored else None)
+    if is_spectrum:
+        yield _spectra(regions)
+
+
+def _mean_and_band(panel: Axes, along: Array, curves: Any, label: str, **style: Any) -> None:
+    """The mean of `curves[curve, point]`, and their standard deviation about it."""
+    mean, spread = known_mean(curves), known_sd(curves)
+    panel.plot(along, mean, ms=4, markevery=max(1, len(mean) // 12), label=label, **style)
+    panel.fill_between(along, mean - spread, mean + spread, color=style["color"], alpha=0.2, lw=0)
+
+
+def _spectra(regions: Courses) -> Figure:
+    first = first_of(regions)
+    figure, (panel,) = plots.figure(
+        f"{first.step}: mean spectra; the band is the standard deviation between scans",
+        size_in=(5.2, 3.3),
+    )
+    for index, (region, by_case) in enumerate(regions.items()):
+        own, *_ = courses = list(by_case.values())
+        spectra = [each.mean_over() for each in courses if each.quantities == own.quantities]
+        if own.wavelengths_nm is not None:
+            _mean_and_band(panel, own.wavelengths_nm, spectra, region, **plots.style(index))
+    panel.set(xlabel="wavelength (nm)", ylabel=first.signal)
+    panel.ticklabel_format(axis="y", **_POWERS)
+    plots.legend_beside(panel)
+    return figure
+
+
+def _time_courses(quantity: str, heading: str, regions: Courses, study: Study | None) -> Figure:
+    columns = min(3, len(regions))
+    rows = -(-len(regions) // columns)
+    windows_s = [study.compare.baseline_s, study.compare.response_s] if study else []
+    said = "a line for each scan"
+    if study:
+        said = "each group's mean ± standard deviation, and a thin line for each scan"
+        said += "; the windows that are compared are shaded" * any(windows_s)
+    title = f"{measured(study, quantity)} over time; {said}"
+    figure, panels = plots.figure(title, columns, rows, (3.4, 2.9))
+    names = study.groups if study else list({name: 0 for own in regions.values() for name in own})
+    styles = {name: plots.style(index) for index, name in enumerate(names)}
+    timed = all(c.times_s is not None for own in regions.values() for c in own.values())
+    for panel, (region, by_case) in zip(panels, regions.items(), strict=False):
+        curves = {
+            name: _curve(course, quantity, study, timed=timed)
+            for name, course in by_case.items()
+            if quantity in course.quantities
+        }
+        for name, (along, values) in curves.items():
+            if study:
+                colour = styles[study.group_of[name]]["color"]
+                panel.plot(along, values, lw=0.6, alpha=0.5, color=colour)
+            else:
+                every = max(1, len(values) // 20)
+                panel.plot(along, values, lw=1, ms=3, markevery=every, **styles[name])
+        for group, (along, animals) in _by_group(curves, study).items() if study else ():
+            _mean_and_band(panel, along, animals, "", lw=1.6, **styles[group])
+        panel.set_xlabel("time (s)" if timed else "frame")
+        panel.set_title(region, fontsize=10)
+        panel.locator_params(axis="x", integer=not timed)
+        ends = panel.get_xlim()
+        for window_s in filter(None, windows_s):
+            panel.axvspan(*window_s, color="0.93", zorder=0)
+        panel.set_xlim(ends)
+    for unused in panels[len(regions) :]:
+        unused.set_visible(False)
+    _share_y(panels[: len(regions)], measured(study, heading), columns)
+    if len(styles) <= len(plots.COLOURS):
+        for name, style in styles.items():
+            panels[columns - 1].plot([], [], ms=4, label=name, **style)
+        plots.legend_beside(panels[columns - 1])
+        figure.set_figwidth(figure.get_figwidth() + 1.1)
+    return figure
+
+
+def _curve(
+    course: Course, quantity: str, study: Study | None, *, timed: bool
+) -> tuple[Array, Array]:
+    """Its times or frames in order, and its values less any baseline."""
+    column = course.quantities.index(quantity)
+    along = course.times_s if timed and course.times_s is not None else course.frames
+    values, order = course.mean[:, column], np.argsort(along)
+    if study and study.compare.baseline_s:
+        values = values - course.mean_over(study.compare.baseline_s)[column]
+    return along[order], values[order]
+
+
+def _by_group(
+    curves: Mapping[str, tuple[Array, Array]], study: Study
+) -> dict[str, tuple[Array, list[Array]]]:
+    """Each group's times, and each of its animals' mean curve at them.
+
+    The times are those of its first scan, as far as all its scans reach, so that no animal drops
+    out of the mean on the way.
+    """
+    found = {}
+    for group in study.groups:
+        own = {name: curve for name, curve in curves.items() if study.group_of[name] == group}
+        if spans := [along for along, _ in own.values()]:
+            start, end = max(each[0] for each in spans), min(each[-1] for each in spans)
+            times = np.unique(spans[0].clip(start, end)) if start <= end else spans[0][:0]
+            animals = defaultdict(list)
+            for name, curve in own.items():
+                animals[study.animal_of[name]].append(np.interp(times, *curve))
+            found[group] = times, [known_mean(scans) for scans in animals.values()]
+    return found
