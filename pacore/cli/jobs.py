@@ -21,7 +21,6 @@ import pacore
 from pacore.base.memory import keep_freed_memory
 from pacore.cli import process
 from pacore.evaluation.result import Result
-from pacore.jobs.job import read_options
 from pacore.output.section import cell_text
 from pacore.output.tables import leaderboard_table, on_own_masks, scores_table
 from pacore.pipeline.documents import parse_change
@@ -50,7 +49,6 @@ def carry_out(
     options: dict[str, Any],
 ) -> int:
     """Call the function of that name, and return the exit status."""
-    read_options({"plugins": options["plugins"]})  # Their hooks join before ours.
     errors = Console(stderr=True)
     columns = (
         TextColumn("{task.description}", markup=False),
