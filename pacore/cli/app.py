@@ -2,18 +2,20 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from pacore.base.errors import InputError, OutputError, PluginError
 
+Command = TypeVar("Command", bound=Callable[..., None])
+
 _PATH = click.Path(path_type=Path, readable=False)
 
 
-def _out(default: str | None, text: str) -> Any:
+def _out(default: str | None, text: str) -> Callable[[Command], Command]:
     return click.option(
         "--out", type=_PATH, default=default, show_default=True, metavar="PATH", help=text
     )
@@ -46,7 +48,7 @@ _plugins = click.option(
 )
 
 
-def _job_options(command: Any) -> Any:
+def _job_options(command: Command) -> Command:
     """Those of `pacore.run`. One that is left out gets that function's default."""
     options = (
         _out("results", "The folder for the results."),
