@@ -109,9 +109,8 @@ def _fits(value: Any, option: Any, toml: bool) -> bool:
         return not isinstance(value, bool) and bool(value == value)  # NaN is no number.
     if origin is np.ndarray:
         with suppress(TypeError, ValueError):
-            return np.ndim(value) > 0 and np.asarray(value).dtype.kind in (
-                "iuf" if toml else "biufc"
-            )
+            array = np.asarray(value)
+            return array.ndim > 0 and array.dtype.kind in ("iuf" if toml else "biufc")
         return False
     if origin not in LISTS:
         return True

@@ -50,7 +50,7 @@ class Failure(NamedTuple):
         return InputError(self.message) if self.traceback is None else PluginError(self.traceback)
 
 
-def frames_outside_core(error: Exception) -> list[traceback.FrameSummary]:
+def frames_outside_core(error: BaseException) -> list[traceback.FrameSummary]:
     stack = traceback.extract_tb(error.__traceback__)
     outside = (each for each in stack if _CORE not in Path(each.filename).parents)
     return [each for each in outside if each.filename != contextlib.__file__]

@@ -22,7 +22,7 @@ from pacore.base.errors import InputError
 def encode(value: Any, arrays: dict[str, Array]) -> Any:
     """`value` as JSON. Its arrays are moved to `arrays`."""
     match value:
-        case np.generic():
+        case np.bool_() | np.integer() | np.floating():
             return value.item()
         case None | bool() | int() | float() | str():
             return value

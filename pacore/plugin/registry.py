@@ -1,5 +1,6 @@
 """Finds plugins by entry point, and imports each only when it is used."""
 
+import inspect
 import re
 from collections.abc import Callable
 from functools import cache, partial
@@ -10,10 +11,10 @@ import attrs
 import entrypoints
 
 from pacore.base.arguments import checked
-from pacore.base.errors import InputError, explain, located, suggest
+from pacore.base.errors import InputError, explain, frames_outside_core, located, place_of, suggest
 from pacore.base.parameters import build
 from pacore.plugin import sources
-from pacore.plugin.stages import KINDS, Plugin
+from pacore.plugin.stages import KINDS
 
 HOOK_GROUP = "pacore"
 
@@ -44,10 +45,11 @@ class Entry:
                 f"The plugin {self.name!r} of {self.distribution} cannot be imported "
                 f"({explain(error)}). Repair or uninstall {self.distribution}."
             ) from error
-        if self.kind in KINDS and _kind_of(loaded) != self.kind:
+        if self.kind in KINDS and not (_kind_of(loaded) == self.kind and _is_decorated(loaded)):
             raise InputError(
-                f"The plugin {self.name!r} of {self.distribution} must be an attrs class "
-                f"that derives from pacore.{KINDS[self.kind].__name__}."
+                f"The plugin {self.name!r} of {self.distribution} must be a class that derives "
+                f"from pacore.{KINDS[self.kind].__name__}, with @attrs.frozen(kw_only=True) on the "
+                "line above it."
             )
         return loaded
 
@@ -82,17 +84,30 @@ def _import(target: str) -> Any:
 
 def entries(*kinds: str) -> list[Entry]:
     """Everything of these kinds (all plugins by default), without importing any of it."""
-    everything = _installed() + [entry for found in _from_files.values() for entry in found]
-    return [entry for entry in everything if entry.kind in (kinds or KINDS)]
+    given = [entry for found in _from_files.values() for entry in found]
+    # A file that is also installed, as its author's package may be, counts once.
+    replaced = {(entry.distribution, _spelling(entry.name)) for entry in given}
+    owners = {entry.distribution for entry in given}
+    installed = [
+        entry
+        for entry in _installed()
+        if entry.distribution not in owners
+        or (entry.distribution, _spelling(entry.name)) not in replaced
+    ]
+    return [entry for entry in installed + given if entry.kind in (kinds or KINDS)]
+
+
+def _spelling(name: str) -> str:
+    """A class's name cannot show every hyphen: `Cnn1d` is also `cnn-1d`."""
+    return name.replace("-", "")
 
 
 def find(name: str, *kinds: str) -> Entry:
     """The plugin called `name` or `distribution:name`, which must be of one of these kinds."""
     owner, _, bare = name.rpartition(":")
-    matches = [
-        entry
-        for entry in entries()
-        if entry.name == bare and owner.replace("_", "-") in ("", entry.distribution)
+    owners = [entry for entry in entries() if owner.replace("_", "-") in ("", entry.distribution)]
+    matches = [entry for entry in owners if entry.name == bare] or [
+        entry for entry in owners if _spelling(entry.name) == _spelling(bare)
     ]
     if not matches:
         raise InputError(
@@ -125,8 +140,9 @@ def add_plugin_file(path: str | Path) -> None:
         # What is installed as a plugin stays imported, so that its classes stay the same.
         module, version = sources.run(path, {entry.package for entry in _installed()})
     except (Exception, SystemExit) as error:
+        place = place_of(frames_outside_core(error))
         raise InputError(
-            f"{path}: cannot be imported ({explain(error)}). Mend the file."
+            f"{path}: cannot be imported ({explain(error)}). Mend the file{place}."
         ) from error
     owner = path.stem.replace("_", "-")
 
@@ -137,6 +153,7 @@ def add_plugin_file(path: str | Path) -> None:
         entry(re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", name).lower(), kind, value)
         for name, value in vars(module).items()
         if (kind := _kind_of(value)) and value.__module__ == module.__name__ and name[0] != "_"
+        if attrs.has(value) or not value.__subclasses__()  # A plain base class is no plugin.
     ]
 
 
@@ -146,6 +163,15 @@ def plugin_files() -> list[Path]:
 
 
 def _kind_of(cls: Any) -> str | None:
-    if not (isinstance(cls, type) and issubclass(cls, Plugin) and attrs.has(cls)):
-        return None
-    return next((kind for kind, base in KINDS.items() if issubclass(cls, base)), None)
+    bases = cls.__mro__ if isinstance(cls, type) else ()
+    return next((kind for kind, base in KINDS.items() if base in bases), None)
+
+
+def _is_decorated(cls: type) -> bool:
+    """Otherwise its own fields, and its own defaults for its base's, would silently be lost."""
+    if not attrs.has(cls) or "__attrs_attrs__" in vars(cls):
+        return attrs.has(cls)
+    annotated = (str(each) for each in inspect.get_annotations(cls).values())
+    return all("ClassVar" in each for each in annotated) and not (
+        vars(cls).keys() & attrs.fields_dict(cls).keys()
+    )

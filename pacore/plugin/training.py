@@ -6,9 +6,12 @@ from typing import Any
 import attrs
 import numpy as np
 
+from pacore.base.arguments import ArgumentError
 from pacore.base.checks import Array
 from pacore.base.errors import InputError
 from pacore.data.rows import Estimates, Features, Labels
+
+_COLUMNS = {Labels: " with a `label` or `truth`", Estimates: " with a `value`", None: ""}
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -51,24 +54,23 @@ def gather(
     """Stream the examples' feature rows into a seeded sample, so that memory stays bounded.
 
     With `truth`, only rows that have that kind of truth are kept. `max_rows` holds for each class.
+    The result has `values[row, feature]`, and for each row its `truth` and a number for its group
+    in `groups`. A class is given as an index into `classes`, which counts from 0.
     """
     random = np.random.default_rng(0)
     classes: dict[str, int] = {}
     groups: dict[str, int] = {}
     sample = RowSample(max_rows, by_class=truth is Labels)
     for example in examples:
-        features = next(x for x in example.inputs.values() if isinstance(x, Features | Estimates))
+        features = _table(example)
         targets = _targets(example.truth, truth, classes, len(features.values))
         usable = np.flatnonzero(np.isfinite(targets) & features.usable())
         group = np.full(len(usable), groups.setdefault(example.group, len(groups)))
         sample.add(features.values[usable], targets[usable], group, random.random(len(usable)))
     if sample.rows == 0:
-        wanted = {Labels: " with a `label` or `truth`", Estimates: " with a `value`", None: ""}[
-            truth
-        ]
         raise InputError(
-            f"there are no rows{wanted} to learn from. Give a manifest with such training cases, "
-            "and check that their masks are not empty."
+            f"there are no rows{_COLUMNS[truth]} to learn from. Give a manifest with such training "
+            "cases, and check that their masks are not empty."
         )
 
     values, targets, group, _ = sample.drawn()
@@ -87,6 +89,16 @@ def gather(
         classes=present,
         names=features.names,
         wavelengths_nm=getattr(features, "wavelengths_nm", None),
+    )
+
+
+def _table(example: Example) -> Features | Estimates:
+    for each in example.inputs.values():
+        if isinstance(each, Features | Estimates):
+            return each
+    raise ArgumentError(
+        "gather() samples rows of Features, and this step takes none. Loop over the examples "
+        "instead, as `pacore new classifier NAME --shape image` shows."
     )
 
 

@@ -106,3 +106,27 @@ def test_a_broken_file_is_named(cli, workdir):
     finished = cli("plugins", "--plugin", "my_method.py")
     assert finished.code == 2
     assert "my_method.py: cannot be imported (ZeroDivisionError" in finished.err
+    assert "(my_method.py, line 1)" in finished.err
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        SEGMENTER.replace("@attrs.frozen(kw_only=True)", ""),
+        SEGMENTER.replace("MyMethod", "Base") + "class MyMethod(Base):\n    level = 0.9",
+        SEGMENTER.replace("MyMethod", "Base") + "class MyMethod(Base):\n    gain: float = 2",
+    ],
+)
+def test_a_class_whose_fields_would_be_lost_is_refused(source, workdir):
+    (workdir / "mine.py").write_text(source)
+    registry.add_plugin_file("mine.py")
+    with pytest.raises(pacore.InputError, match=r"with @attrs\.frozen"):
+        pacore.create("my-method")
+
+
+def test_a_file_stands_in_for_its_installed_self_under_the_installed_name(install, workdir):
+    source = SEGMENTER.replace("MyMethod", "Cnn1d")
+    install("lab-tools", {"pacore.segmenters": {"cnn-1d": "lab_tools:Cnn1d"}}, source)
+    (workdir / "lab_tools.py").write_text(source.replace("0.5", "0.7"))
+    registry.add_plugin_file("lab_tools.py")
+    assert pacore.create("cnn-1d").level == pacore.create("lab-tools:cnn1d").level == 0.7

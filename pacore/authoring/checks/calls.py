@@ -6,10 +6,7 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
-from pacore.authoring.checks.common import (
-    Trial,
-    UnusableError,
-)
+from pacore.authoring.checks.common import Trial, UnusableError
 from pacore.base.checks import Array
 from pacore.data.axes import Part
 from pacore.data.frames import Frames, in_order_met

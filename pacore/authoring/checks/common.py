@@ -3,11 +3,11 @@
 import copy
 import json
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import attrs
 import numpy as np
@@ -21,6 +21,8 @@ from pacore.plugin.stages import Plugin
 from pacore.plugin.training import Example
 
 Kind = TypeVar("Kind", bound=Plugin)
+#: Sample cases in several forms, the likeliest first.
+Forms: TypeAlias = Iterable[list[Example]]
 
 
 class CheckError(AssertionError):
@@ -45,18 +47,21 @@ def failing_with(advice: str, error_type: type[CheckError] = CheckError) -> Iter
         raise
     except Exception as error:
         place = place_of(frames_outside_core(error))
+        if isinstance(error, attrs.exceptions.FrozenInstanceError):
+            advice = "A plugin never changes. Have fit return a copy: attrs.evolve(self, mean=...)."
         raise error_type(f"{explain(error).rstrip('.')}{place}. {advice}") from error
 
 
 @contextmanager
-def may_refuse() -> Iterator[None]:
-    """A plugin may turn input down, but not by passing a wrong argument on."""
+def may_refuse() -> Iterator[list[str]]:
+    """A plugin may turn input down, but not by passing a wrong argument on. It yields why."""
+    reasons: list[str] = []
     try:
-        yield
+        yield reasons
     except ArgumentError:
         raise
-    except InputError:
-        return
+    except InputError as error:
+        reasons.append(str(error))
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -64,21 +69,39 @@ class Trial(Generic[Kind]):
     """A plugin with the first form of sample cases that it accepts."""
 
     plugin: Kind
-    forms: Callable[[Kind], Iterator[list[Example]]]
+    #: A list for each job that the plugin may have, which its annotations cannot tell apart. It
+    #: may refuse any form, but a crash shows that the job is not its own.
+    jobs: Callable[[Kind], Sequence[Forms]]
     #: Uses the plugin on sample cases, as a run would.
     attempt: Callable[[Kind, list[Example]], Any]
 
     @cached_property
     def _accepted(self) -> tuple[list[Example], Any]:
-        refusals = []
-        advice = "Mend that, or raise pacore.InputError for input that it cannot use."
-        with failing_with(advice, UnusableError):
-            own = getattr(self.plugin, "samples", None)
-            for examples in [list(own())] if callable(own) else self.forms(self.plugin):
-                try:
-                    return examples, self.attempt(self.plugin, copy.deepcopy(examples))
-                except InputError as error:
-                    refusals.append(str(error))
+        own, errors = getattr(self.plugin, "samples", None), []
+        with failing_with("samples(self) must yield pacore.Example cases.", UnusableError):
+            jobs = [[list(own())]] if callable(own) else self.jobs(self.plugin)
+        for forms in jobs:
+            try:
+                return self._first_accepted(forms)
+            except UnusableError as error:
+                errors.append(error)
+        if len(errors) == 1:
+            raise errors[0]
+        raise UnusableError(" Then: ".join(dict.fromkeys(map(str, errors)))) from errors[0]
+
+    def _first_accepted(self, forms: Forms) -> tuple[list[Example], Any]:
+        refusals: list[str] = []
+        for examples in forms:
+            given = ", ".join(map(repr, examples[0].inputs.values()))
+            if getattr(self.plugin, "learns", False):
+                given += f", with the truth {examples[0].truth!r}"
+            advice = (
+                f"It was given {given}. Mend that line, or raise pacore.InputError for input that "
+                "it cannot use."
+            )
+            with failing_with(advice, UnusableError), may_refuse() as refusal:
+                return examples, self.attempt(self.plugin, copy.deepcopy(examples))
+            refusals += refusal
         raise UnusableError(
             f"It refuses every sample, the first because {refusals[0].rstrip('.')}. Give it the "
             "parameters that it needs, or a method samples(self) that yields pacore.Example cases."

@@ -1,5 +1,6 @@
 """A stage gives the same result however the runner cuts its input up."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,12 @@ from pacore.authoring.checks.calls import (
 from pacore.authoring.checks.common import (
     agree,
     failing_with,
+    may_refuse,
     reloaded,
     require,
 )
 from pacore.data.channels import ChannelData
+from pacore.data.rows import Estimates, Features
 
 
 def frames(trial: StageTrial) -> None:
@@ -29,10 +32,34 @@ def frames(trial: StageTrial) -> None:
     for index in range(output.sizes["frame"]):
         alone = stage(**in_frames(inputs, np.flatnonzero(pools == index)))
         require(
-            agree(alone.values, output.frame(index).values),
+            _same(alone, output.frame(index)),
             "A frame's result depends on the other frames, and long scans come in blocks. Take "
             "maxima and means within each frame, find them in survey, or set spans_frames.",
         )
+    (name, first), *others = inputs.items()
+    if isinstance(first, Features | Estimates) and not others and pools.max() == len(pools) - 1:
+        _rows_as_frames(lambda table: stage(**{name: table}), first)
+
+
+def _rows_as_frames(stage: Callable[[Any], Any], table: Features | Estimates) -> None:
+    """In a table of lesions or of spectra each row is a frame, and may well come alone."""
+    few = table.select(np.linspace(0, len(table.values) - 1, 8).astype(int))
+    with may_refuse():
+        together = stage(few)
+        require(
+            all(_same(stage(few.frame(row)), together.frame(row)) for row in range(8)),
+            "A row's answer depends on the other rows, and each row of a table is a case of its "
+            "own. Learn means and scales in fit, or raise pacore.InputError for rows that are no "
+            "pixels.",
+        )
+
+
+def _same(first: Any, second: Any) -> bool:
+    """Labels can stay as they are while the scores behind them move."""
+    is_scored = getattr(first, "scores", None) is not None
+    return agree(first.values, second.values) and (
+        not is_scored or agree(first.scores, second.scores)
+    )
 
 
 def blocks(trial: StageTrial) -> None:

@@ -22,7 +22,7 @@ from pacore.plugin.training import Example
 def checks_for(metric: Metric) -> Iterator[tuple[str, Callable[[], None]]]:
     if getattr(metric, "positive", "") is None:  # As [evaluate] would set it.
         metric = attrs.evolve(metric, positive="target")  # type: ignore[misc]
-    trial = Trial(metric, samples.for_metric, _scores)
+    trial = Trial(metric, lambda each: [samples.for_metric(each)], _scores)
     yield "declared", partial(_declared, metric)
     yield "parameters-saved", partial(common.parameters_survive, metric)
     yield "types-and-shapes", partial(_is_number, trial)

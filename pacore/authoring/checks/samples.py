@@ -1,6 +1,6 @@
 """Sample cases that fit a plugin's annotations, in several forms, the likeliest first."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import product
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from pacore.authoring.checks import scenes
 from pacore.authoring.checks.calls import in_frames
+from pacore.authoring.checks.common import Forms
 from pacore.authoring.checks.scenes import Scene
 from pacore.base.checks import Array
 from pacore.data.channels import ChannelData
@@ -36,7 +37,15 @@ _SHARES: dict[type, list[tuple[float, float]]] = {
 }
 
 
-def for_stage(stage: Stage) -> Iterator[list[Example]]:
+def for_stage(stage: Stage) -> list[Forms]:
+    """A stage that learns from images may want a truth for each frame, or for each pixel."""
+    declared = signature(type(stage))
+    takes_images = Image in next(iter(declared.inputs.values()))
+    may_judge_frames = takes_images and stage.learns and {Labels, Estimates} & {*declared.returns}
+    return [_forms(stage, by_frame) for by_frame in ([True] if may_judge_frames else []) + [False]]
+
+
+def _forms(stage: Stage, by_frame: bool) -> Forms:
     declared = signature(type(stage))
     classes = ("other", getattr(stage, "positive", None) or "target")
     firsts = next(iter(declared.inputs.values()))
@@ -53,7 +62,7 @@ def for_stage(stage: Stage) -> Iterator[list[Example]]:
                     _SHARES.get(truth, _SHARES[Labels]) if stage.learns else [(0, 1)]
                 )
             ]
-            examples = [_example(scene, types, truth, classes) for scene in cases]
+            examples = [_example(scene, types, truth, classes, by_frame) for scene in cases]
             yield examples if type(stage).pools is Stage.pools else [*map(_lengthened, examples)]
 
 
@@ -67,7 +76,7 @@ def _lengthened(example: Example) -> Example:
 
 
 def _example(
-    scene: Scene, types: dict[str, type], truth: type, classes: tuple[str, str]
+    scene: Scene, types: dict[str, type], truth: type, classes: tuple[str, str], by_frame: bool
 ) -> Example:
     def made(name: str, cls: type) -> Any:
         companion = registered().get(name) if cls is Image else None
@@ -88,7 +97,8 @@ def _example(
 
     inputs = {name: made(name, cls) for name, cls in types.items()}
     first = next(iter(inputs.values()))
-    rows = Rows.of(first) if isinstance(first, Image) else getattr(first, "rows", Rows(frames=2))
+    by_pixel = isinstance(first, Image) and not by_frame
+    rows = Rows.of(first) if by_pixel else getattr(first, "rows", Rows(frames=2))
     known: dict[type, Callable[[], Any]] = {
         Labels: lambda: scene.labels(rows, classes),
         Estimates: lambda: scene.estimates(rows, ("value",)),
@@ -98,7 +108,7 @@ def _example(
     return Example(inputs=inputs, truth=known[truth](), group=str(scene.seed))
 
 
-def for_metric(metric: Metric) -> Iterator[list[Example]]:
+def for_metric(metric: Metric) -> Forms:
     """A good prediction, then a poor one of the same truth."""
     predictions, truths = signature(type(metric)).inputs.values()
     classes = ("background", getattr(metric, "positive", None) or "target")

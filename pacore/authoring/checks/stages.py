@@ -30,7 +30,10 @@ from pacore.authoring.checks.common import (
     require,
 )
 from pacore.base.checks import Array
-from pacore.base.state import plain
+from pacore.base.errors import located
+from pacore.base.parameters import fitted_fields
+from pacore.base.state import encode, plain
+from pacore.data.case import REFERENCE
 from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Mask
@@ -39,6 +42,8 @@ from pacore.engine.calling import read_only
 from pacore.pipeline.wiring import signature, type_names
 from pacore.plugin.stages import Beamformer, Preprocessor, Stage
 from pacore.plugin.training import Example
+
+_TRUTHS = {"label", "value", "truth", REFERENCE}
 
 
 def checks_for(stage: Stage) -> Iterator[tuple[str, Callable[[], None]]]:
@@ -79,10 +84,19 @@ def checks_for(stage: Stage) -> Iterator[tuple[str, Callable[[], None]]]:
 
 def _declared(stage: Stage) -> None:
     advice = "Annotate its inputs and output, as in `__call__(self, image: Image) -> Mask`."
+    if not callable(stage):
+        raise UnusableError(f"It has no method __call__, which does the work. Add one. {advice}")
     with failing_with(advice, UnusableError):
         found = signature(type(stage))
     if not (found.inputs and found.returns):
         raise UnusableError(f"The runner cannot tell what it takes and returns. {advice}")
+    for name in sorted(found.inputs.keys() & _TRUTHS):
+        raise UnusableError(
+            f"Its input {name!r} is what its answers are scored against, which a new scan does not "
+            "have. Learn from Example.truth in fit, or give the input another name."
+        )
+    with failing_with("Write `fit(self, examples)`, and see pacore.gather.", UnusableError):
+        inspect.signature(stage.fit).bind([])
     common.declared(stage)
 
 
@@ -132,10 +146,10 @@ def _require_rows(inputs: Mapping[str, Any], rows: Rows) -> None:
     else:
         return
     one_to_a_frame = rows.shape is None and len(rows) == wanted.frames
-    require(
-        one_to_a_frame or np.array_equal(_covered(rows), _covered(wanted)),
-        f"Its rows do not lie where its input's do, so no truth can be matched. Pass {advice}.",
-    )
+    if not (one_to_a_frame or np.array_equal(_covered(rows), _covered(wanted))):
+        raise UnusableError(
+            f"Its rows do not lie where its input's do, so no truth can be matched. Pass {advice}."
+        )
 
 
 def _covered(rows: Rows) -> Any:
@@ -156,13 +170,17 @@ def _inputs_unchanged(trial: StageTrial) -> None:
 
 def _same_twice(trial: StageTrial) -> None:
     stage, inputs, output = unpacked(trial)
-    advice = "Keep no state between calls, and draw from np.random.default_rng(self.seed)."
-    require(
-        identical(on_scan(stage, inputs), output), f"A second call gave another result. {advice}"
-    )
+    if not identical(on_scan(stage, inputs), output):  # The later checks all compare two calls.
+        raise UnusableError(
+            "A second call gave another result. Keep no state between calls, draw from "
+            "np.random.default_rng(self.seed), and switch a network's dropout off with eval()."
+        )
     if stage.learns:
-        again = fit_and_call(trial.plugin, trial.examples)[1]
-        require(identical(again, output), f"A second fit gave another result. {advice}")
+        require(
+            identical(fit_and_call(trial.plugin, trial.examples)[1], output),
+            "A second fit gave another result. Start each fit afresh, and seed all that it draws "
+            "from: np.random.default_rng(self.seed), or torch.manual_seed(self.seed).",
+        )
         with suppress(Exception):  # It need not make sense of these.
             trial.plugin.fit(_with_other_values(trial.examples))
         require(
@@ -186,7 +204,15 @@ def _with_other_values(examples: Sequence[Example]) -> list[Example]:
 def _fitted_state_saved(trial: StageTrial) -> None:
     stage, inputs, output = unpacked(trial)
     advice = "Keep all that it learns in annotated fields: `mean: Array | None = pacore.fitted()`."
-    require(plain(stage) == plain(trial.plugin), f"fit changed a parameter. {advice}")
+    before = plain(trial.plugin)
+    changed = [name for name, value in plain(stage).items() if value != before[name]]
+    require(not changed, f"fit changed the parameter {' and '.join(changed)}. {advice}")
+    for field in fitted_fields(type(stage)):
+        with (
+            failing_with("For a network, keep a dict of NumPy arrays, and build it from that."),
+            located(f"The field {field.name}"),
+        ):
+            encode(getattr(stage, field.name), {})
     with failing_with(advice):
         again = on_scan(common.reloaded(stage), inputs)
     require(identical(again, output), f"Saved and loaded, it gives another result. {advice}")
@@ -239,8 +265,9 @@ def _classes_from_one(trial: StageTrial) -> None:
     meant: list[Array] = []
     if labels.scores is not None and np.isfinite(labels.scores).any():
         meant.append(np.nan_to_num(labels.scores, nan=-np.inf).argmax(axis=1) + 1)
-    if trial.plugin.learns and isinstance(truth, Labels) and len(truth.rows) == len(labels.rows):
-        meant.append(truth.renumbered(labels.classes).values)
+    elif trial.plugin.learns and isinstance(truth, Labels) and len(truth.rows) == len(labels.rows):
+        # Against a truth of one class, a wrong answer would look the same.
+        meant += [truth.renumbered(labels.classes).values] * bool(np.ptp(truth.values))
     matches = [(np.mean(m == labels.values + 1), np.mean(m == labels.values)) for m in meant]
     require(
         not labels.values.any() or all(moved < max(0.6, 2 * given) for moved, given in matches),

@@ -122,6 +122,8 @@ class Classifier(pacore.Classifier):
             return None
         if self.flaw == "unseeded":
             level *= 1 + next(_CALLS) % 2
+        if self.flaw == "changes itself":
+            self.level = level
         if self.flaw == "keeps an object":
             return attrs.evolve(self, level=np.array(level, object))
         return attrs.evolve(self, level=level, seed=int(self.flaw == "learns a parameter"))
@@ -129,6 +131,10 @@ class Classifier(pacore.Classifier):
     def __call__(self, features: Features) -> Labels:
         first = features.values[:, 0]
         values = 1 + (first > float(self.level))
+        if self.flaw == "scales by its rows":  # Gain drops out, so only single rows show it.
+            frames = [first[features.rows.in_frame(k)] for k in range(features.rows.frames)]
+            middle = np.median if features.rows.shape else lambda _: np.median(first)
+            values = 1 + np.concatenate([each > middle(each) for each in frames])
         if self.flaw == "spreads NaN" and np.isnan(first).any():
             values[:] = 0
         if self.flaw == "counts from 0":
@@ -136,6 +142,55 @@ class Classifier(pacore.Classifier):
         if self.flaw != "names NaN":
             values[np.isnan(first)] = 0
         return Labels(values=values, classes=["target", "other"], rows=features.rows)
+
+
+@attrs.frozen
+class LikeScikit(Classifier):
+    """Its fit takes arrays."""
+
+    def fit(self, x, y): ...
+
+
+@attrs.frozen
+class Forward(pacore.Classifier):
+    """It has the method of a network."""
+
+    def forward(self, features: Features) -> Labels: ...
+
+
+@attrs.frozen
+class Peeking(pacore.Preprocessor):
+    """It takes the image that it is scored against."""
+
+    def __call__(self, image: Image, reference: Image) -> Image:
+        return reference
+
+
+@attrs.frozen(kw_only=True)
+class Pictures(pacore.Classifier):
+    """Names whole frames, or else pixels, and crashes on the other kind of truth."""
+
+    flaw: str = ""
+    by_pixel: bool = False
+    level: float | None = pacore.fitted()
+
+    def fit(self, examples):
+        if self.flaw == "gathers":
+            pacore.gather(examples, Labels)
+        first = next(iter(examples))
+        levels = self._levels(first.inputs["image"])
+        return attrs.evolve(self, level=float((levels * first.truth.values).mean()))
+
+    def _levels(self, image):
+        return image.values[:, 0].ravel() if self.by_pixel else image.values.mean(axis=(1, 2, 3))
+
+    def __call__(self, image: Image) -> Labels:
+        levels = self._levels(image)
+        scores = np.column_stack([levels, np.full_like(levels, self.level)])
+        if self.flaw == "scores by its block":
+            scores /= levels.max()
+        rows = Rows.of(image) if self.by_pixel else Rows(frames=len(levels))
+        return Labels(values=scores.argmax(axis=1) + 1, scores=scores, classes="ab", rows=rows)
 
 
 @attrs.frozen(kw_only=True)

@@ -12,6 +12,7 @@ from tests.core.authoring.flawed import (
     Dataset,
     Extractor,
     Metric,
+    Pictures,
     Pooler,
     Reader,
     Segmenter,
@@ -21,6 +22,7 @@ BUILT_IN = [entry.name for entry in registry.entries() if entry.distribution == 
 SOUND = [
     cls() for cls in (Segmenter, Extractor, Classifier, Pooler, Beamformer, Metric, Reader, Dataset)
 ]
+SOUND += [flawed.Particular(), Pictures(), Pictures(by_pixel=True)]
 #: A plugin, the check that it fails, and part of the advice.
 FLAWED = [
     (flawed.Unannotated(), "declared", "annotate 'image'"),
@@ -29,6 +31,7 @@ FLAWED = [
     (flawed.Misannotated(), "parameters-saved", "Annotate each parameter"),
     (flawed.Doubling(), "parameters-saved", "converter"),
     (Segmenter(flaw="crashes"), "types-and-shapes", "KeyError: 'oops' (flawed.py, line"),
+    (Segmenter(flaw="crashes"), "types-and-shapes", "It was given <Image: envelope; 2 frames"),
     (Segmenter(flaw="refuses"), "types-and-shapes", "moonlight. Give it the parameters"),
     (Segmenter(flaw="returns an array"), "types-and-shapes", "Return Mask"),
     (Segmenter(flaw="transposed"), "types-and-shapes", "[frame, z, x]"),
@@ -43,11 +46,18 @@ FLAWED = [
     (Extractor(flaw="needs pixels"), "empty-mask", "allow for an empty mask"),
     (Classifier(flaw="returns nothing"), "types-and-shapes", "attrs.evolve"),
     (Classifier(flaw="unseeded"), "same-twice", "second fit"),
-    (Classifier(flaw="keeps an object"), "fitted-state-saved", "without pickle"),
+    (Classifier(flaw="keeps an object"), "fitted-state-saved", "field level: A ndarray"),
     (Classifier(flaw="learns a parameter"), "fitted-state-saved", "pacore.fitted()"),
     (Classifier(flaw="names NaN"), "blank-rows", "answered for a row of NaN"),
     (Classifier(flaw="spreads NaN"), "blank-rows", "spoils other rows"),
     (Classifier(flaw="counts from 0"), "classes-from-one", "index plus 1"),
+    (Classifier(flaw="changes itself"), "types-and-shapes", "Have fit return a copy"),
+    (Classifier(flaw="scales by its rows"), "frames-independent", "Learn means and scales in fit"),
+    (flawed.LikeScikit(), "declared", "fit(self, examples)"),
+    (flawed.Forward(), "declared", "no method __call__"),
+    (flawed.Peeking(), "declared", "scored against"),
+    (Pictures(flaw="gathers"), "types-and-shapes", "Loop over the examples"),
+    (Pictures(flaw="scores by its block"), "frames-independent", "within each frame"),
     (Pooler(flaw="declares no pools"), "types-and-shapes", "pools(frames)"),
     (Pooler(flaw="merges evenly"), "pools-merge", "later part's share"),
     (Pooler(flaw="first block"), "blocks-independent", "Add up over all"),
@@ -89,7 +99,7 @@ def test_every_built_in_plugin_passes(name, monkeypatch, tmp_path):
         check()
 
 
-@pytest.mark.parametrize("plugin", [*SOUND, flawed.Particular()], ids=repr)
+@pytest.mark.parametrize("plugin", SOUND, ids=repr)
 def test_without_its_flaw_a_plugin_passes(plugin):
     for check in checks(plugin):
         check()
