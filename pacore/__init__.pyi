@@ -89,3 +89,4 @@ from .reading.table import read_table as read_table
 from .reading.table import write_table as write_table
 from .reading.text import read_text as read_text
 from .reading.truth import read_regions as read_regions
+from .reading.units import unit_factor as unit_factor

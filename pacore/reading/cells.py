@@ -8,7 +8,8 @@ import attrs
 from pacore.base.errors import InputError
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?%?", re.IGNORECASE)
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_PLAIN = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}((,\d{3}){2,}|(,\d{3})+\.\d+)")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -25,8 +26,8 @@ class Row:
     where: str
     #: The trimmed text under each column's key.
     cells: dict[str, str]
-    #: Whether the file may write 1.5 as 1,5 without doubt, as one with semicolons does.
-    decimal_comma: bool = False
+    #: The mark that may group thousands in this file, and so leaves 1,250 or 1.250 in doubt.
+    grouping: str = ","
     #: For a column whose heading has another unit than its key: what converts its numbers.
     factors: dict[str, float] = attrs.field(factory=dict)
     #: Its number as a spreadsheet shows it.
@@ -38,18 +39,23 @@ class Row:
 
     def parse(self, column: str, text: str) -> float:
         """`text`, which is the cell or a part of it, as a number."""
+        if self.grouping != "." and column not in self.factors and _PLAIN.fullmatch(text):
+            return float(text)  # Nearly every cell of a large table.
         bare = _bare(text)
         if not _NUMBER.fullmatch(bare):
-            raise InputError(f"{self.where}: {column} is {text!r}, expected a number such as 0.6.")
-        if _THOUSANDS.fullmatch(bare) and not self.decimal_comma:
-            raise InputError(
-                f"{self.where}: {column} is {text!r}, which is ambiguous. "
-                f"Write {bare.replace(',', '.')} or {bare.replace(',', '')}."
-            )
+            raise self._mistake(column, text, "expected a number such as 0.6")
+        if (doubt := _THOUSANDS.fullmatch(bare)) and doubt[1] == self.grouping:
+            decimal = bare.translate(str.maketrans(".,", ",."))
+            either = f"{decimal} or {bare.replace(self.grouping, '')}"
+            raise self._mistake(column, text, f"which is ambiguous. Write {either}")
         number = float(bare.rstrip("%").replace(",", "."))
         if bare.endswith("%"):
             return number / 100
         return float(f"{number * self.factors[column]:.15g}") if column in self.factors else number
+
+    def _mistake(self, column: str, text: str, advice: str) -> InputError:
+        name = f"column {column}" if column.isdigit() else column
+        return InputError(f"{self.where}: {name} is {text!r}, {advice}.")
 
 
 def _bare(text: str) -> str:
@@ -63,13 +69,15 @@ def is_number(text: str) -> bool:
 
 
 def clean(cell: object) -> str:
-    text = unicodedata.normalize("NFC", "" if cell is None else str(cell))
-    return unguarded(text.replace("\N{NO-BREAK SPACE}", " ").strip().strip("\ufeff\u200b"))
+    text = "" if cell is None else str(cell).strip()
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
+    return unguarded(text.strip("\ufeff\u200b"))
 
 
 def unguarded(text: str) -> str:
     """Without the apostrophe that keeps a spreadsheet from running it."""
-    return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
+    return text[1:] if text[:1] == "'" and text[1:].startswith(_FORMULA_STARTS) else text
 
 
 def guarded(value: object) -> object:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import attrs
@@ -10,16 +9,17 @@ import numpy as np
 
 from pacore.base.checks import Array
 from pacore.base.errors import InputError, suggest
-from pacore.base.notes import collecting_notes, note
+from pacore.base.notes import note
 from pacore.data.case import Case
 from pacore.data.rows import Features
 from pacore.reading.cells import Row, column_key, is_number
 from pacore.reading.manifest import NO_VALUE, case_in, tidy_rows, with_distinct_ids
 from pacore.reading.settings import TableColumns
-from pacore.reading.sheets import TableSource
-from pacore.reading.table import Table, read_table
+from pacore.reading.sheets import TableSource, columns_named, read_lines
+from pacore.reading.table import Table, read_table, table_of
 
 _OWN_COLUMNS = ("id", "label", "value", "split", "simulated")
+_BLANKS = {"", "-", *NO_VALUE}
 _WAVELENGTH = re.compile(r"([1-9]\d{2,4}([.,]\d+)?)\s*(nm)?", re.IGNORECASE)
 
 
@@ -62,15 +62,11 @@ def _read(path: TableSource, columns: TableColumns) -> Table:
     """Headings may be numbers, so the header is the row that names a column which we expect."""
     stated = (columns.label_column, columns.value_column)
     expected = [[_key(each)] for each in (*stated, "label", "value", "id") if each is not None]
-    for required in (*expected, [_key(each) for each in columns.feature_columns or ()]):
-        # A number that is a column's place could also stand in any row of numbers.
-        if any(not key.isdigit() or int(key) > 99 for key in required):
-            with suppress(InputError), collecting_notes():
-                read_table(path, required)
-                break
-    else:
-        required = []
-    return read_table(path, required)
+    expected.append([_key(each) for each in columns.feature_columns or ()])
+    # A number that is a column's place could also stand in any row of numbers.
+    headers = [keys for keys in expected if any(not k.isdigit() or int(k) > 99 for k in keys)]
+    delimiter, lines = read_lines(path, *headers)
+    return table_of(path, delimiter, lines, columns_named(lines, headers))
 
 
 def _key(column: str | float) -> str:
@@ -88,7 +84,7 @@ def _column(table: Table, column: str | float, path: TableSource) -> str:
 
 
 def _is_blank(text: str) -> bool:
-    return text.lower() in ("", "-", *NO_VALUE)
+    return text.lower() in _BLANKS
 
 
 def _numeric(table: Table, reserved: Collection[str], path: TableSource) -> list[str]:
@@ -97,7 +93,7 @@ def _numeric(table: Table, reserved: Collection[str], path: TableSource) -> list
     for key in (key for key in table.headings if key not in reserved):
         cells = [text for row in table.rows if not _is_blank(text := row.cells[key])]
         sample = cells[:: 1 + len(cells) // 50]
-        if len(cells) > 2 and cells in ([str(n + s) for n in range(len(cells))] for s in (0, 1)):
+        if len(cells) > 2 and any(_counts(cells, start) for start in (0, 1)):
             note(
                 f"{path}: the column {table.headings[key]!r} only counts rows, so it is no feature."
             )
@@ -106,6 +102,10 @@ def _numeric(table: Table, reserved: Collection[str], path: TableSource) -> list
     if not keys:
         raise InputError(f"{path}: has no column of numbers to take as features. Add some.")
     return keys
+
+
+def _counts(cells: Sequence[str], start: int) -> bool:
+    return all(text == str(number) for number, text in enumerate(cells, start))
 
 
 def _features(table: Table, keys: Sequence[str], path: TableSource) -> Features:

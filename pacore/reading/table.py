@@ -9,8 +9,16 @@ import attrs
 from pacore.base.errors import InputError, located
 from pacore.base.notes import note
 from pacore.reading.cells import Row, column_key, guarded, is_number
-from pacore.reading.sheets import Cells, Lines, TableSource, header_index, key_among, read_lines
-from pacore.reading.units import converts, factor, split_unit
+from pacore.reading.sheets import (
+    Cells,
+    Lines,
+    TableSource,
+    columns_named,
+    header_index,
+    key_among,
+    read_lines,
+)
+from pacore.reading.units import factor, split_unit, unit_factor
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 #: What a spreadsheet calls the row that it adds at the end.
@@ -34,7 +42,7 @@ class Table:
         "1" is a plain number. A heading that states no unit is taken to be in `unit`.
         """
         name, stated = split_unit(heading := self.headings[column])
-        if not (converts(stated, unit) or heading.endswith((")", "]", "）"))):
+        if not (unit_factor(stated, unit) or heading.endswith((")", "]", "）"))):
             return heading, 1  # A word of the name, as in `ICG 10 uM`.
         with located(f"column {heading!r}"):
             return name or heading, factor(stated, unit)
@@ -54,11 +62,18 @@ def read_table(
     numbers are then converted. A table of another shape may have the columns `otherwise` instead.
     """
     path = path if isinstance(path, Cells) else Path(path)
-    delimiter, lines = read_lines(path, otherwise or required)
-    if otherwise and header_index(lines, otherwise) is not None:
-        required = otherwise
-    elif otherwise:
-        delimiter, lines = read_lines(path, required)
+    delimiter, lines = read_lines(path, otherwise, required)
+    required = columns_named(lines, [otherwise]) or required
+    return table_of(path, delimiter, lines, required, optional)
+
+
+def table_of(
+    path: TableSource,
+    delimiter: str,
+    lines: Lines,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+) -> Table:
     start = 0 if isinstance(path, Cells) and not required else header_index(lines, required)
     if start is None and required:
         found = [
@@ -69,7 +84,12 @@ def read_table(
             f"{path}: has no column {missing!r}; its header must name {', '.join(required)}. "
             f"It has: {', '.join(found)}."
         )
-    header = lines[start][1] if start is not None else [str(i + 1) for i in range(len(lines[0][1]))]
+    if start is None:
+        width = max(place for place, cell in enumerate(lines[0][1], 1) if cell)
+        header, body = [str(place + 1) for place in range(width)], lines
+    else:  # Tables that were pasted together repeat their header.
+        header = lines[start][1]
+        body = [line for line in lines[start + 1 :] if line[1] != header]
     wanted = (*required, *optional)
     keys, factors = [key_among(heading, wanted) for heading in header], {}
     for key, heading in zip(keys, header, strict=True):
@@ -79,20 +99,26 @@ def read_table(
     if repeated := next((key for key in keys if key and keys.count(key) > 1), None):
         raise InputError(f"{path}: has two columns called {repeated!r}. Rename or remove one.")
 
-    rows = []
-    for number, cells in _without_summary(path, keys, lines[0 if start is None else start + 1 :]):
+    rows, grouping = [], _grouping(delimiter, body)
+    for number, cells in _without_summary(path, keys, body):
         where = f"{path}, row {number}"
         if any(cells[len(keys) :]):
             raise InputError(
                 f"{where}: has {len(cells)} cells under {len(keys)} headings. "
                 f"Put quotes around a cell that holds {delimiter!r}."
             )
-        if cells != header:
-            padded = zip(keys, cells + [""] * len(keys), strict=False)
-            named = {key: cell for key, cell in padded if key}
-            rows.append(Row(where, named, delimiter == ";", factors, number))
+        named = dict(zip(keys, cells + [""] * len(keys), strict=False))
+        named.pop("", None)
+        rows.append(Row(where, named, grouping, factors, number))
     headings = {key: heading for key, heading in zip(keys, header, strict=True) if key}
     return Table(headings, rows, delimiter, 0 if start is None else lines[start][0])
+
+
+def _grouping(delimiter: str, lines: Lines) -> str:
+    """Between semicolons a comma is a decimal mark. Where one is, a point may group thousands."""
+    if delimiter != ";":
+        return ","
+    return "." if any("," in cell and is_number(cell) for _, row in lines for cell in row) else ""
 
 
 def _without_summary(path: TableSource, keys: list[str], lines: Lines) -> Lines:
@@ -122,6 +148,5 @@ def _without_summary(path: TableSource, keys: list[str], lines: Lines) -> Lines:
 
 def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write a CSV in which text stays text: a spreadsheet will not run `=1+1`."""
-
     with Path(path).open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows(map(guarded, row) for row in (header, *rows))

@@ -16,8 +16,10 @@ from pacore import Grid, InputError
 from pacore.data.regions import Canvas
 from pacore.pipeline import documents
 from pacore.pipeline.spec import Pipeline
+from pacore.reading.feature_table import read_table_cases
 from pacore.reading.keys import metadata_from
 from pacore.reading.manifest import read_manifest
+from pacore.reading.settings import TableColumns
 from pacore.reading.truth import read_truth
 from pacore_plugins.common.optics.absorption import read_spectra
 from pacore_plugins.common.spectra.library_file import read_library
@@ -71,6 +73,13 @@ TABLES = {
         lambda path: metadata_from({"element_positions_mm": path}),
         "x_mm,y_mm,z_mm\n-1,0,0.5\n0,0,0\n1,0,0.5\n",
     ),
+    "delays": (lambda path: metadata_from({"transmit_delays_s": path}), "a (us),b\n0,nan\n1,0\n"),
+    "times": (lambda path: metadata_from({"times_s": {"file": path}}), "t (ms)\n0\n1.5\n3\n"),
+    "features": (
+        lambda path: read_table_cases(path, TableColumns(), ()),
+        "id,label,700,800 nm\na,fat,0.5,1\nb,blood,NA,2\n",
+    ),
+    "oscilloscope": (read, "Model,X\nTime,CH1\n(us),(mV)\n0,1\n0.5,2\n1,3\n"),
     "reference": (
         lambda path: pacore.create("calibrated-spectra", reference=path),
         "frequency_hz,level_db\n0,0\n6e6,-3\n",
@@ -112,6 +121,16 @@ def test_rectangles_come_back_however_they_were_saved(folder, data, edges):
     boxes = read_truth(folder / "boxes.csv").rectangles
     found = [[getattr(box, key) for key in keys] for box in boxes]
     np.testing.assert_allclose(found, np.sort(np.reshape(edges, (-1, 2))).reshape(-1, 4), atol=1e-7)
+
+
+@given(st.data(), st.lists(st.tuples(amounts, amounts), min_size=1, max_size=4))
+def test_features_and_lists_come_back_however_they_were_saved(folder, data, pairs):
+    path = folder / "table.csv"
+    path.write_bytes(data.draw(saved([("label", "t (ms)", "b"), *(("a", *p) for p in pairs)])))
+    cases = read_table_cases(path, TableColumns(feature_columns=("t (ms)", "b")), ())
+    assert [tuple(case.data.values[0]) for case in cases] == pairs
+    times_s = metadata_from({"times_s": {"file": path, "variable": "t"}}).times_s
+    np.testing.assert_allclose(1e3 * times_s, [ms for ms, _ in pairs])
 
 
 @given(st.data(), st.dictionaries(st.integers(3000, 9000), amounts, min_size=2, max_size=5))

@@ -152,3 +152,59 @@ def test_settings_above_the_header_are_passed_over():
 def test_a_class_called_average_is_no_summary():
     table = read_table(saved("label,file\ngood,a.npy\npoor,b.npy\naverage,c.npy\n"), ["file"])
     assert len(table.rows) == 3
+
+
+def listed(key, text, **more):
+    return getattr(metadata_from({key: {"file": saved(text), **more}}), key).tolist()
+
+
+def test_a_row_that_counts_like_the_columns_is_no_header():
+    assert listed("impulse_response", "0.1\n1\n-0.5\n") == [0.1, 1, -0.5]
+    assert positions("0,0,\n1,2,\n2,4,\n")[:, 2].tolist() == [0, 2, 4]
+
+
+@pytest.mark.parametrize(
+    ("key", "heading", "values"),
+    [
+        ("times_s", "time (ms)", [0.0007, 0.0008]),
+        ("times_s", "Time [minutes]", [42, 48]),
+        ("y_mm", "y_cm", [7, 8]),
+        ("wavelengths_nm", "wavelength in micrometres", [700, 800]),
+    ],
+)
+def test_a_list_comes_in_the_unit_of_its_heading(key, heading, values):
+    assert listed(key, f"{heading},remark\n0.7,good\n0.8,\n") == pytest.approx(values)
+
+
+def test_variable_names_a_column():
+    text = "frame,time (ms)\n1,0\n2,500\n"
+    assert listed("times_s", text, variable="time") == [0, 0.5]
+    with pytest.raises(InputError, match="one of its columns"):
+        listed("times_s", text)
+    with pytest.raises(InputError, match="Did you mean 'time'"):
+        listed("times_s", text, variable="times")
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "NaN"])
+def test_a_list_never_loses_a_bad_value(cell):
+    with pytest.raises(InputError, match=r"row 3|number 2"):
+        listed("impulse_response", f"# our probe\n0.5\n{cell}\n0.2\n")
+
+
+@pytest.mark.parametrize("header", ["", "x,z\n"])
+def test_positions_without_a_unit_may_be_metres(header):
+    with pytest.warns(UserWarning, match="taken as metres"):
+        assert positions(f"{header}-0.01,0\n0.01,0\n")[:, 0].tolist() == [-10, 10]
+
+
+def test_beside_decimal_commas_a_point_may_group_thousands():
+    with pytest.raises(InputError, match=r"row 3.*ambiguous. Write 1,064 or 1064"):
+        read_spectra(saved("nm;ink\n700;0,5\n1.064;2\n"))
+    assert read_table(saved("a;b\n0.5;1.064\n")).rows[0].number("b") == 1.064
+
+
+def test_a_row_of_units_may_repeat_them_or_hold_dashes():
+    Path("a.npy").touch()
+    text = "file,sound_speed_m_s,pixel_mm (mm),slice\n-,m/s,,um\na.npy,1480,0.1,500\n"
+    (case,) = read_manifest(saved(text))
+    assert case.metadata.stated() == {"sound_speed_m_s": 1480, "pixel_mm": 0.1, "slice_mm": 0.5}

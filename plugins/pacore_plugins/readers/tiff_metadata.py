@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import attrs
 import numpy as np
 
-from pacore import Array, InputError, Metadata, note
+from pacore import Array, InputError, Metadata, note, unit_factor
 from pacore_plugins.readers import units
 
 #: What programs write for a screen or a printer when they know no size.
@@ -82,11 +82,11 @@ def _gdal(page: Any, given: Metadata) -> Metadata:
 def _imagej(tiff: Any) -> Metadata:
     described = tiff.imagej_metadata
     across, down = tiff.pages.first.resolution
-    unit = str(described.get("unit"))
+    unit = _imagej_unit(described, "unit", "")
     pixel_mm = None
     # ImageJ turns a picture's dots per inch into a calibration; any other unit was set on purpose.
     if unit != "inch" and min(across, down) > 0:
-        z_mm = units.millimetres(1 / down, described.get("yunit", unit))
+        z_mm = units.millimetres(1 / down, _imagej_unit(described, "yunit", unit))
         x_mm = units.millimetres(1 / across, unit)
         pixel_mm = (z_mm, x_mm) if z_mm and x_mm else None
     labels = np.atleast_1d(described.get("Labels", [])).tolist()
@@ -95,11 +95,15 @@ def _imagej(tiff: Any) -> Metadata:
     return Metadata(
         pixel_mm=pixel_mm,
         wavelengths_nm=units.from_names(list(dict.fromkeys(names))),  # They repeat in each frame.
-        slice_mm=units.millimetres(abs(spacing), described.get("zunit", unit))
+        slice_mm=units.millimetres(abs(spacing), _imagej_unit(described, "zunit", unit))
         if pixel_mm
         else None,
-        frame_rate_hz=_rate_hz(interval, described.get("tunit", "s")),
+        frame_rate_hz=_rate_hz(interval, _imagej_unit(described, "tunit", "s")),
     )
+
+
+def _imagej_unit(described: dict[str, Any], key: str, default: str) -> str:
+    return str(described.get(key, default)).replace("\\u00B5", "µ")  # It writes only ASCII.
 
 
 def _ome(tiff: Any, series: Any) -> Metadata:
@@ -113,7 +117,7 @@ def _ome(tiff: Any, series: Any) -> Metadata:
 
     channels = pixels.findall("{*}Channel")
     emitted = [amount(channel, "EmissionWavelength", "nm") for channel in channels]
-    emitted_nm: Array | None = np.array([n * (units.unit_nm(unit) or 0) for n, unit in emitted])
+    emitted_nm: Array | None = np.array([n * (unit_factor(unit, "nm") or 0) for n, unit in emitted])
     if not (channels and np.all(emitted_nm)):
         emitted_nm = units.from_names([channel.get("Name", "") for channel in channels])
     if series.kind != "ome":

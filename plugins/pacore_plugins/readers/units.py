@@ -5,33 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pacore import Array, InputError, note
+from pacore import Array, InputError, note, unit_factor
 
-_NM_IN = {
-    **dict.fromkeys(("å", "angstrom"), 0.1),
-    **dict.fromkeys(("nm", "nanometer", "nanometre"), 1.0),
-    **dict.fromkeys(("um", "µm", "μm", "\\u00b5m", "micron", "micrometer", "micrometre"), 1e3),
-    **dict.fromkeys(("mm", "millimeter", "millimetre"), 1e6),
-    **dict.fromkeys(("cm", "centimeter", "centimetre"), 1e7),
-    **dict.fromkeys(("m", "meter", "metre"), 1e9),
-    **dict.fromkeys(("in", "inch"), 2.54e7),
-}
-_SECONDS_IN = {
-    **dict.fromkeys(("ns", "nsec"), 1e-9),
-    **dict.fromkeys(("us", "µs", "μs", "usec", "\\u00b5s"), 1e-6),
-    **dict.fromkeys(("ms", "msec"), 1e-3),
-    **dict.fromkeys(("s", "sec", "second", "seconds"), 1.0),
-    **dict.fromkeys(("min", "minute", "minutes"), 60.0),
-    **dict.fromkeys(("h", "hr", "hour", "hours"), 3600.0),
-}
 NUMBER = r"\d+(?:\.\d+)?"
 _IN_NM = re.compile(r"(?<!\d)(\d{3,5}(?:[.,]\d+)?)[ _-]?(?:nm|nanomet[er]{2}s?)(?![a-z])", re.I)
 _LIGHT_NM = (200, 20_000)
-
-
-def unit_nm(unit: object) -> float | None:
-    """The length of a unit, or none if it is no unit of length."""
-    return _NM_IN.get(str(unit).strip().lower().removesuffix("s"))
 
 
 def pixel_mm(z: float, x: float, unit: object) -> tuple[float, float] | None:
@@ -42,13 +20,13 @@ def pixel_mm(z: float, x: float, unit: object) -> tuple[float, float] | None:
 
 def seconds(amount: float, unit: object) -> float | None:
     """A span of time, if it is a real one."""
-    span_s = amount * _SECONDS_IN.get(str(unit).strip().lower(), 0)
+    span_s = amount * (unit_factor(unit, "s") or 0)
     return span_s if 0 < span_s < np.inf else None
 
 
 def millimetres(amount: float, unit: object) -> float | None:
     """A length, if it is a real one."""
-    length_mm = amount * (unit_nm(unit) or 0) / 1e6
+    length_mm = amount * (unit_factor(unit, "mm") or 0)
     return float(length_mm) if 0 < length_mm < np.inf else None
 
 
@@ -70,11 +48,12 @@ def frame_places(values: Array | None, frames: int) -> Array | None:
 
 def wavelengths_nm(values: Array, unit: str | None) -> Array | None:
     """Band centres in nanometres, or none if the values only count the bands."""
-    if size_nm := unit_nm(unit):
+    if size_nm := unit_factor(unit, "nm"):
         return np.round(values * size_nm, 9)
     unit = (unit or "").strip().lower()
-    if unit in ("wavenumber", "cm-1", "1/cm") and values.min() > 0:
-        return 1e7 / values
+    per_nm = unit_factor("1/cm" if unit == "wavenumber" else unit, "1/nm")
+    if per_nm and values.min() > 0:
+        return 1 / (per_nm * values)
     if unit == "index" or (
         values[0] <= 1 and (values == int(values[0]) + np.arange(len(values))).all()
     ):
