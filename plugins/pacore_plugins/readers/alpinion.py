@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, InputError, Metadata, Reader, Scan, linear_array, note
-from pacore_plugins.readers import mat5, mat_structs, storage
+from pacore_plugins.readers import choice, mat5, mat_structs, storage
 
 _FRAME = re.compile(r"AdcData_frame(\d+)")
 _MODE = re.compile(r"Roi(\(\d+\))?\.bfProc")
@@ -52,7 +52,7 @@ def _frames(found: dict[str, mat5.Variable], variable: str | None) -> storage.De
     numbered = {int(match[1]): found[name] for name in found if (match := _FRAME.fullmatch(name))}
     frames = [numbered[number] for number in sorted(numbered)]
     if variable is not None:
-        frames = [found[storage.choose({frame.name: frame.shape for frame in frames}, variable)]]
+        frames = [found[choice.array({frame.name: frame.shape for frame in frames}, variable)]]
     if len({(frame.shape, frame.dtype) for frame in frames}) != 1:
         raise InputError("needs AdcData_frame arrays that all have one shape. Export it again.")
     first = frames[0].stored()

@@ -41,6 +41,11 @@ def document(path: Path, kind: str) -> Iterator[Any]:
         raise InputError(f"is not {kind} ({e}). Export it again.") from None
 
 
+def label(*names: object) -> str:
+    """The first of these that is filled in."""
+    return next(filter(None, (str(name).strip() for name in names if name is not None)), "region")
+
+
 def planes(places: Sequence[tuple[int, int] | None]) -> list[int | None]:
     """The plane of each shape, from its slice and its frame. A stack runs along one of them."""
     along = np.array([place or (0, 0) for place in places]).reshape(-1, 2).any(axis=0)

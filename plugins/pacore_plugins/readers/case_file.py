@@ -9,7 +9,7 @@ import numpy as np
 
 import pacore
 from pacore import Array, Estimates, Features, Grid, InputError, Labels, Mask, Metadata, Rows, Scan
-from pacore_plugins.readers import hdf5, storage
+from pacore_plugins.readers import choice, hdf5, storage
 from pacore_plugins.readers.matlab import Matlab
 
 _NEWEST_VERSION = 2
@@ -42,7 +42,7 @@ class CaseFile(pacore.Reader):
                     f"has format version {version}, and this pacore reads up to "
                     f"{_NEWEST_VERSION}. Upgrade pacore."
                 )
-            step = _chosen(_steps(file), given.variable)
+            step = choice.named(_steps(file), given.variable, "step")
             group = hdf5.member(file, step)
             stated = {key: _plain(value) for key, value in group.attrs.items()}
             arrays = {
@@ -55,16 +55,6 @@ class CaseFile(pacore.Reader):
 
 def _steps(file: Any) -> list[str]:
     return [name for name in file if hdf5.member(file, f"{name}/values") is not None]
-
-
-def _chosen(steps: list[str], variable: str | None) -> str:
-    if variable is None and len(steps) > 1:
-        raise InputError(
-            f'holds the steps {", ".join(steps)}. Name one, such as variable = "{steps[0]}".'
-        )
-    if variable not in (None, *steps):
-        raise InputError(f"has no step {variable!r}. {pacore.suggest(variable or '', steps)}")
-    return variable or steps[0]
 
 
 def _plain(value: Any) -> Any:

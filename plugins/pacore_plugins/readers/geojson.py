@@ -52,9 +52,11 @@ def _shapes(member: Any, known: dict[str, Any]) -> Iterator[tuple[Any, dict[str,
     if isinstance(member, list):
         for each in member:
             yield from _shapes(each, known)
-    elif member is not None:
+    elif member:  # The root of QuPath's hierarchy has an empty geometry.
+        own = member.get("properties") or {}
+        yield from _shapes(own.get("childObjects"), known)
         known = known | {_UNIT: member[_UNIT]} if _UNIT in member else known
-        known = known | (member.get("properties") or {})
+        known = known | own
         within = {"FeatureCollection": "features", "Feature": "geometry"}
         if key := (within | {"GeometryCollection": "geometries"}).get(member["type"]):
             yield from _shapes(member[key], known)
@@ -97,8 +99,7 @@ def _label(known: dict[str, Any]) -> str:
     kind = known.get("classification") or {}
     if isinstance(kind, dict):
         kind = kind.get("name") or ": ".join(kind.get("names", ()))
-    names = (kind, known.get("name"), known.get("label"))
-    return next((str(name) for name in names if name not in (None, "")), "region")
+    return annotations.label(kind, known.get("name"), known.get("label"))
 
 
 def write_geojson(path: str | Path, regions: Regions) -> None:

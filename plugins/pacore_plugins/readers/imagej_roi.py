@@ -2,6 +2,7 @@
 
 import logging
 import zipfile
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,12 @@ from pacore_plugins.readers import annotations, storage
 from pacore_plugins.readers.annotations import CORNER_TO_CENTRE, Annotations
 
 _AREAS = ("POLYGON", "RECT", "OVAL", "FREEHAND", "TRACED")
-_QUARTER_TURN = np.linspace(0, np.pi / 2, 91)
+_QUARTER_TURN = np.linspace(0, np.pi / 2, 361)
+_ALONG_A_CURVE = np.linspace(0, 1, 65)[1:, None]
+#: The commands of Java's paths, with the number of points that follow each.
+_MOVE, _POINTS = 0, {0: 1, 1: 1, 2: 2, 3: 3, 4: 0}
+#: Of a pixel whose centre lies on an edge, ImageJ's outlines hold the one on their right side.
+_TO_CENTRES = np.array([CORNER_TO_CENTRE + 1e-6, CORNER_TO_CENTRE])
 _QUIET = logging.NullHandler()
 
 
@@ -38,7 +44,7 @@ class ImagejRoi(Annotations):
             annotations.leave_out_lines(path, len(selections) - len(areas), len(areas))
             planes = annotations.planes([_place(roi) for _, roi in areas])
             outlines = [
-                Outline(label=name, rings=_rings(name, roi), in_mm=False, plane=plane)
+                Outline(label=name, rings=_rings(roi), in_mm=False, plane=plane)
                 for (name, roi), plane in zip(areas, planes, strict=True)
             ]
         return annotations.nested(outlines)
@@ -78,23 +84,54 @@ def _place(roi: Any) -> tuple[int, int] | None:
     return (roi.position - 1, 0) if roi.position > 0 else None
 
 
-def _rings(name: str, roi: Any) -> list[Array]:
+def _rings(roi: Any) -> list[Array]:
     from roifile import ROI_OPTIONS
 
-    if roi.options & ROI_OPTIONS.SPLINE_FIT:
-        raise InputError(
-            f"{name!r} is a spline, of which ImageJ saves only the knots. Choose Edit > Selection "
-            "> Interpolate, and save it again."
-        )
-    if roi.composite or roi.roitype.name not in ("RECT", "OVAL"):
-        rings = [ring for ring in roi.coordinates(multi=True) if len(ring) > 2]
-    else:
-        corner, size = (roi.left, roi.top), (roi.right - roi.left, roi.bottom - roi.top)
-        if roi.subpixelrect:
-            corner, size = (roi.xd, roi.yd), (roi.widthd, roi.heightd)
+    if roi.composite:
+        rings = _path(roi.multi_coordinates)
+    elif roi.roitype.name in ("RECT", "OVAL"):  # ImageJ measures within their whole bounds.
+        half = np.array([roi.right - roi.left, roi.bottom - roi.top]) / 2
         rounding = np.inf if roi.roitype.name == "OVAL" else roi.rounded_rect_arc_size
-        rings = [_rounded_box(np.array(size) / 2, rounding / 2) + corner]
-    return [np.asarray(ring, float) + CORNER_TO_CENTRE for ring in rings]
+        rings = [_rounded_box(half, rounding / 2) + np.array([roi.left, roi.top])]
+    elif roi.options & ROI_OPTIONS.SPLINE_FIT:
+        rings = [_spline(roi.coordinates())]
+    else:
+        rings = [roi.coordinates()]
+    return [ring + _TO_CENTRES for ring in rings if len(ring) > 2]
+
+
+def _path(numbers: Array) -> list[Array]:
+    """The rings of a joined selection. roifile refuses those with curved edges."""
+    rings, place = list[list[Array]](), 0
+    while place < len(numbers):
+        command, end = numbers[place], place + 1 + 2 * _POINTS.get(numbers[place], len(numbers))
+        if end > len(numbers) or not (rings or command == _MOVE):
+            raise InputError("holds a selection whose outline is damaged. Save it again.")
+        points, place = numbers[place + 1 : end].reshape(-1, 2).astype(float), end
+        if command == _MOVE:
+            rings.append([points])
+        elif len(points):
+            rings[-1].append(_bezier([rings[-1][-1][-1], *points]) if points[1:].size else points)
+    return [np.concatenate(ring) for ring in rings]
+
+
+def _bezier(points: list[Array]) -> Array:
+    while len(points) > 1:
+        points = [a + _ALONG_A_CURVE * (b - a) for a, b in pairwise(points)]
+    return points[0]
+
+
+def _spline(knots: Array) -> Array:
+    """ImageJ saves only the knots, and spaces them by the square root of their distances."""
+    from scipy.interpolate import CubicSpline
+
+    closed = np.vstack([knots, knots[:1]])
+    if len(knots) < 3 or not np.isfinite(knots).all():
+        return knots
+    steps = np.sqrt(np.linalg.norm(np.diff(closed, axis=0), axis=1)).clip(1e-3)
+    places = np.append(0, steps.cumsum())
+    curve = CubicSpline(places, closed, bc_type="periodic")
+    return np.asarray(curve((places[:-1] + _ALONG_A_CURVE * steps).T.ravel()))
 
 
 def _rounded_box(half: Array, radius: float) -> Array:

@@ -38,15 +38,17 @@ class LabelMe(Annotations):
             annotations.leave_out_lines(path, len(shapes) - len(areas), len(areas))
             outlines, erased = [], np.zeros(size, bool)
             for shape in reversed(areas):
-                pixels = _pixels(shape, size)
-                if shape["label"] in _UNMARKED:
-                    erased |= pixels
-                elif rings := _traced(pixels & ~erased):
-                    outlines.append(Outline(label=str(shape["label"]), rings=rings, in_mm=False))
+                canvas, label = _drawn(shape, size), annotations.label(shape["label"])
+                left, top, right, bottom = box = canvas.getbbox() or (0, 0, 0, 0)
+                pixels, within = np.array(canvas.crop(box)) > 0, np.s_[top:bottom, left:right]
+                if label in _UNMARKED:
+                    erased[within] |= pixels
+                elif rings := _traced(pixels & ~erased[within], (left, top)):
+                    outlines.append(Outline(label=label, rings=rings, in_mm=False))
         return Regions(outlines=outlines[::-1], shape=size)
 
 
-def _pixels(shape: Any, size: tuple[int, int]) -> Array:
+def _drawn(shape: Any, size: tuple[int, int]) -> Any:
     """Drawn by Pillow, as in LabelMe, where a shape includes the pixels under its edge."""
     from PIL import Image, ImageDraw
 
@@ -68,16 +70,12 @@ def _pixels(shape: Any, size: tuple[int, int]) -> Array:
             canvas.paste(patch.convert("L"), (int(points[0][0]), int(points[0][1])))
     else:
         raise InputError(f"has a shape of the unknown type {kind!r}. Draw it as a polygon.")
-    return np.array(canvas) > 0
+    return canvas
 
 
-def _traced(pixels: Array) -> list[Array]:
+def _traced(pixels: Array, corner: tuple[int, int]) -> list[Array]:
     """Rings of (x, z) that enclose exactly these pixels, so that shapes can overlap."""
     from skimage.measure import find_contours
 
-    rows, columns = (np.flatnonzero(pixels.any(axis=axis)) for axis in (1, 0))
-    if not rows.size:
-        return []
-    patch = np.pad(pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], 1)
-    corner = np.array([columns[0], rows[0]]) - 1
-    return [ring[:-1, ::-1] + corner for ring in find_contours(patch, 0.5)]
+    rings = find_contours(np.pad(pixels, 1), 0.5) if pixels.any() else []
+    return [ring[:-1, ::-1] + corner - 1 for ring in rings]

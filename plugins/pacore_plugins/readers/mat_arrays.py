@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from pacore import InputError
-from pacore_plugins.readers import hdf5, mat5, storage
+from pacore_plugins.readers import choice, hdf5, mat5, storage
 
 _NUMERIC_CLASSES = ("double", "single", "logical", "int", "uint")
 
 
-def contents(path: Path, variable: str | None, *, small_too: bool = False) -> storage.Contents:
+def contents(path: Path, variable: str | None, *, small_too: bool = False) -> choice.Contents:
     """What cannot be the `variable`, or the largest array, may be left out unless `small_too`."""
     if mat5.byte_order(path) is None and (path.suffix.lower() != ".mat" or hdf5.is_hdf5(path)):
         return _in_hdf5(path, variable)
@@ -25,7 +25,7 @@ def outermost(name: str) -> str:
     return re.split(r"[.{(]", name)[0]
 
 
-def _in_mat5(path: Path, variable: str | None, small_too: bool) -> storage.Contents:
+def _in_mat5(path: Path, variable: str | None, small_too: bool) -> choice.Contents:
     found = mat5.variables(path)
     shapes = {name: one.shape for name, one in found.items() if one.dtype is not None}
     # Looking inside means loading, so pass over what cannot hold the array.
@@ -49,7 +49,7 @@ def _in_mat5(path: Path, variable: str | None, small_too: bool) -> storage.Conte
     return shapes, get
 
 
-def _in_hdf5(path: Path, variable: str | None) -> storage.Contents:
+def _in_hdf5(path: Path, variable: str | None) -> choice.Contents:
     with hdf5.opened(path) as file:
         found = dict(_datasets(file, variable))
         places = {name: place for name, (place, _) in found.items()}

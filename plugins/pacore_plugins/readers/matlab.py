@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from pacore import InputError, Metadata, Reader, Scan
-from pacore_plugins.readers import hdf5, mat_arrays, storage
+from pacore_plugins.readers import choice, hdf5, mat_arrays, storage
 
 
 @attrs.frozen(kw_only=True)
@@ -28,22 +28,22 @@ class Matlab(Reader):
 
     def __call__(self, path: Path, given: Metadata) -> Scan:
         variable = given.variable
-        shapes, get = storage.paired(*mat_arrays.contents(path, variable), but=variable)
-        name = variable or storage.choose(_rivals(shapes), None)
+        shapes, get = choice.paired(*mat_arrays.contents(path, variable), but=variable)
+        name = variable or choice.array(_rivals(shapes), None)
         if members := [one for one in shapes if name in _gathering(one)]:
             values = _side_by_side(members, shapes, get)
         else:
-            values = get(storage.choose(shapes, name))
+            values = get(choice.array(shapes, name))
         return Scan(
             values=values, metadata=Metadata(variable=name), settings=partial(_settings, path)
         )
 
 
 def _settings(path: Path) -> dict[str, float]:
-    return storage.single_numbers(*mat_arrays.contents(path, None, small_too=True))
+    return choice.single_numbers(*mat_arrays.contents(path, None, small_too=True))
 
 
-def _rivals(shapes: storage.Shapes) -> storage.Shapes:
+def _rivals(shapes: choice.Shapes) -> choice.Shapes:
     """What could be the scan. Members of one shape count together, as frames or transmits do.
 
     An array inside a cell or struct gives way to a larger one at the top.
@@ -73,7 +73,7 @@ def _gathering(name: str) -> list[str]:
 
 
 def _side_by_side(
-    members: list[str], shapes: storage.Shapes, get: Callable[[str], storage.Stored]
+    members: list[str], shapes: choice.Shapes, get: Callable[[str], storage.Stored]
 ) -> storage.Stored:
     """The members along a new last axis, as MATLAB's `cat` would put them."""
     arrays = [get(name) for name in members]

@@ -15,7 +15,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, InputError, Metadata, Reader, Scan
-from pacore_plugins.readers import storage
+from pacore_plugins.readers import choice, storage
 
 _LIBRARIES = ("numpy.lib.format", "numpy.lib._format", "numpy.lib._npyio", "zipfile")
 _ZIP_HEADER = struct.Struct("<26xHH")
@@ -35,8 +35,8 @@ class Numpy(Reader):
     def __call__(self, path: Path, given: Metadata) -> Scan:
         with storage.parsed_by(*_LIBRARIES), path.open("rb") as file:
             if file.read(2) == b"PK":
-                shapes, get = storage.paired(*_archive(path), but=given.variable)
-                name = storage.choose(shapes, given.variable)
+                shapes, get = choice.paired(*_archive(path), but=given.variable)
+                name = choice.array(shapes, given.variable)
                 settings = partial(_settings, path)
                 return Scan(values=get(name), metadata=Metadata(variable=name), settings=settings)
             file.seek(0)
@@ -74,10 +74,10 @@ class _Header(NamedTuple):
 
 def _settings(path: Path) -> dict[str, float]:
     with storage.parsed_by(*_LIBRARIES):
-        return storage.single_numbers(*_archive(path))
+        return choice.single_numbers(*_archive(path))
 
 
-def _archive(path: Path) -> storage.Contents:
+def _archive(path: Path) -> choice.Contents:
     if not zipfile.is_zipfile(path):
         raise InputError("is cut off: the list of arrays at its end is missing. Copy it again.")
     headers = {}

@@ -6,11 +6,11 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from pacore import Array, InputError, Metadata, Reader, Scan, read_columns, suggest
-from pacore_plugins.readers import units
+from pacore import Array, InputError, Metadata, Reader, Scan, read_columns
+from pacore_plugins.readers import choice, units
 
 _TIME_NAMES = ("time", "t")
-_VOLTS_IN = {"mv": 1e-3, "uv": 1e-6, "µv": 1e-6, "μv": 1e-6}
+_VOLTS_IN = {"v": 1, "mv": 1e-3, "uv": 1e-6, "µv": 1e-6, "μv": 1e-6}
 
 
 @attrs.frozen(kw_only=True)
@@ -26,12 +26,12 @@ class Oscilloscope(Reader):
             return False
         above, _ = read_columns(path)
         # With a stray row under its header too, so that the error can name that row.
-        headings = _Headings.of(above) or _Headings.of(above[:-1])
+        headings = _Headings.of(above) or _Headings.beside(above) or _Headings.of(above[:-1])
         return headings is not None and "file" not in map(str.lower, headings.names)  # A manifest.
 
     def __call__(self, path: Path, given: Metadata) -> Scan:
         above, numbers = read_columns(path)
-        if (headings := _Headings.of(above)) is None:
+        if (headings := _Headings.of(above) or _Headings.beside(above)) is None:
             row = ", ".join(above[-1]) if above else ""
             raise InputError(
                 f"the row above its numbers, {row!r:.60}, does not start with a time such as "
@@ -41,7 +41,7 @@ class Oscilloscope(Reader):
             raise InputError("has no column of samples beside its times. Export it again.")
         times_s = headings.start_s + headings.unit_s * columns[:, 0]
         names = [*headings.names[1 : columns.shape[1]]]
-        name = _chosen(names, given.variable)
+        name = choice.named(names, given.variable, "channel")
         place = 1 + names.index(name)
         trace = columns[:, place] * _VOLTS_IN.get(headings.units[place].lower(), 1)
         metadata = Metadata(
@@ -84,23 +84,23 @@ class _Headings:
         unit_s = units.seconds(1, stated[0] or ("s" if names[0].lower() in _TIME_NAMES else ""))
         return cls(names=list(names), units=list(stated), unit_s=unit_s) if unit_s else None
 
+    @classmethod
+    def beside(cls, rows: list[list[str]]) -> "_Headings | None":
+        """Many Tektronix models write no headings, and their settings left of the numbers."""
+        settings = {row[0]: row[1] for row in rows if len(row) > 1}
+        unit_s = units.seconds(1, settings.get("Horizontal Units", "s"))
+        if not (unit_s and "Sample Interval" in settings and {len(row) for row in rows} == {3}):
+            return None
+        name, unit = settings.get("Source", "CH1"), settings.get("Vertical Units", "")
+        return cls(names=["time", name], units=["", unit], unit_s=unit_s)
+
 
 def _name_and_unit(heading: str) -> tuple[str, str]:
     if found := re.fullmatch(r"(.*?)\s*[(\[（](.+)[)\]）]", heading):
         return found[1], found[2]
     name, _, unit = heading.replace("_", " ").rpartition(" ")
-    return (name, unit) if units.seconds(1, unit) or unit.lower() in _VOLTS_IN else (heading, "")
-
-
-def _chosen(names: list[str], variable: str | None) -> str:
-    if variable is None and len(names) > 1:
-        raise InputError(
-            f"holds the channels {', '.join(names)}. Set variable in [data], such as "
-            f'variable = "{names[0]}".'
-        )
-    if variable is not None and variable not in names:
-        raise InputError(f"has no channel called {variable!r}. {suggest(variable, names)}")
-    return variable or names[0]
+    is_unit = units.seconds(1, unit) or unit.lower() in _VOLTS_IN
+    return (name.removesuffix(" in"), unit) if is_unit else (heading, "")
 
 
 def _rate_hz(times_s: Array) -> float:

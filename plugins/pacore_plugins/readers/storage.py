@@ -1,9 +1,8 @@
 """Arrays that stay in their files until they are needed."""
 
 import math
-import re
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
@@ -13,15 +12,12 @@ import attrs
 import numpy as np
 import numpy.typing as npt
 
-from pacore import Array, InputError, note, require_memory, suggest
+from pacore import Array, InputError, require_memory
 from pacore_plugins.readers.raw import Index as Index
 from pacore_plugins.readers.raw import Raw as Raw
 from pacore_plugins.readers.raw import Shape as Shape
 from pacore_plugins.readers.raw import in_full
 
-#: An array this many times smaller than another in its file is a setting, not a rival scan.
-_SMALLER_BY = 10
-_MOST_SETTINGS = 40
 Found = TypeVar("Found")
 
 
@@ -38,9 +34,6 @@ class Deferred:
 
 
 Stored: TypeAlias = Array | Raw | Deferred
-Shapes: TypeAlias = dict[str, Shape]
-#: The shape of each array in a file, and the means to get one by its name.
-Contents: TypeAlias = tuple[Shapes, Callable[[str], Stored]]
 
 
 def raw(path: Path, shape: Shape, dtype: npt.DTypeLike, offset: int = 0) -> Raw:
@@ -236,28 +229,6 @@ def parsed_by(*libraries: str) -> Iterator[None]:
         ) from error
 
 
-def paired(shapes: Shapes, get: Callable[[str], Stored], but: str | None) -> Contents:
-    """With `iq.real` and `iq.imag` as one complex array `iq`, and a bare pair as `complex`."""
-    pairs = {
-        name[:-5] or "complex": (name, f"{name[:-4]}imag")
-        for name in shapes
-        if re.fullmatch(r"(.*[./])?real", name) and f"{name[:-4]}imag" in shapes
-    }
-    parts = {name for pair in pairs.values() for name in pair}
-    whole = {name: shape for name, shape in shapes.items() if name == but or name not in parts}
-    return (
-        whole | {name: shapes[real] for name, (real, _) in pairs.items()},
-        lambda name: as_complex(*map(get, pairs[name])) if name in pairs else get(name),
-    )
-
-
-def single_numbers(shapes: Shapes, get: Callable[[str], Stored]) -> dict[str, float]:
-    """The first few of a file's real scalars."""
-    names = [name for name, shape in shapes.items() if math.prod(shape) == 1][:_MOST_SETTINGS]
-    values = {name: np.ravel(get(name)[()])[0] for name in names}
-    return {name: float(value) for name, value in values.items() if np.isrealobj(value)}
-
-
 def while_unchanged(look: Callable[[Path], Found]) -> Callable[[Path], Found]:
     """Keep the last answer, since several readers in a row ask what a file holds."""
     remembered = lru_cache(maxsize=1)(lambda path, _stamp: look(path))
@@ -267,39 +238,6 @@ def while_unchanged(look: Callable[[Path], Found]) -> Callable[[Path], Found]:
         return remembered(path, (status.st_ino, status.st_size, status.st_mtime_ns))
 
     return looked
-
-
-def choose(shapes: Mapping[str, Shape], variable: str | None) -> str:
-    """The array that the user named, or else the only one in the file that can be a scan.
-
-    Scalars do not count, nor do arrays that are far smaller than the largest. Nor does a vector
-    beside a larger array: it is an axis, such as the wavelengths.
-    """
-    if variable is not None:
-        if variable not in shapes:
-            raise InputError(
-                f"has no array of numbers called {variable!r}. {suggest(variable, shapes)}"
-            )
-        return variable
-    largest = max(map(math.prod, shapes.values()), default=0)
-    ranks = {
-        name: 2 if math.prod(shape) == largest > 1 else min(2, sum(size > 1 for size in shape))
-        for name, shape in shapes.items()
-        if math.prod(shape) * _SMALLER_BY > largest
-    }
-    highest = max([1, *ranks.values()])
-    arrays = [name for name, rank in ranks.items() if rank == highest]
-    if not arrays:
-        raise InputError("holds no array of numbers. Save the scan as a plain numeric array.")
-    if len(arrays) > 1:
-        listed = ", ".join(f"{name} ({describe(shapes[name])})" for name in arrays[:12])
-        raise InputError(
-            f"holds {len(arrays)} arrays: {listed}{', ...' * (len(arrays) > 12)}. "
-            f'Set variable in [data], such as variable = "{arrays[0]}".'
-        )
-    if any(sum(size > 1 for size in shapes[name]) > 1 for name in shapes.keys() - arrays):
-        note(f"The file's largest array, {arrays[0]}, was read. Set variable for another.")
-    return arrays[0]
 
 
 def describe(shape: Shape) -> str:

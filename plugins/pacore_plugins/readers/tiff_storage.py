@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from pacore import Array, InputError, thread_count
-from pacore_plugins.readers import storage
+from pacore_plugins.readers import choice, storage
 
 #: A compressed stack above this size is never held in memory whole.
 WHOLE_BYTES = 256_000_000
@@ -118,7 +118,7 @@ def chosen(tiff: Any, variable: str | None) -> list[int]:
         name: (len(numbers),) * (len(numbers) > 1) + tuple(tiff.series[numbers[0]].shape)
         for name, numbers in named.items()
     }
-    return named[storage.choose(shapes, variable)]
+    return named[choice.array(shapes, variable)]
 
 
 def _by_strips(

@@ -82,7 +82,8 @@ def as_shown(
         return storage.converted(values, lambda stored: table[stored.astype(int) - lowest]), letters
     if (scaled := _gdal_scaled(values, letters, page, known)) is not None:
         return scaled, letters
-    if page.photometric == WHITE_IS_ZERO and values.dtype != bool:  # One bit is a mask as it is.
+    # One bit is a mask as it is. To ImageJ, an inverted grey scale is only for show.
+    if page.photometric == WHITE_IS_ZERO and values.dtype != bool and not tiff.is_imagej:
         if values.dtype.kind not in "iu":
             raise InputError(
                 "says that white is zero, and its floating values have no black to count from. "

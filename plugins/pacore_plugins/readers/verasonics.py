@@ -2,14 +2,15 @@
 
 import re
 from collections import defaultdict
+from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, Self, TypeAlias
 
 import attrs
 import numpy as np
 
-from pacore import Array, InputError, Metadata, Reader, Scan, note, suggest
-from pacore_plugins.readers import mat_structs, storage
+from pacore import Array, InputError, Metadata, Reader, Scan, note
+from pacore_plugins.readers import choice, mat_structs, storage
 from pacore_plugins.readers.matlab import Matlab
 from pacore_plugins.readers.verasonics_sequence import (
     DEFAULT_SOUND_SPEED_M_S,
@@ -46,24 +47,32 @@ class Verasonics(Reader):
         with mat_structs.variables(path, "RcvData", *STRUCTS) as variables:
             workspace = Workspace.of(variables)
             parts = _parts(workspace.acquisitions())
-            name = _chosen(list(parts), given.variable)
+            first = next(iter(parts))  # Unless it is numbered, it has no rival of its kind.
+            usual = first if first in (_PHOTOACOUSTIC, _ULTRASOUND) else None
+            name = choice.named(list(parts), given.variable or usual, "sequence")
 
-            def scan(name: str, pulses: int) -> Scan:
+            def recording(name: str) -> _Recording:
                 buffer = parts[name][0][0].buffer
                 if (samples := variables["RcvData"].member(buffer)) is None:
                     raise InputError(
                         f"its RcvData{{{buffer + 1}}} is empty. Close the scanner's window, so "
                         "that its buffers are copied, and save the workspace again."
                     )
-                return _scan(name, parts[name], samples.stored(), workspace, pulses)
+                return _Recording.of(parts[name], samples.stored(), workspace.last_frame(buffer))
 
+            own = recording(name)
             bands = 1 if given.wavelengths_nm is None else np.size(given.wavelengths_nm)
-            found = scan(name, bands)
+            sweeps = own.sweeps(len(own.shots) if name.startswith(_ULTRASOUND) else bands)
+            found = _scan(name, own, sweeps, workspace)
             if name.startswith(_ULTRASOUND) or _ULTRASOUND not in parts:
                 return found
-            return attrs.evolve(
-                found, companions={_ULTRASOUND: _beside(scan(_ULTRASOUND, 1), found)}
-            )
+            # Each frame of the scan gets the echoes that were taken as it began.
+            echoes = recording(_ULTRASOUND)
+            frames = echoes.sweeps(len(echoes.shots))
+            if len(frames) > 1:
+                frames = frames[sweeps[:, 0] * len(frames) // own.count]
+            companion = _scan(_ULTRASOUND, echoes, frames, workspace)
+            return attrs.evolve(found, companions={_ULTRASOUND: companion})
 
 
 def _parts(acquisitions: list[Acquisition]) -> dict[str, list[Shot]]:
@@ -89,48 +98,79 @@ def _complete_each_other(one: Acquisition, other: Acquisition) -> bool:
     return one.fires_like(other) and one.start_s == other.start_s and not overlap
 
 
-def _chosen(names: list[str], variable: str | None) -> str:
-    if variable is None and names[0] not in (_PHOTOACOUSTIC, _ULTRASOUND):
-        raise InputError(
-            f"holds acquisitions with different settings: {', '.join(names)}. Set variable in "
-            f'[data], such as variable = "{names[0]}".'
-        )
-    if variable is not None and variable not in names:
-        raise InputError(f"holds no acquisitions called {variable!r}. {suggest(variable, names)}")
-    return variable or names[0]
+@attrs.frozen
+class _Recording:
+    """The shots in a buffer, which is a ring of frames. They are numbered in the order of time."""
 
+    shots: list[Shot]
+    samples: storage.Stored
+    #: The place of the oldest frame, and how many were recorded.
+    oldest: int
+    frames: int
 
-def _scan(
-    name: str, shots: list[Shot], samples: storage.Stored, workspace: Workspace, bands: int
-) -> Scan:
-    """Transmits lie side by side in a frame. Laser pulses take the `bands` in turn."""
-    first, frames = shots[0][0], (*samples.shape, 1)[2]
-    _require_inside(shots, samples.shape)
-    is_echo, in_pairs = first.delays_s is not None, first.mode in IN_PAIRS
-    bands = len(shots) if is_echo else bands
-    if frames * len(shots) % bands:
-        raise InputError(
-            f"its {frames * len(shots)} laser pulses are no whole number of sweeps over {bands} "
-            "wavelengths. Check wavelengths_nm."
-        )
-    length = max(len(one.rows) for shot in shots for one in shot) // (2 if in_pairs else 1)
-    shape, dtype = (len(first.columns), length), np.complex64 if in_pairs else samples.dtype
-    oldest = workspace.last_frame(first.buffer)
+    @classmethod
+    def of(cls, shots: list[Shot], samples: storage.Stored, last_frame: int) -> Self:
+        _require_inside(shots, samples.shape)
+        room = (*samples.shape, 1)[2]
+        whole = cls(shots, samples, last_frame % room, room)
+        if whole.oldest and not whole.record(0).any():  # The ring was never filled.
+            return cls(shots, samples, 0, whole.oldest)
+        return whole
 
-    def record(number: int) -> Array:
-        frame, shot = divmod(number, len(shots))
-        frame = (oldest + frame) % frames
-        values = np.zeros(shape, dtype)
-        for one in shots[shot]:
+    @property
+    def count(self) -> int:
+        return self.frames * len(self.shots)
+
+    def sweeps(self, bands: int) -> Array:
+        """Their numbers as `[frame, band]`. The first shot in the ring is at the first band."""
+        room = (*self.samples.shape, 1)[2] * len(self.shots)
+        start = -self.oldest * len(self.shots) % bands
+        whole = (self.count - start) // bands
+        # After each lap of such a ring, its first shot is at another wavelength.
+        if whole < 1 or (self.count == room and room % bands):
+            raise InputError(
+                f"its {self.count} laser pulses are no whole number of sweeps over {bands} "
+                "wavelengths. Check wavelengths_nm."
+            )
+        if rest := self.count - whole * bands:
+            note(f"A Verasonics buffer ends within a sweep, so {rest} laser pulses were left out.")
+        return start + np.arange(whole * bands).reshape(whole, bands)
+
+    @property
+    def in_pairs(self) -> bool:
+        return self.shots[0][0].mode in IN_PAIRS
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.complex64) if self.in_pairs else self.samples.dtype
+
+    @cached_property
+    def shape(self) -> storage.Shape:
+        rows = max(len(one.rows) for shot in self.shots for one in shot)
+        return len(self.shots[0][0].columns), rows // (2 if self.in_pairs else 1)
+
+    def record(self, number: int) -> Array:
+        """`[element, time]`"""
+        frame, shot = divmod(number, len(self.shots))
+        frame = (self.oldest + frame) % self.frames
+        values = np.zeros(self.shape, self.dtype)
+        for one in self.shots[shot]:
             index = slice(one.rows.start, one.rows.stop), slice(None), slice(frame, frame + 1)
-            channels = samples[index[: len(samples.shape)]].reshape(len(one.rows), -1).T
+            channels = self.samples[index[: len(self.samples.shape)]].reshape(len(one.rows), -1).T
             traces = channels[one.columns[one.columns >= 0]]
-            traces = _baseband(traces, one) if in_pairs else traces
+            traces = _baseband(traces, one) if self.in_pairs else traces
             values[one.columns >= 0, : traces.shape[1]] = traces
         return values
 
-    def sweep(number: int) -> storage.Stored:
-        return storage.stacked(bands, shape, dtype, lambda band: record(number * bands + band))
+
+def _scan(name: str, recording: _Recording, sweeps: Array, workspace: Workspace) -> Scan:
+    """Of the shots whose numbers `sweeps` gives, as `[frame, wavelength or transmit]`."""
+    shots, shape, dtype = recording.shots, recording.shape, recording.dtype
+    first, bands = shots[0][0], sweeps.shape[1]
+    is_echo, in_pairs = first.delays_s is not None, recording.in_pairs
+
+    def sweep(frame: int) -> storage.Stored:
+        return storage.stacked(bands, shape, dtype, lambda n: recording.record(sweeps[frame, n]))
 
     if first.has_gain_curve and not is_echo:
         note(
@@ -152,8 +192,8 @@ def _scan(
         center_frequency_hz=first.carrier_hz if is_echo or first.mode.startswith("BS") else None,
         demodulation_frequency_hz=first.carrier_hz if in_pairs else None,
     )
-    count = frames * len(shots) // bands
-    return Scan(values=storage.stacked(count, (bands, *shape), dtype, sweep), metadata=metadata)
+    values = storage.stacked(len(sweeps), (bands, *shape), dtype, sweep)
+    return Scan(values=values, metadata=metadata)
 
 
 def _require_inside(shots: list[Shot], shape: storage.Shape) -> None:
@@ -172,14 +212,3 @@ def _baseband(traces: Array, acquisition: Acquisition) -> Array:
     pairs = traces[:, : traces.shape[1] // 2 * 2].astype(np.float32)
     turn = np.complex64(np.exp(-2j * np.pi * acquisition.carrier_hz * acquisition.start_s))
     return np.asarray((pairs[:, ::2] - 1j * pairs[:, 1::2]) * turn)
-
-
-def _beside(echoes: Scan, scan: Scan) -> Scan:
-    """With a frame for each of the scan's: the one that was taken as that began."""
-    count, own = scan.values.shape[0], echoes.values.shape[0]
-    if own in (1, count):
-        return echoes
-    assert isinstance(echoes.values, storage.Deferred)
-    return attrs.evolve(
-        echoes, values=storage.taken(echoes.values, 0, np.arange(count) * own // count)
-    )

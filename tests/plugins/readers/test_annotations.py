@@ -79,6 +79,14 @@ def test_qupath_states_a_plane_unless_it_is_the_first(tmp_path):
         read_truth(path)
 
 
+def test_qupaths_hierarchy_is_followed(tmp_path):
+    inner = feature([box(3, 2, 5, 4)], name=" duct")
+    outer = feature([box(1, 1, 9, 7)], classification={"name": "Tumor"}, childObjects=[inner])
+    root = {"type": "Feature", "geometry": {}, "properties": {"childObjects": [outer]}}
+    found = masks(saved(tmp_path / "a.geojson", [root]))
+    assert {name: each.sum() for name, each in found.items()} == {"Tumor": 48, "duct": 4}
+
+
 def test_lines_are_left_out_and_named(tmp_path):
     line = feature([[0, 0], [3, 3]], "LineString")
     with pytest.warns(UserWarning, match="so 1 were left out"):
@@ -200,6 +208,26 @@ def test_imagejs_oval_is_the_ellipse_in_its_bounds(tmp_path):
     z, x = np.indices((90, 120)) + 0.5
     inside = np.hypot((x - 60) / 50, (z - 50) / 30) < 1
     np.testing.assert_array_equal(masks(tmp_path / "cyst.roi", (90, 120))["cyst"], inside)
+
+
+def test_imagejs_curves_and_edges_hold_the_pixels_that_it_measures(tmp_path):
+    """The areas are those that ImageJ 1.53t fills."""
+
+    def filled(selection):
+        selection.tofile(tmp_path / "a.roi")
+        return read_truth(tmp_path / "a.roi").labels(Canvas(whole=(90, 120)))
+
+    assert filled(roi("OVAL", 10, 20, 111, 77)).sum() == 4521
+    diamond = roifile.ImagejRoi.frompoints([(30, 10), (50, 30), (30, 50), (10, 30)])
+    assert np.flatnonzero(filled(diamond)[10]).tolist() == [30]
+    diamond.options |= roifile.ROI_OPTIONS.SPLINE_FIT
+    assert filled(diamond).sum() == pytest.approx(1224, abs=4)
+    k = 0.5523  # Four cubic curves make an ellipse.
+    quarter = np.array([1 + k * 1j, k + 1j, 1j])
+    curves = [(3, *(quarter * 1j**n).view(float) * ([40, 25] * 3) + [50, 35] * 3) for n in range(4)]
+    path = np.array([0, 90, 35, *np.ravel(curves), 4], np.float32)
+    joined = roi("RECT", 10, 10, 90, 60, multi_coordinates=path, shape_roi_size=len(path))
+    assert filled(joined).sum() == pytest.approx(3152, abs=10)
 
 
 @given(st.integers(0, 2**32))

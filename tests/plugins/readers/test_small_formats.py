@@ -19,6 +19,8 @@ MAKES = {
     "tektronix": ("Model,MSO54\nSample Interval,1e-08\nRecord Length,50\n\nTIME,CH1", 1, 1),
     "lecroy": ("LECROY,1234,Waveform\nSegments,1,SegmentSize,50\nTime,Ampl", 1, 1),
     "picoscope": ("Time,Channel A\n(us),(mV)\n", 1e-6, 1e-3),
+    "siglent": ("Record Length,Analog:50\nHorizontal Units,us,,,\nSource,CH1\nSecond,Volt", 1, 1),
+    "rohde": ("in s,C1 in V", 1, 1),
     "typed": ("Time (ns),signal [mV]", 1e-9, 1e-3),
 }
 
@@ -53,6 +55,18 @@ def test_channels_and_a_clock_in_the_header(tmp_path):
     data = read(path, variable="CH2")
     assert data.values.ravel().tolist() == [5, 6]
     assert (data.start_time_s, data.sampling_rate_hz) == (-1e-6, 1e8)
+
+
+def test_settings_beside_the_numbers(tmp_path):
+    left = ["Record Length,5.0e+01,", "Sample Interval,1e-08,", ",,", "Source,CH2,"]
+    left += ["Horizontal Units,s,", *[",,"] * 45]
+    text = "".join(f"{left[n]}, {1e-8 * (n - 10):.12f}, {v},\n" for n, v in enumerate(TRACE))
+    (path := tmp_path / "TEK0000.CSV").write_text(text)
+    data = read(path, variable="CH2")
+    np.testing.assert_array_equal(data.values[0, 0, 0], TRACE)
+    assert (data.start_time_s, data.sampling_rate_hz) == (-1e-7, 1e8)
+    path.write_text(text.replace("Units,s", "Units,Hz"))  # A spectrum.
+    refused(path, "no reader knows")
 
 
 def test_a_gap_or_a_cut_in_a_trace_is_refused(tmp_path):

@@ -193,6 +193,7 @@ def test_a_grey_picture_is_one_band_of_grey(path, mode, whole_bytes, monkeypatch
     [
         (255 - GREY, {"photometric": "miniswhite"}, GREY),
         (4095 - BANDS[0], {"photometric": "miniswhite", "bitspersample": 12}, BANDS[0]),
+        (BANDS[0], {"photometric": "miniswhite", "description": "ImageJ=1.53t\n"}, BANDS[0]),
         (GREY > 9, {}, GREY > 9),
         (np.stack([GREY] * 3), {"photometric": "rgb", "planarconfig": "separate"}, GREY),
         (np.dstack([BANDS[0]] * 3), {"photometric": "rgb"}, BANDS[0]),

@@ -11,7 +11,7 @@ from pacore.reading.blocks import Block
 from pacore.reading.files import Files
 from pacore.reading.open_case import OpenCase
 from pacore.reading.settings import DataSettings
-from tests.plugins.readers.helpers import counting, cut, read, refused
+from tests.plugins.readers.helpers import counting, cut, read, refused, scan, whole
 from tests.plugins.readers.test_matlab import SAVERS, cell
 
 MHZ, SPEED_MM_US, ELEMENTS, ROWS = 5, 1.48, 32, 384
@@ -171,6 +171,21 @@ def test_each_trace_finds_its_element_and_its_frame(
     np.testing.assert_array_equal(found.values[:, 0], pulses.reshape(-1, ELEMENTS, ROWS))
 
 
+@pytest.mark.parametrize(
+    ("recorded", "pulses"),
+    [(4, [[1, 2], [3, 4]]), (7, [[5, 6]]), (10, [[7, 8], [9, 10]]), (3, [[1, 2]])],
+)
+def test_a_pulse_keeps_its_wavelength_wherever_the_ring_stopped(tmp_path, recorded, pulses):
+    variables, stored = workspace(frames=4, angles=[0]), np.zeros((2 * ROWS, ELEMENTS, 4), np.int16)
+    for number in range(recorded):  # The odd pulses are at 700 nm.
+        stored[..., number % 4] = number + 1
+    variables["RcvData"] = cell(stored)
+    variables["Resource"]["RcvBuffer"]["lastFrame"] = (recorded - 1) % 4 + 1
+    found = scan("verasonics", save(tmp_path, variables), wavelengths_nm=[700, 850])
+    assert whole(found)[..., 0, 0].tolist() == pulses
+    assert whole(found.companions["ultrasound"])[:, 0, 0, 0].tolist() == [n for n, _ in pulses]
+
+
 def changed(name, number=None, **fields):
     def change(variables):
         for member in variables[name] if number is None else [variables[name][number]]:
@@ -202,7 +217,7 @@ def test_other_choices(tmp_path):
     variables = workspace(pulses=0)
     variables["TW"], variables["TX"][1]["waveform"] = [{"peak": 1.0}, {"peak": 3.0}], 2
     del variables["Event"]
-    refused(path := save(tmp_path, variables), "different settings: ultrasound1, ultrasound2")
+    refused(path := save(tmp_path, variables), "the sequences ultrasound1, ultrasound2")
     with pytest.warns(UserWarning, match="paired in order"):
         second = pacore.read(path, variable="ultrasound2")
     assert second.transmit_delays_s[0, 0] == 0 < second.transmit_delays_s[0, -1]
