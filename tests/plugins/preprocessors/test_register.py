@@ -1,3 +1,4 @@
+import attrs
 import numpy as np
 import pytest
 
@@ -43,9 +44,18 @@ def test_a_small_vessel_keeps_the_ratio_of_its_wavelengths_in_noise():
     assert error(pacore.create("register")(image).values) < 0.025
 
 
-def test_slices_are_not_laid_on_each_other():
+def test_the_unit_does_not_matter_and_a_missing_value_moves_whole():
+    image, still = scene([[(0, 0)] * 2, [(0.11, -0.22)] * 2]), scene([[(0, 0)] * 2]).values[0]
+    values = (1e25 * image.values).astype(np.float32)
+    values[1, :, 100, 90] = -9999e25
+    stated = attrs.evolve(image, values=values, no_data=values.min())
+    moved = pacore.create("register")(stated).values[1] / 1e25
+    assert np.nanmax(np.abs(moved - still)) < 0.01 and np.isnan(moved[:, 104, 89]).all()
+
+
+def test_slices_are_not_laid_on_each_other_and_a_stage_may_miss_its_position():
     moves_mm = [[(0, 0)] * 2, [(0.4, 0)] * 2, [(0.2, 0)] * 2]
-    moved = pacore.create("register")(scene(moves_mm, y_mm=[0, 1, 0])).values
+    moved = pacore.create("register")(scene(moves_mm, y_mm=[0.0004, 1, 0.0006])).values
     expected = scene([moves_mm[0], moves_mm[1], moves_mm[0]]).values
     assert np.nanmax(np.abs(moved - expected)) < 0.01
 
