@@ -44,6 +44,7 @@ from .engine.model import load as load
 from .evaluation.result import MethodResult as MethodResult
 from .evaluation.result import Result as Result
 from .evaluation.scores import Score as Score
+from .evaluation.streams import Stream as Stream
 from .jobs.bench import bench as bench
 from .jobs.demos import demo as demo
 from .jobs.running import apply as apply

@@ -26,9 +26,11 @@ from pacore.evaluation.groups import Study, measure_animals
 from pacore.evaluation.importance import Importance
 from pacore.evaluation.regions import Course
 from pacore.evaluation.scores import LevelScores, Score
+from pacore.evaluation.streams import Stream
 from pacore.pipeline.settings import ReportSettings
 from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.step import Step
+from pacore.pipeline.wiring import SCAN
 from pacore.reading.files import stamp
 from pacore.reading.own_tables import own_table
 
@@ -288,6 +290,11 @@ class Result(Shown):
         """Like `outputs`, for each block of frames, or each strip of a large cube, in turn."""
         plan = Plan.make(self.fitted(method, case), case, self._cache)
         return Outputs.stream(plan)
+
+    def streams(self, method: MethodResult, case: Case) -> dict[str, Stream]:
+        """The scan, `data`, and then each step that runs on it: its whole output, in parts."""
+        plan = Plan.make(self.fitted(method, case), case, self._cache)
+        return {name: Stream(plan, name) for name in (SCAN, *plan.steps)}
 
     @staticmethod
     def truth(outputs: Outputs, rows: Rows) -> Labels | None:

@@ -1,6 +1,7 @@
 """Writes a run's outputs as volumes, a slice at a time."""
 
 import math
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -18,6 +19,7 @@ from pacore import (
     Labels,
     Mask,
     Result,
+    Stream,
     note,
 )
 
@@ -122,44 +124,37 @@ def write_all(result: Result, folder: Path, suffix: str, start: Start) -> None:
         raise InputError("only `pacore run` and `pacore apply` write volumes.")
     (method,) = result.methods
     for case in (case for case in method.cases if case.id in method.predicted):
-        plan = result.outputs(method, case).plan
-        for name, step in plan.steps.items():
-            has_pixels = plan.wiring.types[name] in (Image, Mask, Labels, Estimates)
-            if has_pixels and (step.save or name == plan.last):
+        for name, stream in result.streams(method, case).items():
+            if stream.is_saved and stream.type in (Image, Mask, Labels, Estimates):
                 path = folder / "volumes" / f"{case.id}-{name}{suffix}"
                 try:
-                    _write(result.every_block(method, case), name, path, start)
+                    _write(stream, path, start)
                 except InputError as error:
                     path.unlink(missing_ok=True)
                     note(f"{path.name} was not written: {error}")
 
 
-def _write(blocks: Any, step: str, path: Path, start: Start) -> None:
+def _write(stream: Stream, path: Path, start: Start) -> None:
     stack, offset = None, 0
-    for part in (part for outputs in blocks for part in outputs.parts(step)):
-        plan, output = part.plan, part[step]
-        if (found := _planes(output)) is None:
+    moments, slices = stream.frames.moments, stream.frames.slices
+    for part in stream:
+        if (found := _planes(part.output)) is None:
             return
         planes, channels = found
-        descent = plan.blocks.descent(step)
         if stack is None:
-            grid = (
-                plan.drawn_grid if plan.blocks.in_strips else getattr(output, "rows", output).grid
-            )
-            stack = Stack.of(descent.frames, grid, planes, channels)
+            stack = Stack.of(stream.frames, part.grid, planes, channels)
             path.parent.mkdir(exist_ok=True)
-            offset, moments = start(path, stack), descent.frames.moments
-        span, top = descent.span(part.block), part.block.z.start or 0
-        places = zip(moments[span], descent.frames.slices[span], planes, strict=True)
-        with path.open("r+b") as file:
+            offset = start(path, stack)
             # A last volume that was cut short keeps zeros.
-            file.truncate(
-                max(path.stat().st_size, offset + math.prod(stack.shape) * planes.itemsize)
-            )
+            size = offset + math.prod(stack.shape) * planes.itemsize
+            os.truncate(path, max(path.stat().st_size, size))
+        places = zip(moments[part.frames], slices[part.frames], planes, strict=True)
+        with path.open("r+b") as file:
             for moment, number, frame in places:
                 for channel, plane in enumerate(frame):
-                    first = np.ravel_multi_index((channel, moment, number, top, 0), stack.shape)
-                    file.seek(offset + int(first) * planes.itemsize)
+                    place = channel, moment, number, part.first_row, 0
+                    first = int(np.ravel_multi_index(place, stack.shape))
+                    file.seek(offset + first * planes.itemsize)
                     file.write(plane.tobytes())
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pacore import Case, Image, Result, Section, plots
+from pacore import Image, Result, Section, Stream, plots
 from pacore_plugins.preprocessors.project import Project
 
 if TYPE_CHECKING:
@@ -21,41 +21,31 @@ def sections(result: Result) -> Iterator[Section]:
     (method,) = result.methods
     done = [case for case in method.cases if case.id in method.predicted]
     for case in plots.spread(done, result.report.cases):
-        if step := _volume(result.outputs(method, case).plan):
+        images = [s for s in result.streams(method, case).values() if s.type is Image and s.is_used]
+        if volumes := [each for each in images if each.frames.slices.any()]:
             yield Section(
                 title=f"{case.id}: projections",
                 text="The brightest voxel along each direction, in the scan's first volume.",
-                figures=list(_figures(result, case, step)),
+                figures=[_from_three_sides(volumes[-1], result.report.range_db)],
             )
 
 
-def _volume(plan: Any) -> str | None:
-    """The last image of several slices that the pipeline's answer is made from."""
-    used = plan.wiring.needed_for(plan.last)
-    for slot, kind in reversed(plan.wiring.types.items()):
-        if kind is Image and slot in used and plan.blocks.descent(slot).frames.slices.any():
-            return str(slot)
-    return None
-
-
-def _figures(result: Result, case: Case, step: str) -> Iterator["Figure"]:
+def _from_three_sides(stream: Stream, range_db: float | None) -> "Figure":
     views: dict[str, Image] = {}
-    for volume in _first_volume(result, case, step):
+    for volume in _first_volume(stream):
         for along in _VIEWS if volume.grid else "y":
             project = Project(along=along)  # type: ignore[arg-type]
             view = project(volume)
             views[along] = project.merge(views[along], view, 0) if along in views else view
     wavelengths_nm = views["y"].wavelengths_nm
     band = int(np.nan_to_num(views["y"].values[0]).max(axis=(1, 2)).argmax())
-    title = step.strip("<>") + (
-        "" if wavelengths_nm is None else f" at {wavelengths_nm[band]:g} nm"
-    )
+    title = stream.name + ("" if wavelengths_nm is None else f" at {wavelengths_nm[band]:g} nm")
     figure, panels = plots.figure(f"{title}, from three sides", len(views), size_in=(3.9, 3.8))
     is_amplitude = views["y"].kind in ("envelope", "pressure")
     # A maximum lifts the background, so the range stops where that begins.
     background_db = np.median([np.nanmedian(plots.decibels(v.values)) for v in views.values()])
     look: dict[str, Any] = {
-        "range_db": result.report.range_db or float(np.clip(-background_db.round(), *_RANGE_DB)),
+        "range_db": range_db or float(np.clip(-background_db.round(), *_RANGE_DB)),
         "colours": "inferno" if is_amplitude else "gray",
     }
     # They share the volume's maximum, so the last one's colour bar serves them all.
@@ -64,17 +54,14 @@ def _figures(result: Result, case: Case, step: str) -> Iterator["Figure"]:
         panel.set_title(_VIEWS[along], fontsize=10)
     for panel in panels:
         panel.images[0].set_clim(panels[-1].images[0].get_clim())
-    yield figure
+    return figure
 
 
-def _first_volume(result: Result, case: Case, step: str) -> Iterator[Image]:
+def _first_volume(stream: Stream) -> Iterator[Image]:
     """A few of its slices at a time."""
-    for outputs in result.every_block(result.methods[0], case):
-        descent = outputs.plan.blocks.descent(step)
-        is_first = descent.frames.moments == 0
-        for part in outputs.parts(step):
-            span = descent.span(part.block)
-            if not is_first[span.start :].any():
-                return
-            if is_first[span].any():
-                yield part[step].take(frame=is_first[span])
+    is_first = stream.frames.moments == 0
+    for part in stream:
+        if is_first[part.frames].any():
+            yield part.output.take(frame=is_first[part.frames])
+        if not is_first[part.frames.stop :].any():
+            return

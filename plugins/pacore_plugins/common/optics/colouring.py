@@ -99,9 +99,9 @@ class Priors:
         draw = _Draws(self)
         means, covariance = self._gaussian(draw, np.zeros((_DRAWS, len(self.nm))))
         found = [(means, covariance + _JITTER**2 * np.eye(len(self.nm))), self._melanin(draw)]
-        for depths in _OPTICAL_DEPTHS:
+        for least, most in _OPTICAL_DEPTHS:
             around = draw.tissue()
-            light = draw.light(*depths, around)
+            light = draw.light(least, most, around)
             for radii_mm in _RADII_MM:
                 shading = partial(around.light_in_vessel, draw.between(*radii_mm))
                 found.append(self._gaussian(draw, light, shading=shading))
