@@ -1,5 +1,7 @@
 """Hands tasks to Dask distributed, which retries those of a worker that dies."""
 
+import atexit
+import gc
 import logging
 import os
 import pickle
@@ -12,9 +14,10 @@ from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import attrs
+from cachetools.func import ttl_cache
 from threadpoolctl import threadpool_limits
 
 from pacore.base.compute import available_cores, thread_count
@@ -94,31 +97,49 @@ class Cluster:
         from distributed import KilledWorker
 
         # As bytes, because only a worker that has run the plugin files can unpickle their classes.
-        shared = self._client.submit(bytes, cloudpickle.dumps(work), pure=False)
+        order = _Order(session, cloudpickle.dumps(work), Path.cwd(), len(items))
+        shared = self._client.submit(bytes, pickle.dumps(order), pure=False)
+        threads = self._client.nthreads()
         # Lone tasks go to one worker, which still has the files open that the last one read.
-        first = sorted(self._client.nthreads())[:1] if len(items) == 1 else []
+        first = sorted(threads)[:1] if len(items) == 1 else []
         submit = partial(
             self._client.map,
             _execute,
-            session=session,
-            work=shared,
-            folder=Path.cwd(),
-            tasks=len(items),
+            order=shared,
             pure=False,
             workers=first or None,
             allow_other_workers=bool(first),
         )
         packed = [cloudpickle.dumps(item) for item in items]
-        futures = deque(submit(packed))
-        for item in packed:
+        size = _batch_size(len(items), sum(threads.values()))
+        batches = [packed[start : start + size] for start in range(0, len(packed), size)]
+        futures = deque(submit(batches))
+        for batch in batches:
             future = futures.popleft()
-            if isinstance(future.exception(), KilledWorker):
-                # Dask blames every task of a worker that dies, so this one tries once more, alone.
-                for other in futures:
-                    other.exception()
-                (future,) = submit([item])
-            killed = isinstance(future.exception(), KilledWorker)
-            yield _KILLED if killed else pickle.loads(future.result())
+            if not isinstance(future.exception(), KilledWorker):
+                yield from pickle.loads(future.result())
+                continue
+            # Dask blames every task of a worker that dies, so each item tries once more, alone.
+            for other in futures:
+                other.exception()
+            for item in batch:
+                (future,) = submit([[item]])
+                killed = isinstance(future.exception(), KilledWorker)
+                yield from [_KILLED] if killed else pickle.loads(future.result())
+
+
+def _batch_size(items: int, threads: int) -> int:
+    """A task costs Dask milliseconds, but with too few of them the workers do not end together."""
+    return min(max(1, items // (16 * max(1, threads))), 8)
+
+
+class _Order(NamedTuple):
+    """What all the tasks of one `map` share."""
+
+    session: Session
+    work: bytes
+    folder: Path
+    items: int
 
 
 @contextmanager
@@ -135,34 +156,38 @@ def _main_not_run_again() -> Iterator[None]:
         main.__spec__ = spec
 
 
-def _own_cores(tasks: int) -> int:
-    """This thread's share of its machine, among the workers that are there now and have a task."""
+@ttl_cache(maxsize=1, ttl=1)
+def _own_cores(items: int) -> int:
+    """This thread's share of its machine, among the workers that are there now and have work."""
     from distributed import get_client, get_worker
 
     host = get_worker().address.rpartition(":")[0]
     counts = get_client().nthreads()
     threads = sum(counts[address] for address in counts if address.rpartition(":")[0] == host)
-    return max(1, min(available_cores() // max(1, min(threads, tasks)), _MOST_THREADS))
+    return max(1, min(available_cores() // max(1, min(threads, items)), _MOST_THREADS))
 
 
-def _execute(item: bytes, session: Session, work: bytes, folder: Path, tasks: int) -> bytes:
+def _execute(batch: list[bytes], order: bytes) -> bytes:
     import cloudpickle
 
+    session, work, folder, items = _unpickled(order)
     os.chdir(folder)  # Paths are as the user typed them.
-    os.environ["PACORE_THREADS"] = str(cores := _own_cores(tasks))
+    os.environ["PACORE_THREADS"] = str(cores := _own_cores(items))
     _limit_libraries(cores)
-    keep_freed_memory()  # Dask sets the opposite, which costs a third more time.
-    _add_plugins(session.id, session.plugins)
-    result: bytes = cloudpickle.dumps(session.execute(_unpickled(work), pickle.loads(item)))
+    _join(session.id, session.plugins)
+    done = [session.execute(_unpickled(work), pickle.loads(item)) for item in batch]
+    result: bytes = cloudpickle.dumps(done)
     return result
 
 
 @lru_cache(maxsize=1)
-def _add_plugins(_run: str, paths: tuple[Path, ...]) -> None:
+def _join(_run: str, plugins: tuple[Path, ...]) -> None:
     """Once for each run, which goes on with the code that it started with."""
-    for path in paths:
+    keep_freed_memory()  # Dask sets the opposite, which costs a third more time.
+    atexit.register(gc.freeze)  # Searching the libraries for garbage would hold up the run's end.
+    for path in plugins:
         registry.add_plugin_file(path)
 
 
-_unpickled = lru_cache(maxsize=1)(pickle.loads)
+_unpickled = lru_cache(maxsize=2)(pickle.loads)
 _limit_libraries = lru_cache(maxsize=1)(threadpool_limits)

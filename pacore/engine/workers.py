@@ -16,7 +16,7 @@ from pacore.base.notes import collecting_notes, note
 from pacore.engine.cache import Cache
 from pacore.engine.disk import Disk
 from pacore.plugin import hooks, registry
-from pacore.reading.files import Files
+from pacore.reading.files import Files, Hashes
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -54,6 +54,8 @@ class Session:
     plugins: tuple[Path, ...]
     #: Counts the times that the input files were to be forgotten.
     round: int = 0
+    #: Those that any worker has found since then.
+    hashes: Hashes = attrs.field(factory=dict)
 
     def cache(self) -> Cache:
         """This thread's cache for this run."""
@@ -70,6 +72,7 @@ class Session:
         cache = self.cache()
         disk, files = cache.disk, cache.files
         assert disk is not None
+        files.known = self.hashes
         with using_device(self.device), collecting_notes() as notes:
             value = work(item, cache=cache)
         done = Done(value, notes, disk.found, disk.made, files.new_hashes)
@@ -85,7 +88,7 @@ class Done:
     notes: list[str]
     found: set[str]
     made: set[str]
-    hashes: dict[Path, str]
+    hashes: Hashes
 
 
 @attrs.define
@@ -124,7 +127,7 @@ class Workers:
 
     def forget(self) -> None:
         """Make every worker open and hash its files afresh."""
-        self.session = attrs.evolve(self.session, round=self.session.round + 1)
+        self.session = attrs.evolve(self.session, round=self.session.round + 1, hashes={})
 
     @property
     def share_work(self) -> bool:
@@ -165,7 +168,8 @@ class Workers:
                 done = Done(lost(item, done), [], set(), set(), {})
             self._found |= done.found
             self._made |= done.made
-            self.hashes |= done.hashes
+            self.session.hashes.update(done.hashes)
+            self.hashes |= {path: found for path, (_, found) in done.hashes.items()}
             for text in done.notes:
                 note(text)
             hooks.call("pacore_progress", phase=phase, done=count, total=len(items))

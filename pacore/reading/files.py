@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
@@ -17,6 +17,9 @@ from pacore.data.regions import Regions
 from pacore.data.scan import LazyArray
 from pacore.reading.open_scan import OpenScan
 from pacore.reading.truth import read_truth
+
+#: For each file: its `stamp`, and the SHA-256 that it then had.
+Hashes: TypeAlias = dict[Path, tuple[object, str]]
 
 _OPEN_BYTES = 64_000_000
 
@@ -61,7 +64,9 @@ class Files:
     labels: Recent = attrs.field(factory=lambda: Recent(0))
     #: The SHA-256 of each file, and those that the run has not been told of yet.
     hashes: dict[Path, str] = attrs.field(factory=dict)
-    new_hashes: dict[Path, str] = attrs.field(factory=dict)
+    new_hashes: Hashes = attrs.field(factory=dict)
+    #: What other workers have found, which spares reading a file that is still as they met it.
+    known: Hashes = attrs.field(factory=dict)
     _stamps: dict[Path, object] = attrs.field(factory=dict)
     _open: Recent = attrs.field(factory=lambda: Recent(_OPEN_BYTES))
     #: The current case's label files, however large, since each of its strips needs them.
@@ -75,9 +80,11 @@ class Files:
     def hash(self, path: Path) -> str:
         if path not in self.hashes:
             self.require_unchanged([path])
-            found = file_digest(path)
-            self.require_unchanged([path])
-            self.hashes[path] = self.new_hashes[path] = found
+            then, found = self.known.get(path, ((), ""))
+            if then != self._stamps[path]:
+                found = file_digest(path)
+                self.require_unchanged([path])
+            self.hashes[path], self.new_hashes[path] = found, (self._stamps[path], found)
         return self.hashes[path]
 
     def kept_open(self, values: LazyArray, reopen: Callable[[], LazyArray]) -> LazyArray:

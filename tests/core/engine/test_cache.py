@@ -1,4 +1,5 @@
 import errno
+import hashlib
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 import pacore
 from pacore.engine.disk import Disk
 from pacore.plugin import registry
+from pacore.reading.files import Files
 from tests.core import scenes
 from tests.core.scenes import calls, clear_calls, record, study, table
 
@@ -162,3 +164,12 @@ def test_an_entry_with_any_byte_changed_or_cut_off_is_a_missing_one(tmp_path):
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
             path.write_bytes(damaged)
             assert disk.get("key") is None
+
+
+def test_a_worker_takes_anothers_hash_only_while_the_file_is_unchanged():
+    (path := Path("scan.bin")).write_bytes(b"first")
+    (first := Files()).hash(path)
+    told = {path: (first.new_hashes[path][0], "as told")}
+    assert Files(known=told).hash(path) == "as told"
+    path.write_bytes(b"second")
+    assert Files(known=told).hash(path) == hashlib.sha256(b"second").hexdigest()

@@ -96,7 +96,8 @@ def test_late_workers_share_the_cores_and_a_killed_one_costs_time_only(start, un
     assert numbers("results") == undisturbed
 
 
-def test_a_scan_that_kills_its_workers_fails_alone(cli, undisturbed):
+def test_a_scan_that_kills_its_workers_fails_alone(cli, undisturbed, monkeypatch):
+    monkeypatch.setattr("pacore.engine.cluster._batch_size", lambda *_: 2)
     np.save("fatal.npy", scenes.cube("red") - 1e7)
     with dask.config.set({"distributed.scheduler.allowed-failures": 0}):
         finished = cli("apply", "serial/model.npz", "fatal.npy", "red0.npy", "--workers", 2)
