@@ -9,7 +9,7 @@ import numpy as np
 
 import pacore
 from pacore import Array, Features, Image, InputError, Mask, between
-from pacore_torch.trained import real_values
+from pacore_torch.pixels import real_values, resized
 
 _FILES = "config.json, preprocessor_config.json and model.safetensors"
 
@@ -50,9 +50,12 @@ class Encoder(pacore.FeatureExtractor):
     fingerprint: str = pacore.fitted(default=attrs.Factory(_fingerprint, takes_self=True))
 
     def __attrs_post_init__(self) -> None:
+        is_known = self.fingerprint == _fingerprint(self)
         if self.folder and not any(self.folder.glob("*.safetensors")):
-            raise InputError(f"the folder {self.folder} holds no weights. {self._advice}")
-        if self.fingerprint != _fingerprint(self):
+            # A model from another machine must open, so that it can be given this one's folder.
+            if is_known:
+                raise InputError(f"the folder {self.folder} holds no weights. {self._advice}")
+        elif not is_known:
             raise InputError(f"the network in {self.folder} has changed. Train the model again.")
 
     @property
@@ -63,12 +66,13 @@ class Encoder(pacore.FeatureExtractor):
         )
 
     def __call__(self, image: Image, mask: Mask | None = None) -> Features:
-        from pacore_torch import network, pretrained
+        from pacore_torch import pretrained
 
-        source = (
-            (str(self.folder), self.fingerprint) if self.folder else (self.model, self.revision)
-        )
-        loaded, means, deviations = pretrained.load(*source, self.pooling, self._advice)
+        version = self.fingerprint if self.folder else self.revision
+        try:
+            network = pretrained.load(self.folder or self.model, version)
+        except OSError as error:
+            raise InputError(f"{error} {self._advice}") from error
         rows = []
         for frame in range(len(image.values)):
             picture = self._shown(image, frame)
@@ -76,8 +80,7 @@ class Encoder(pacore.FeatureExtractor):
             is_blank = not picture.any() or (inside is not None and inside.sum() < 2)
             if inside is not None and not is_blank:
                 picture = self._around(picture, inside, image.grid)
-            square = (network.resized(picture, (self.size, self.size)) - means) / deviations
-            found = pretrained.encode(loaded, square, self.pooling)
+            found = network.encode(resized(picture, (self.size, self.size)), self.pooling)
             rows.append(found * np.nan if is_blank else found)
         return Features(values=rows, names=[f"encoder_{k + 1}" for k in range(len(rows[0]))])
 

@@ -1,7 +1,6 @@
 """The network and its training: all that `unet` and `unet-restore` need of PyTorch."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 
 import torch
@@ -10,6 +9,7 @@ from torch.nn import functional
 
 import pacore
 from pacore import Array, InputError
+from pacore_torch.runtime import repeatable
 
 #: The image is halved this many times.
 LEVELS = 4
@@ -17,12 +17,12 @@ LEVELS = 4
 
 def _block(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(
-        *(nn.Conv2d(inputs, outputs, 3, padding=1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU()),
-        *(
-            nn.Conv2d(outputs, outputs, 3, padding=1, bias=False),
-            nn.BatchNorm2d(outputs),
-            nn.ReLU(),
-        ),
+        nn.Conv2d(inputs, outputs, 3, padding=1, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(),
+        nn.Conv2d(outputs, outputs, 3, padding=1, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(),
     )
 
 
@@ -50,21 +50,6 @@ class Network(nn.Module):
         for up, merge in zip(reversed(self.up), reversed(self.merge), strict=True):
             signal = merge(torch.cat([levels.pop(), up(signal)], dim=1))
         return self.last(signal)[..., :depth, :width]
-
-
-@contextmanager
-def repeatable(seed: int = 0) -> Iterator[None]:
-    """Seeded and deterministic, on pacore's threads. PyTorch's own settings are put back."""
-    threads, strict = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
-    torch.set_num_threads(pacore.thread_count())
-    torch.use_deterministic_algorithms(True)
-    try:
-        with torch.random.fork_rng(devices=[]):  # Every random number is drawn on the processor.
-            torch.default_generator.manual_seed(seed)
-            yield
-    finally:
-        torch.set_num_threads(threads)
-        torch.use_deterministic_algorithms(strict)
 
 
 def train(
@@ -107,13 +92,4 @@ def predict(network: Network, image: Array) -> Array:
     with repeatable(), torch.no_grad():
         found = network.to(pacore.device())(torch.tensor(image[None], device=pacore.device()))
     values: Array = found[0, 0].cpu().numpy()
-    return values
-
-
-def resized(image: Array, shape: tuple[int, ...]) -> Array:
-    """`[band, z, x]` on another number of pixels."""
-    tensor = torch.tensor(image[None], dtype=torch.float32)
-    values: Array = functional.interpolate(tensor, shape, mode="bilinear", antialias=True)[
-        0
-    ].numpy()
     return values

@@ -9,11 +9,12 @@ import numpy as np
 
 import pacore
 from pacore import Array, Example, Image, InputError
-from pacore_torch.trained import Trained, real_values
+from pacore_torch.base import UnetStage
+from pacore_torch.pixels import real_values
 
 
 @attrs.frozen(kw_only=True)
-class UnetRestore(Trained, pacore.Preprocessor):
+class UnetRestore(UnetStage, pacore.Preprocessor):
     """Learns to turn an image into its case's `reference`: to remove noise or streaks, say.
 
     It works on the image's own pixels, one wavelength at a time, and a frame that is twice as
@@ -32,7 +33,7 @@ class UnetRestore(Trained, pacore.Preprocessor):
     kind: Any = pacore.fitted()
 
     def fit(self, examples: Iterable[Example]) -> Self:
-        from pacore_torch import batches, network
+        from pacore_torch import batches, network, runtime
 
         self._require_room(self.batch_size * self.size**2)
         pairs = self._sample(_pairs(examples), "reference")
@@ -41,14 +42,16 @@ class UnetRestore(Trained, pacore.Preprocessor):
             pair[1] /= gain
         size = min(self.size, *(min(pair.shape[1:]) for pair in pairs))
         draw = partial(batches.patches, pairs, self.batch_size, size)
-        with network.repeatable(self.seed):
+        with runtime.repeatable(self.seed):
             fresh = network.Network(1, self.width)
             for each in fresh.last.parameters():  # It starts by changing nothing.
                 each.data.zero_()
             weights = network.train(
                 fresh, draw, batches.squared_error, self.batches, self.learning_rate
             )
-        kind = next(example.truth.kind for example in examples if example.truth)
+        first = next(example.truth for example in examples if example.truth)
+        # It has learned the magnitudes of complex values.
+        kind = "envelope" if np.iscomplexobj(first.values) else first.kind
         return attrs.evolve(self, weights=weights, gain=gain, kind=kind)
 
     def __call__(self, image: Image) -> Image:
@@ -61,7 +64,13 @@ class UnetRestore(Trained, pacore.Preprocessor):
             level = _level(values)
             change = predict(self._network, np.nan_to_num(values) / (level or 1))
             found[frame, band] = self.gain * (values[0] + level * change)
-        return Image(values=found, kind=self.kind, pulse_energy=image.pulse_energy)
+        return Image(
+            values=found,
+            kind=self.kind,
+            pulse_energy=image.pulse_energy,
+            axial_rate_hz=image.axial_rate_hz,
+            axial_rf=image.axial_rf,
+        )
 
 
 def _level(values: Array) -> float:
@@ -80,4 +89,5 @@ def _pairs(examples: Iterable[Example]) -> Iterator[Array]:
             )
         for frame in range(len(image.values)):
             for pair in zip(real_values(image, frame), real_values(reference, frame), strict=True):
-                yield np.nan_to_num(np.stack(pair)) / (_level(pair[0]) or 1)
+                if level := _level(pair[0]):  # From a blank image there is nothing to learn.
+                    yield np.nan_to_num(np.stack(pair)) / level

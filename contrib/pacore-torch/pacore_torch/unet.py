@@ -9,11 +9,12 @@ import numpy as np
 
 import pacore
 from pacore import Array, Example, Image, InputError, Mask
-from pacore_torch.trained import Trained, real_values
+from pacore_torch.base import UnetStage
+from pacore_torch.pixels import real_values, resized
 
 
 @attrs.frozen(kw_only=True)
-class Unet(Trained, pacore.Segmenter):
+class Unet(UnetStage, pacore.Segmenter):
     """Learns to outline what the training cases' `truth` marks.
 
     Each image is standardised and resized to a square, and its mask is brought back to the
@@ -28,14 +29,19 @@ class Unet(Trained, pacore.Segmenter):
     size: int = attrs.field(default=128, validator=pacore.between(16, 2048))
 
     def fit(self, examples: Iterable[Example]) -> Self:
-        from pacore_torch import batches, network
+        from pacore_torch import batches, network, runtime
 
         self._require_room(self.batch_size * self.size**2)
         pairs = self._sample(self._pairs(examples), "truth")
         if len(counts := {len(pair) - 1 for pair in pairs}) > 1:
             raise InputError(f"the images have {sorted(counts)} bands. Give all the same ones.")
+        if not any(pair[-1].any() for pair in pairs):
+            raise InputError(
+                "no training case's `truth` marks a pixel. Check those files, and that "
+                "[evaluate] positive, if it is set, names one of their classes."
+            )
         bands, draw = counts.pop(), partial(batches.varied, pairs, self.batch_size)
-        with network.repeatable(self.seed):
+        with runtime.repeatable(self.seed):
             fresh = network.Network(bands, self.width)
             weights = network.train(
                 fresh, draw, batches.outline_loss, self.batches, self.learning_rate
@@ -43,7 +49,7 @@ class Unet(Trained, pacore.Segmenter):
         return attrs.evolve(self, weights=weights, bands=bands)
 
     def __call__(self, image: Image) -> Mask:
-        from pacore_torch.network import predict, resized
+        from pacore_torch.network import predict
 
         frames, bands, *shape = image.values.shape
         if bands != self.bands:
@@ -58,8 +64,6 @@ class Unet(Trained, pacore.Segmenter):
         return Mask(values=masks, grid=image.grid)
 
     def _pairs(self, examples: Iterable[Example]) -> Iterator[Array]:
-        from pacore_torch.network import resized
-
         for example in examples:
             image = example.inputs["image"]
             for frame, mask in enumerate(example.truth.over(image) if example.truth else ()):
@@ -67,8 +71,6 @@ class Unet(Trained, pacore.Segmenter):
                 yield np.concatenate([self._square(image, frame), outline])
 
     def _square(self, image: Image, frame: int) -> Array:
-        from pacore_torch.network import resized
-
         values = real_values(image, frame)
         known = values[~np.isnan(values)].astype(np.float64)
         if known.size == 0 or np.ptp(known) == 0:

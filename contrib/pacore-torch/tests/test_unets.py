@@ -80,6 +80,10 @@ def test_a_gpu_trains_repeatably_and_its_model_runs_on_the_processor():
 def test_mistakes_are_refused(unet):
     with pytest.raises(InputError, match="no training case has a `truth`"):
         unet.fit([Example(inputs={"image": image(np.eye(9))})])
+    with pytest.raises(InputError, match="marks a pixel"):
+        unet.fit(
+            [Example(inputs={"image": image(np.eye(9))}, truth=Mask(values=np.zeros((1, 9, 9))))]
+        )
     with pytest.raises(InputError, match="with 1 bands, and this one has 2"):
         unet(Image(values=np.ones((1, 2, 9, 9))))
     with pytest.raises(InputError, match="weights do not fit"):
@@ -105,6 +109,15 @@ def test_a_run_restores_new_images_and_saves_plain_arrays(tmp_path, monkeypatch)
     found = 100 * pacore.load("out/model.npz")(image(noisy))["unet-restore"].values[0, 0]
     assert np.isnan(found).sum() == 1
     assert np.sqrt(np.nanmean((found - clean) ** 2)) < 0.5 * np.nanstd(noisy - clean)
+
+
+def test_what_is_restored_from_complex_references_is_an_envelope():
+    rf = Image(values=np.exp(1j * np.arange(400)).reshape(1, 1, 20, 20), kind="rf")
+    blank = Example(inputs={"image": attrs.evolve(rf, values=0 * rf.values)}, truth=rf)
+    stage = pacore.create("unet-restore", batches=10, **SMALL)
+    restored = stage.fit([Example(inputs={"image": rf}, truth=rf), blank])(rf)
+    assert restored.kind == "envelope"
+    np.testing.assert_allclose(restored.values, 1, atol=0.05)
 
 
 def test_a_benchmark_trains_a_network_without_each_folds_patients(tmp_path, monkeypatch):

@@ -8,11 +8,11 @@ import attrs
 import numpy as np
 
 import pacore
-from pacore import Array, Image, InputError, between
+from pacore import Array, InputError, between
 
 
 @attrs.frozen(kw_only=True)
-class Trained(pacore.Stage):
+class UnetStage(pacore.Stage):
     """A step that trains a U-Net in `fit`, and keeps its weights as arrays."""
 
     #: The channels of the first level. Time and memory grow with its square.
@@ -43,6 +43,7 @@ class Trained(pacore.Stage):
         kept: list[Array] = []
         for seen, pair in enumerate(pairs, 1):
             if len(kept) < self.max_images:
+                pacore.require_memory(2.0 * seen * pair.nbytes, f"Training on {seen:,} images")
                 kept.append(pair)
             elif (place := random.integers(seen)) < len(kept):
                 kept[place] = pair
@@ -52,10 +53,3 @@ class Trained(pacore.Stage):
 
     def _require_room(self, pixels: int) -> None:
         pacore.require_memory(120.0 * self.width * pixels, f"A U-Net on {pixels:,} pixels")
-
-
-def real_values(image: Image, frame: int) -> Array:
-    """`[band, z, x]` in single precision, with NaN for every value that is missing."""
-    values = image.values[frame]
-    values = (np.abs(values) if np.iscomplexobj(values) else values).astype(np.float32)
-    return np.where(np.isfinite(values) & (values != image.no_data), values, np.nan)
