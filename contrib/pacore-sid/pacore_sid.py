@@ -42,13 +42,7 @@ class Sid(Classifier):
         p, spectra = self._shares(features.values), pacore.require_fitted(self.spectra)
         log_p = np.log(p)
         divergence = np.column_stack([((p - q) * (log_p - np.log(q))).sum(axis=1) for q in spectra])
-        known = np.isfinite(divergence).all(axis=1)
-        return Labels(
-            values=np.where(known, divergence.argmin(axis=1) + 1, 0),
-            classes=self.classes,
-            scores=np.where(known[:, None], -divergence, 0),
-            rows=features.rows,
-        )
+        return Labels.from_scores(-divergence, self.classes, features.rows)
 
     def _shares(self, spectra: Array) -> Array:
         """Each row over its sum; NaN for a row that is dark or blank."""

@@ -3,6 +3,7 @@
 import keyword
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from pathlib import Path
@@ -80,8 +81,17 @@ def write_package(kind: str, name: str, out: Path | None, shape: str | None = No
         undefined=jinja2.StrictUndefined,
         keep_trailing_newline=True,
     )
-    facts = {"name": name, "kind": kind, "group": KINDS[kind].group, "module": module}
-    facts |= {"cls": _class_name(name, own), "shape": shape or ""}
+    code = "".join(path.read_text("utf-8") for path in (_TEMPLATES / own).glob("*.py.jinja"))
+    imported = set(re.findall(r"^(?:from|import) (\w+)", code, re.MULTILINE))
+    facts = {
+        "name": name,
+        "kind": kind,
+        "group": KINDS[kind].group,
+        "module": module,
+        "cls": _class_name(name, code),
+        "libraries": sorted(imported - sys.stdlib_module_names - {"pacore", "pytest"}),
+        "has_scans": "scans.jinja" in code,
+    }
     folder, files = out or Path(name), {}
     for template in templates.list_templates():
         owner, _, file = template.removesuffix(".jinja").partition("/")
@@ -106,11 +116,10 @@ def _require_free(name: str, module: str) -> None:
         raise InputError(f"The name {name!r} is taken by {owners[0]}. Choose another.")
 
 
-def _class_name(name: str, folder: str) -> str:
+def _class_name(name: str, code: str) -> str:
     """`my-method` is `MyMethod`, unless that would hide something that its files import."""
     cls = "".join(word.capitalize() for word in name.split("-"))
-    sources = [path.read_text("utf-8") for path in (_TEMPLATES / folder).glob("*.py.jinja")]
-    taken = keyword.iskeyword(cls) or re.search(rf"import .*\b{cls}\b", "".join(sources))
+    taken = keyword.iskeyword(cls) or re.search(rf"import .*\b{cls}\b", code)
     return f"{cls}Plugin" if taken else cls
 
 

@@ -274,6 +274,24 @@ class Labels(_Table):
         ):
             raise InputError(f"Labels.values must be integers from 0 (none) to {count}.")
 
+    @classmethod
+    def from_scores(
+        cls, scores: Array, classes: Sequence[str], rows: Rows | Mask | None = None
+    ) -> Self:
+        """Names each row after the highest of its `scores[row, class]`; a row with a NaN gets none.
+
+        Without `rows` there is one to a frame.
+        """
+        scores = checks.array(scores)
+        checks.require_shape("scores", scores, (len(scores), len(classes)), "one for each class")
+        known: Array = np.asarray(~np.isnan(scores).any(axis=1))
+        return cls(
+            values=np.where(known, scores.argmax(axis=1) + 1, 0),
+            classes=classes,
+            scores=np.where(known[:, None], scores, 0),
+            rows=Rows(frames=len(scores)) if rows is None else rows,
+        )
+
     @property
     def probabilities(self) -> Array | None:
         """`[row, class]`: the scores, if those of each answered row lie in [0, 1] and add up to 1.

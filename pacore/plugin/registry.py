@@ -19,7 +19,7 @@ from pacore.plugin.stages import KINDS
 HOOK_GROUP = "pacore"
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, eq=False)
 class Entry:
     """A plugin or a module of hooks that is declared, but perhaps not imported yet."""
 
@@ -58,7 +58,8 @@ _from_files: dict[Path, list[Entry]] = {}
 
 
 @cache
-def _installed() -> list[Entry]:
+def _installed() -> dict[str, list[Entry]]:
+    """By kind, each in the order of their names."""
     kinds = {cls.group: kind for kind, cls in KINDS.items()} | {HOOK_GROUP: "hooks"}
     found = []
     for config, distribution in entrypoints.iter_files_distros():
@@ -75,7 +76,8 @@ def _installed() -> list[Entry]:
                 )
                 for name, target in config[group].items()
             ]
-    return sorted(found, key=lambda entry: (entry.name, entry.distribution))
+    found.sort(key=lambda entry: (entry.name, entry.distribution))
+    return {kind: [entry for entry in found if entry.kind == kind] for kind in kinds.values()}
 
 
 def _import(target: str) -> Any:
@@ -84,17 +86,14 @@ def _import(target: str) -> Any:
 
 def entries(*kinds: str) -> list[Entry]:
     """Everything of these kinds (all plugins by default), without importing any of it."""
-    given = [entry for found in _from_files.values() for entry in found]
+    kinds = kinds or tuple(KINDS)
+    installed = [entry for kind in kinds for entry in _installed()[kind]]
+    given = [entry for found in _from_files.values() for entry in found if entry.kind in kinds]
+    if not given:
+        return installed
     # A file that is also installed, as its author's package may be, counts once.
-    replaced = {(entry.distribution, _spelling(entry.name)) for entry in given}
-    owners = {entry.distribution for entry in given}
-    installed = [
-        entry
-        for entry in _installed()
-        if entry.distribution not in owners
-        or (entry.distribution, _spelling(entry.name)) not in replaced
-    ]
-    return [entry for entry in installed + given if entry.kind in (kinds or KINDS)]
+    replaced = {_spelling(entry.qualified_name) for entry in given}
+    return [each for each in installed if _spelling(each.qualified_name) not in replaced] + given
 
 
 def _spelling(name: str) -> str:
@@ -138,7 +137,8 @@ def add_plugin_file(path: str | Path) -> None:
         if path in _from_files and _from_files[path][0].version == sources.version(path):
             return
         # What is installed as a plugin stays imported, so that its classes stay the same.
-        module, version = sources.run(path, {entry.package for entry in _installed()})
+        kept = {entry.package for found in _installed().values() for entry in found}
+        module, version = sources.run(path, kept)
     except (Exception, SystemExit) as error:
         place = place_of(frames_outside_core(error))
         raise InputError(

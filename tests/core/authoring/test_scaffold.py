@@ -20,9 +20,11 @@ def files_in(folder):
 
 
 STARTS = [*KINDS, *(f"{kind} --shape {shape}" for kind in KINDS for shape in shapes(kind))]
+#: These need PyTorch, and are tried by the tests of contrib/pacore-torch.
+NETWORKS = ["classifier --shape network", "classifier --shape image"]
 
 
-@pytest.mark.parametrize("start", STARTS)
+@pytest.mark.parametrize("start", [start for start in STARTS if start not in NETWORKS])
 def test_a_new_package_passes_its_checks_and_its_benchmark(start, cli, install_folder, no_report):
     """.ci/plugins also installs each kind with a real installer."""
     assert cli("new", *start.split(), "my-method").code == 0
@@ -48,6 +50,11 @@ def test_a_kind_may_be_spelt_loosely(kind, tmp_path):
     }
     # Whoever holds that name on PyPI, it is not this project.
     assert "pacore" not in project["project"]["dependencies"]
+
+
+def test_a_package_depends_on_what_it_imports(tmp_path):
+    file = write_package("classifier", "a1", tmp_path, "network") / "pyproject.toml"
+    assert tomllib.loads(file.read_text())["project"]["dependencies"] == ["attrs", "numpy", "torch"]
 
 
 @pytest.mark.parametrize("name", ["labels", "none", "self"])
