@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from napari import layers
-from napari.utils import Colormap, DirectLabelColormap
+from napari.utils import Colormap, CyclicLabelColormap
 
 from pacore import Array, Estimates, Image, Labels, plots
 from pacore_napari.planes import Planes, Position, Wanted
@@ -105,7 +105,7 @@ class Display:
     def _show_one_key(self, *_: object) -> None:
         top = self.top(Image, Estimates)
         for layer in self:
-            if hasattr(layer, "colorbar"):
+            if isinstance(layer, layers.Image):
                 layer.colorbar.visible = layer is top and not layer.rgb
 
     def _fetch(self, planes: Planes, wanted: Wanted) -> None:
@@ -118,7 +118,7 @@ class Display:
                 planes.ask = asks
 
         def load(progress: Any) -> None:
-            if planes.glimpse > 1 and max(map(len, wanted)) == 1:
+            if planes.is_slow and max(map(len, wanted)) == 1:
                 planes.load(wanted, progress, roughly=True)
                 self._work.post(redraw)
                 progress(0, 0)
@@ -132,24 +132,21 @@ class Display:
         self._work.start(planes, f"{doing} {planes.stack.name}", load, redraw, give_up)
 
 
-def placement(
-    stack: Stack, slices_mm: Array, step: int = 1, ndim: int = len(AXES)
-) -> dict[str, Any]:
-    """Where the last `ndim` axes of a stack lie, as keywords for a layer."""
+def placement(stack: Stack, slices_mm: Array, step: int = 1) -> dict[str, Any]:
+    """Where a stack lies, as keywords for a layer."""
     grid, unit = stack.grid, "mm" if stack.in_mm else "pixel"
     spacing = np.ptp(slices_mm) / max(1, len(slices_mm) - 1) or 1
-    placed = {
+    return {
         "scale": (1, 1, spacing, *np.nan_to_num(grid.pixel_mm, nan=1) * step),
         "translate": (0, 0, slices_mm[0] if len(slices_mm) > 1 else 0, grid.z_mm[0], grid.x_mm[0]),
         "units": ("pixel", "pixel", unit, unit, unit),
         "axis_labels": AXES,
     }
-    return {key: values[-ndim:] for key, values in placed.items()}
 
 
 def label_colours(colours: list[str]) -> Any:
-    numbered: dict[int | None, str] = dict(enumerate(colours, 1))
-    return DirectLabelColormap(color_dict={None: "transparent", 0: "transparent", **numbered})
+    """A label without a colour is white. napari's direct colour maps take a second to compile."""
+    return CyclicLabelColormap(["transparent", *colours, *["white"] * (255 - len(colours))])
 
 
 def _class_colours(like: Any) -> Any:

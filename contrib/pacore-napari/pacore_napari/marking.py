@@ -7,14 +7,15 @@ import numpy as np
 from napari import layers
 
 from pacore import Array, InputError, Outline, Regions, class_key, natural_order, plots
-from pacore_napari import marks
 from pacore_napari.display import label_colours, placement
-from pacore_napari.stacks import Stack
+from pacore_napari.marks import Marks
 from pacore_napari.study import REGIONS, TRUTH
 
 TOOLS = {"Freehand": "add_polygon_lasso", "Polygon": "add_polygon", "Ellipse": "add_ellipse"}
 _MOST_CLASSES = 255
 _EDGE = "#ffe14d"
+#: The width of the one band that a layer of marks has, so that they show at every wavelength.
+_ALL_BANDS = 100_000
 
 
 class Marking:
@@ -23,28 +24,26 @@ class Marking:
     def __init__(
         self,
         viewer: Any,
-        ground: Stack,
-        outlines: Mapping[str, Sequence[Outline]],
+        opened: Mapping[str, Marks | str],
         classes: Sequence[str],
         on_change: Callable[[], object],
     ) -> None:
         """`classes` are offered even where this case has none of them."""
-        self._viewer, self.ground, self._on_change = viewer, ground, on_change
-        self._columns, self._ndim = set(outlines), 3 if len(ground.slices_mm) > 1 else 2
+        self._viewer, self._opened, self._on_change = viewer, opened, on_change
         self._layers: dict[str, Any] = {}
-        self.classes = list(dict.fromkeys([*classes, *(o.label for o in outlines.get(TRUTH, ()))]))
-        if truth := outlines.get(TRUTH):
-            self.layer(TRUTH).data = marks.painted(truth, self.classes, ground)
+        found = {name: each.outlines for name, each in opened.items() if isinstance(each, Marks)}
+        self.classes = list(dict.fromkeys([*classes, *(o.label for o in found.get(TRUTH, ()))]))
+        if found.get(TRUTH):
             self.layer(TRUTH).contour = 2  # So as not to hide the picture, until they are edited.
-        for outline in outlines.get(REGIONS, ()):
-            for corners in marks.corners_of(outline, ground):
-                self.name_next_region(outline.label)
-                self.layer(REGIONS).add_polygons([corners])
+        if found.get(REGIONS):
+            self.layer(REGIONS)
         self._saved = self._state()
 
     @property
     def painted(self) -> Array | None:
-        return self._layers[TRUTH].data if TRUTH in self._layers else None
+        """`[plane, z, x]`"""
+        layer = self._layers.get(TRUTH)
+        return None if layer is None else layer.data.reshape(-1, *layer.data.shape[-2:])
 
     @property
     def is_drawing(self) -> bool:
@@ -58,7 +57,7 @@ class Marking:
     @property
     def unsaved(self) -> dict[str, Regions]:
         """The marks that differ from those in the files, by the manifest's column."""
-        return {column: self.regions(column) for column in self.changed}
+        return {column: self._to_save(column) for column in self.changed}
 
     @property
     def changed(self) -> list[str]:
@@ -68,12 +67,11 @@ class Marking:
     def note_saved(self) -> None:
         self._saved = self._state()
 
-    def regions(self, column: str) -> Regions:
-        layer, ground = self.layer(column), self.ground
-        if column == TRUTH:
-            return Regions(outlines=marks.traced(layer.data, self.classes, ground.grid, ground))
-        shapes = zip(layer.features["name"], layer.shape_type, layer.data, strict=True)
-        return Regions(outlines=[marks.drawn(str(n), kind, c, ground) for n, kind, c in shapes])
+    def marks(self, column: str) -> Marks:
+        """Those that were opened."""
+        if isinstance(opened := self._opened[column], str):
+            raise InputError(f"This case's {column} cannot be edited here. {opened}")
+        return opened
 
     def chosen_region(self) -> Outline | None:
         """The region that is selected, if one is."""
@@ -82,15 +80,11 @@ class Marking:
             return None
         (index,) = layer.selected_data
         name, corners = str(layer.features["name"].iloc[index]), layer.data[index]
-        return (
-            marks.drawn(name, layer.shape_type[index], corners, self.ground)
-            if len(corners) > 2
-            else None
-        )
+        if len(corners) < 3:
+            return None
+        return self.marks(REGIONS).drawn(name, layer.shape_type[index], corners)
 
     def layer(self, column: str) -> Any:
-        if column not in self._columns:
-            raise InputError(f"This case's {column} file could not be opened, so it is not edited.")
         if column not in self._layers:
             self._layers[column] = self._classes() if column == TRUTH else self._regions()
         if self._layers[column] not in self._viewer.layers:
@@ -136,34 +130,46 @@ class Marking:
             if layer in self._viewer.layers:
                 self._viewer.layers.remove(layer)
 
+    def _to_save(self, column: str) -> Regions:
+        if column == TRUTH and self.painted is not None:
+            return self.marks(TRUTH).repainted(self.painted, self.classes)
+        layer = self._layers[REGIONS]
+        names = map(str, layer.features["name"])
+        return self.marks(REGIONS).redrawn(zip(names, layer.shape_type, layer.data, strict=True))
+
     def _colormap(self) -> Any:
-        return label_colours([self.colours[name] for name in self.classes] or ["white"])
+        return label_colours(list(map(self.colours.__getitem__, self.classes)))
 
     def _classes(self) -> Any:
+        marks = self.marks(TRUTH)
         layer = layers.Labels(
-            marks.painted([], [], self.ground),
+            marks.painting(self.classes).reshape(marks.shape),
             name="classes",
             colormap=self._colormap(),
             opacity=1,
-            **placement(self.ground, self.ground.slices_mm, ndim=self._ndim),
+            **_placement(marks),
         )
-        layer.brush_size = max(2, max(self.ground.grid.shape) // 60)
+        layer.brush_size = max(2, max(marks.on.grid.shape) // 60)
         layer.events.paint.connect(lambda _event: self._on_change())
         layer.events.set_data.connect(lambda _event: self._on_change())  # Undo says no more.
         return layer
 
     def _regions(self) -> Any:
+        marks = self.marks(REGIONS)
+        shapes = list(marks.shapes())
         layer = layers.Shapes(
-            ndim=self._ndim,
+            [corners for _, corners in shapes],
+            shape_type="polygon",
+            ndim=len(marks.shape),
             name="regions",
-            features={"name": np.empty(0, object)},
+            features={"name": np.array([name for name, _ in shapes], object)},
             feature_defaults={"name": "region"},
             text={"string": "{name}", "color": _EDGE, "size": 11},
             face_color="transparent",
             edge_color=_EDGE,
-            edge_width=max(self.ground.grid.shape) / 300,
+            edge_width=max(marks.on.grid.shape) / 300,
             opacity=1,
-            **placement(self.ground, self.ground.slices_mm, ndim=self._ndim),
+            **_placement(marks),
         )
         layer.events.highlight.connect(lambda _event: self._on_change())
         return layer
@@ -177,3 +183,10 @@ class Marking:
             TRUTH: [each.tobytes() for each in strokes],
             REGIONS: [(name, corners.tobytes()) for name, corners in drawn],
         }
+
+
+def _placement(marks: Marks) -> dict[str, Any]:
+    placed = placement(marks.on, marks.on.slices_mm)
+    frame, _band, *space = placed["scale"]
+    placed["scale"] = frame, _ALL_BANDS, *space
+    return {key: values[-len(marks.shape) :] for key, values in placed.items()}

@@ -6,8 +6,9 @@ from typing import Any, Self
 import attrs
 
 import pacore
-from pacore import Case, ChannelData, Image, InputError, Outline
-from pacore_napari import marks, stacks
+from pacore import Case, ChannelData, Image, InputError
+from pacore_napari import stacks
+from pacore_napari.marks import Marks
 from pacore_napari.planes import Extent, Planes, Position, planes_of
 from pacore_napari.stacks import Stack, Trial
 from pacore_napari.study import REGIONS, TRUTH, Study, file_of, marks_file
@@ -23,8 +24,8 @@ class Opened:
     scan: pacore.LazyData | None
     shown: list[Planes]
     position: Position
-    #: The outlines of `truth` and `regions`. A column whose file cannot be edited is left out.
-    outlines: Mapping[str, list[Outline]]
+    #: Of `truth` and `regions`. For a file that cannot be edited, the reason.
+    marks: Mapping[str, Marks | str]
 
     @property
     def case(self) -> Case:
@@ -74,7 +75,7 @@ class Opened:
             scan=scan,
             shown=planes_of(found, extent, position),
             position=position,
-            outlines=_marks(case, ground, scan),
+            marks={column: _marks(case, column, ground, scan) for column in (TRUTH, REGIONS)},
         )
 
 
@@ -101,18 +102,17 @@ def _picture_of(scan: pacore.LazyData, name: str) -> Stack:
     return stack
 
 
-def _marks(case: Case, ground: Stack, scan: pacore.LazyData | None) -> dict[str, list[Outline]]:
-    header = scan.header if scan else None
-    usual = pacore.default_grid(header) if isinstance(header, ChannelData) else None
-    found: dict[str, list[Outline]] = {}
-    for column in (TRUTH, REGIONS):
-        try:
-            path = marks_file(case, column)
-            found[column] = (
-                marks.outlines_of((scan or pacore).read_regions(path), ground, usual)
-                if path
-                else []
-            )
-        except InputError as error:
-            pacore.note(str(error))
-    return found
+def _marks(case: Case, column: str, ground: Stack, scan: pacore.LazyData | None) -> Marks | str:
+    if (path := marks_file(case, column)) is None:
+        return Marks.none(ground)
+    try:
+        marks = Marks.of((scan or pacore).read_regions(path), ground, scan.header if scan else None)
+    except InputError as error:
+        pacore.note(str(error))
+        return str(error)
+    if marks.are_by_frame:
+        pacore.note(
+            f"The marks in {path.name} differ from frame to frame. One that you add there holds "
+            "only for the frame in view."
+        )
+    return marks

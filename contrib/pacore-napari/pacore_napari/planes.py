@@ -1,6 +1,7 @@
 """A stack as the array that napari slices: `[moment, wavelength, slice, z, x]`."""
 
 import math
+import time
 from collections.abc import Callable
 from itertools import product
 from typing import Any, Self, TypeAlias
@@ -9,7 +10,7 @@ import attrs
 import numpy as np
 
 import pacore
-from pacore import Array, Estimates, Image, plots
+from pacore import Array, Estimates, Image, Labels, plots
 from pacore_napari.stacks import Stack
 from pacore_napari.work import Progress
 
@@ -21,6 +22,7 @@ _LONGEST = 4096
 _MOST_VOXELS = 256_000_000
 #: Where a frame's bands lie side by side in the file, one band costs as much as all of them.
 _GLIMPSED_VALUES = 30_000_000
+_SLOW_S = 0.2
 
 
 @attrs.frozen(eq=False)
@@ -53,6 +55,8 @@ class Planes:
     _held: tuple[Wanted, Array] | None = None
     #: 0 dB, which is the peak of the first picture that has one.
     _peak: float = 0
+    #: How long the last whole picture took to get.
+    _took_s: float = math.inf
 
     @property
     def name(self) -> str:
@@ -87,7 +91,10 @@ class Planes:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(np.float32 if isinstance(self.stack.like, Image | Estimates) else np.uint16)
+        like = self.stack.like
+        if isinstance(like, Image | Estimates):
+            return np.dtype(np.float32)
+        return np.min_scalar_type(len(like.classes) if isinstance(like, Labels) else 1)
 
     @property
     def slices_mm(self) -> Array:
@@ -95,11 +102,16 @@ class Planes:
 
     @property
     def is_secondary(self) -> bool:
-        """Such a layer begins hidden: a further quantity, or a volume's projection."""
+        """Such a layer begins hidden: a further quantity, a projection, or false colours."""
         is_projection = self._own_extent[2] < len(self.slices_mm)
+        return (
+            bool(self.quantity) or is_projection or (self.in_colour and not self._is_visible_light)
+        )
+
+    @property
+    def _is_visible_light(self) -> bool:
         nm = self.stack.wavelengths_nm
-        is_photograph = self.stack.bands == 3 and (nm is None or nm.max() < 700)
-        return bool(self.quantity) or is_projection or (self.in_colour and not is_photograph)
+        return self.stack.bands == 3 if nm is None else bool(nm.min() < 520 and nm.max() > 600)
 
     @property
     def held(self) -> Array:
@@ -111,6 +123,10 @@ class Planes:
         """Where a picture is slow to read, every so many of its rows are read first."""
         size = self.stack.bands * math.prod(self.stack.grid.shape)
         return 1 if self.stack.is_computed else math.ceil(size / _GLIMPSED_VALUES)
+
+    @property
+    def is_slow(self) -> bool:
+        return self.glimpse > 1 and self._took_s > _SLOW_S
 
     def __getitem__(self, index: Any) -> Array:
         index = (*np.index_exp[index], *[slice(None)] * self.ndim)[: self.ndim]
@@ -136,12 +152,15 @@ class Planes:
                 f"limit is {_MOST_VOXELS:,}. Go through it slice by slice."
             )
         block, places = np.empty(shape, self.dtype), list(product(*wanted))
+        coarser, start_s = self.glimpse if roughly else 1, time.perf_counter()
         for number, (moment, band, place) in enumerate(places):
             if len(places) > 1:
                 progress(number, len(places))
-            plane = self._plane(moment, band, place, self.glimpse if roughly else 1)
+            plane = self._plane(moment, band, place, coarser)
             block[np.unravel_index(number, shape[:3])] = plane
-        self._held = (() if roughly and self.glimpse > 1 else wanted), block
+        self._held = (wanted if coarser == 1 else ()), block
+        if coarser == 1:
+            self._took_s = (time.perf_counter() - start_s) / len(places)
 
     def clear(self, wanted: Wanted) -> None:
         """That part could not be had, and no other may pass for it."""
@@ -171,9 +190,8 @@ class Planes:
             rgb = [stack.values(frame, each, *part)[0] for each in plots.colour_bands(like)]
             plane = plots.pseudo_colour(Image(values=[rgb[::-1]]))
         else:
-            plane = stack.values(frame, band if isinstance(like, Image) else self.quantity, *part)[
-                0
-            ]
+            index = band if isinstance(like, Image) else self.quantity
+            plane = stack.values(frame, index, *part)[0]
         if self.is_in_db:
             self._peak = self._peak or float(np.nanmax(np.abs(plane), initial=0))
             plane = plots.decibels(plane, self._peak)

@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, Estimates, Outline, plots
+from pacore_napari import tracing
 from pacore_napari.planes import Planes, Position
 from pacore_napari.stacks import Stack
 from pacore_napari.work import Progress
@@ -36,13 +37,10 @@ class Probe:
     def of(cls, stack: Stack, where: tuple[float, float] | Outline) -> "Probe | None":
         grid = stack.grid
         if isinstance(where, Outline):
-            box = where.bounds
-            z = slice(*np.searchsorted(grid.z_mm, [box.z0_mm, box.z1_mm]))
-            x = slice(*np.searchsorted(grid.x_mm, [box.x0_mm, box.x1_mm]))
+            z, x = tracing.box_of(where, grid)
             step = math.ceil(math.sqrt((z.stop - z.start) * (x.stop - x.start) / _MOST_PIXELS)) or 1
             z, x = slice(z.start, z.stop, step), slice(x.start, x.stop, step)
-            inside = np.zeros((len(grid.z_mm[z]), len(grid.x_mm[x])), bool)
-            where.fill(inside, True, grid.x_mm[x], grid.z_mm[z])
+            inside = tracing.inside(where, grid, z, x)
             return cls(stack, z, x, inside) if inside.any() else None
         axes = zip((grid.z_mm, grid.x_mm), where, np.nan_to_num(grid.pixel_mm, nan=1), strict=True)
         parts = []

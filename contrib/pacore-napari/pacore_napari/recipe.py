@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import attrs
+import numpy as np
 import tomlkit
 
 import pacore
@@ -44,6 +45,19 @@ class Recipe:
             else:
                 table[key] = value.tolist() if hasattr(value, "tolist") else value
         return document
+
+
+def as_toml(value: Any) -> str:
+    """On one line."""
+    if attrs.has(type(value)):
+        value = attrs.asdict(value, filter=lambda _, each: each is not None)
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(f'{as_toml(key)} = {as_toml(value[key])}' for key in value)}}}"
+    if isinstance(value, list | tuple | range):
+        return f"[{', '.join(map(as_toml, value))}]"
+    return str(tomlkit.item(value if isinstance(value, int | float) else str(value)).as_string())
 
 
 def _move(values: Any, old: Path, new: Path) -> None:

@@ -115,11 +115,9 @@ class Session:
         self.leave()
         self.said.emit("", False)
         self.display.show(SCAN, opened.shown)
-        self.marking = Marking(
-            self.viewer, opened.ground, opened.outlines, classes, self.marked.emit
-        )
-        self.opened = opened
+        self.marking = Marking(self.viewer, opened.marks, classes, self.marked.emit)
         self.display.face(opened.position)
+        self.opened = opened
         self.switched.emit()
         self.redrawn.emit()
 

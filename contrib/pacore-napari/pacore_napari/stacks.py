@@ -59,13 +59,15 @@ class Stack:
     def of(cls, name: str, like: Picture, get: Callable[[int], Picture], frames: Frames) -> Self:
         """From a function that gives any whole frame. `like` is one."""
         bands, *shape = _planes(like).shape
-        grid = like.grid or _counted(*shape)
+        grid = like.grid or counted(*shape)
 
         def values(frame: int, band: int | None, z: slice, x: slice) -> Array:
             planes = _planes(found := get(frame))[_one(band)]
             if found.grid and found.grid.key != grid.key:  # A step may choose each frame's field.
                 rows, columns = found.grid.nearest(grid)
-                planes = np.pad(planes, ((0, 0), (0, 1), (0, 1)))[:, rows[:, None], columns]
+                blank = np.nan if planes.dtype.kind in "fc" else 0
+                padded = np.pad(planes, ((0, 0), (0, 1), (0, 1)), constant_values=blank)
+                planes = padded[:, rows[:, None], columns]
             return planes[:, z, x]
 
         return cls(
@@ -106,7 +108,7 @@ def in_file(name: str, scan: pacore.LazyData) -> Stack | None:
         name=name,
         like=header,
         frames=Frames.of(header),
-        grid=header.grid or _counted(*header.values.shape[2:]),
+        grid=header.grid or counted(*header.values.shape[2:]),
         in_mm=header.grid is not None,
         bands=header.sizes["wavelength"],
         wavelengths_nm=header.wavelengths_nm,
@@ -215,22 +217,26 @@ def _one(band: int | None) -> slice:
     return ALL if band is None else slice(band, band + 1)
 
 
-def _counted(rows: int, columns: int) -> Grid:
+def counted(rows: int, columns: int) -> Grid:
+    """The grid of pixels whose size is unknown."""
     return Grid(x_mm=np.arange(columns), z_mm=np.arange(rows))
 
 
 def _planes(frame: Picture) -> Array:
     """`[band, z, x]`"""
     if isinstance(frame, Image):
-        energy = frame.pulse_energy  # It is divided out, as in regions.csv.
+        values, energy = np.asarray(frame.values[0]), frame.pulse_energy
+        if frame.no_data is not None:
+            values = np.where(values == frame.no_data, np.float32(np.nan), values)
         if energy is None or frame.kind not in ("rf", "envelope", "pressure"):
-            return np.asarray(frame.values[0])
+            return values
+        # It is divided out, as in regions.csv.
         energy = np.where(energy[0] > 0, energy[0], np.nan).astype(np.float32)
-        return np.asarray(frame.values[0] / energy[:, None, None])
+        return np.asarray(values / energy[:, None, None])
     if isinstance(frame, Mask):
         return frame.values.view(np.uint8)
     if isinstance(frame, Labels):
-        return frame.rows.scatter(frame.values.astype(np.uint16), 0)
+        return frame.rows.scatter(frame.values, 0)
     maps: Array = frame.rows.scatter(frame.values.astype(np.float32), np.nan)[0]
     return np.moveaxis(maps, -1, 0)
 

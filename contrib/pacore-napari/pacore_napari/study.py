@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import attrs
@@ -128,11 +129,21 @@ def _row_of(case: Case, listed: Sequence[Case]) -> int | None:
 def _free_name(case: Case, column: str, others: Sequence[Case]) -> Path:
     """No file is replaced but the one that was saved for this case before, and for no other."""
     own = marks_file(case, column)
-    if own and any(own.samefile(marks_file(each, column) or ".") for each in others):
+    uses = [path for each in (case, *others) for path in (each.truth, *each.companions.values())]
+    uses = [path.resolve() for path in uses if isinstance(path, Path)]
+    if own and (uses.count(own.resolve()) > 1 or not _is_ours(own)):
         own = None
     endings = (f"-{number}" * (number > 1) for number in count(1))
     paths = (file_of(case).with_name(f"{case.id}-{column}{ending}.geojson") for ending in endings)
     return next(path for path in paths if not path.exists() or (own and own.samefile(path)))
+
+
+def _is_ours(path: Path) -> bool:
+    """Another program's file may hold more than outlines, and is not written back the same."""
+    with suppress(InputError, OSError), pacore.collecting_notes(), TemporaryDirectory() as folder:
+        _writer(pacore.read_regions(path))(again := Path(folder, path.name))
+        return again.read_bytes() == path.read_bytes()
+    return False
 
 
 def _writer(regions: Regions) -> Any:

@@ -17,6 +17,7 @@ from pacore_napari.panels.look import Look
 from pacore_napari.panels.mark import Mark
 from pacore_napari.panels.teach import Teach
 from pacore_napari.panels.tune import Tune
+from pacore_napari.recipe import as_toml
 from pacore_napari.session import Session
 from pacore_napari.widgets import button, column, row
 
@@ -89,7 +90,7 @@ class Window:
     def open(self, paths: Sequence[Path], keys: Mapping[str, Any] | None = None) -> None:
         """Without `keys`, those that are typed in the panel hold."""
         if keys is not None:
-            self.keys.setText(", ".join(tomlkit.dumps(dict(keys)).splitlines()))
+            self.keys.setText(", ".join(f"{key} = {as_toml(keys[key])}" for key in keys))
         if paths:
             self._asked = paths
             self.session.work.attempt(lambda: self.session.open(paths, self._typed_keys()))

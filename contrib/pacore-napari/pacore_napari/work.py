@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
@@ -15,6 +16,8 @@ Made = TypeVar("Made")
 #: A job calls this with how much is done of how much. It ends a job that is no longer wanted.
 Progress: TypeAlias = Callable[[int, int], None]
 _POLL_MS = 5
+#: A job that is over sooner is not announced.
+_NOTICED_S = 0.2
 
 
 class _OvertakenError(Exception):
@@ -29,6 +32,7 @@ class _Job:
     fail: Callable[[], object] | None
     progress: tuple[int, int] = (0, 0)
     is_cancelled: bool = False
+    asked_s: float = attrs.field(factory=time.monotonic)
 
 
 class Work:
@@ -49,7 +53,8 @@ class Work:
     @property
     def status(self) -> tuple[str, int, int] | None:
         """What is being done, and how far it is. A total of 0 is not known."""
-        jobs = [job for job in self._running.values() if not job.is_cancelled]
+        latest_s = time.monotonic() - _NOTICED_S
+        jobs = [j for j in self._running.values() if not j.is_cancelled and j.asked_s < latest_s]
         job = max(jobs, key=lambda each: each.progress[1], default=None)
         return (job.doing, *job.progress) if job else None
 
@@ -77,8 +82,9 @@ class Work:
                 job.is_cancelled = True
 
     def close(self) -> None:
+        """It touches nothing of Qt's, which may be gone by now."""
         self.cancel(*self._running)
-        self._timer.stop()
+        self.on_change = lambda: None
 
     def post(self, call: Callable[[], object]) -> None:
         """From a running job: have this called on the interface's thread."""

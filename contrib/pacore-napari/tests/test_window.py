@@ -1,6 +1,9 @@
 """Each panel, on small scans whose content is known."""
 
 import gc
+import subprocess
+import sys
+import textwrap
 import tomllib
 import tracemalloc
 import typing
@@ -8,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import roifile
 
 import pacore
 from pacore.plugin import registry
@@ -149,6 +153,91 @@ def test_freehand_regions_are_named_renamed_and_spare_a_shared_file(user):
     user.clicks(mark.save)
     saved = [pacore.read_regions(c.companions["regions"]) for c in pacore.list_cases("study.csv")]
     assert [each.classes for each in saved] == [("left", "spot"), ("left", "right")]
+
+
+def measured(out):
+    """The name, the mean and the size of each region in each frame, as a run finds them."""
+    pipeline = {"step": [{"use": "average", "frames": 1}]}
+    table = pacore.run(pipeline, "cases.csv", out=out).table("regions").query("pixels > 0")
+    return {(row.region, row.mean, row.pixels) for row in table.itertuples()}
+
+
+@pytest.mark.parametrize("key", ["frame_rate_hz", "slice_mm"])
+def test_imagej_rois_stay_in_their_frames_and_slices(user, key):
+    np.save("a.npy", np.multiply.outer([1, 2, 3, 4], np.ones((2, 40, 60))))
+    rois = [roifile.ImagejRoi.frompoints([(5, 5), (5, 15), (25, 15), (25, 5)]) for _ in range(3)]
+    for roi, name, position in zip(rois, ("first", "third", "all"), (1, 3, 0), strict=True):
+        roi.name, roi.position = name, position
+    roifile.roiwrite("rois.zip", rois)
+    step = -2 if key == "slice_mm" else 2  # The file's first slice is then the slider's last.
+    Path("cases.csv").write_text(
+        f"file,regions,axes,pixel_mm,{key}\na.npy,rois.zip,frame wavelength z x,0.5,{step}"
+    )
+    before, axis = measured("before"), "y" if key == "slice_mm" else "frame"
+    user.opens("cases.csv")
+    mark, layer = user.goes_to(user.window.mark), user.layers["regions"]
+    user.slides("wavelength", 1)
+    for place, names in enumerate([{"first"}, set(), {"third"}, set()][:: step // 2]):
+        user.slides(axis, place)
+        assert set(layer._view_text) == {"all", *names}
+
+    user.slides(axis, 1 if step > 0 else 2)
+    user.types(mark.name, "new")
+    user.clicks(mark.tools["Ellipse"])
+    user.drags((10, 15), (12, 20), (15, 25))
+    user.clicks(mark.save)
+    assert {("first", 1, 200), ("third", 3, 200)} < before < (after := measured("after"))
+    assert [row[:2] for row in after - before] == [("new", 2)]
+
+
+def test_classes_that_differ_by_frame_are_edited_and_learned_from(user):
+    values, truth = np.ones((3, 3, 40, 60)), np.zeros((3, 40, 60), np.uint8)
+    values[1, 0], values[2, 1], truth[1, 2:6, 2:9], truth[2, 30:35, 2:9] = 2, 2, 1, 2
+    np.save("a.npy", values + np.random.default_rng(0).normal(0, 0.01, values.shape))
+    np.save("truth.npy", truth)
+    Path("cases.csv").write_text("file,truth\na.npy,truth.npy")
+    keys = CUBE | {"axes": pacore.Image.axes, "wavelengths_nm": np.arange(700, 703)}
+    user.opens("cases.csv", **keys)
+    assert "only for the frame in view" in user.message
+    user.slides("frame", 2)
+    user.slides("wavelength", 2)
+    assert np.array_equal(user.sees("classes"), truth[2])
+    user.goes_to(user.window.teach)
+    assert np.mean(user.sees("tissue map") == 2) > 0.95
+    user.goes_to(user.window.mark)
+    painted = paint(user, "2").reshape(truth.shape)
+    assert (painted != truth).any(axis=(1, 2)).tolist() == [False, False, True]
+    user.answers("Save")
+    user.opens("cases.csv", **keys)
+    assert np.array_equal(user.layers["classes"].data.reshape(truth.shape), painted)
+    assert pacore.read_regions("a-truth.geojson").has_planes
+
+
+def test_a_cube_opens_in_colour_until_its_slider_moves(user):
+    np.save("a.npy", np.random.default_rng(0).random((6, 40, 60)))
+    user.opens("a.npy", **CUBE | {"wavelengths_nm": np.arange(450, 701, 50)})
+    assert user.layers["scan, in colour"].visible
+    user.slides("wavelength", 1)
+    assert not (user.layers["scan, in colour"].visible or user.window.look.in_colour.isChecked())
+    assert user.viewer.canvas.overlays.text.text == "500 nm"
+
+
+def test_a_script_that_closes_the_viewer_saves_its_marks_and_ends_well(workdir):
+    cube("a.npy")
+    script = f"""
+        import conftest, pytest
+        user = conftest.User(pytest.MonkeyPatch())
+        user.opens("a.npy", **{CUBE})
+        user.types(user.window.mark.brushes.name, "fat")
+        user.drags((5, 5), (5, 9))
+        user.answers("Save")
+        user.viewer.close()
+    """
+    script = f"import sys; sys.path.append({str(Path(__file__).parent)!r})" + textwrap.dedent(
+        script
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert pacore.read_regions("a-truth.geojson").classes == ("fat",)
 
 
 def test_the_controls_of_every_recipe_say_what_it_says(user):

@@ -1,6 +1,5 @@
 """A control for any plugin's parameter, from its type, its range and its help."""
 
-import json
 from collections.abc import Callable
 from typing import Any, Literal, get_args, get_origin
 
@@ -12,6 +11,7 @@ from qtpy.QtWidgets import QCheckBox, QComboBox, QLineEdit, QSlider
 
 from pacore import InputError
 from pacore_napari import widgets
+from pacore_napari.recipe import as_toml
 
 _STEPS = 500
 
@@ -87,13 +87,7 @@ def _written(value: Any) -> str:
         return f"{value:.10g}"
     if value is None or isinstance(value, str):
         return value or ""
-    return json.dumps(value, ensure_ascii=False, separators=(", ", " = "), default=_plain)
-
-
-def _plain(value: Any) -> Any:
-    if attrs.has(type(value)):
-        return attrs.asdict(value, filter=lambda _, each: each is not None)
-    return value.tolist() if isinstance(value, np.ndarray) else str(value)
+    return as_toml(value)
 
 
 def _read(name: str, text: str) -> Any:

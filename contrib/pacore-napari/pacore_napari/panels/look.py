@@ -38,13 +38,14 @@ class Look:
             margin=6,
         )
         self._point: tuple[float, float] | None = None
+        self._band = 0
         self._rest = QTimer(self.widget, singleShot=True, interval=_REST_MS)
         self._rest.timeout.connect(self._probe)
         self.in_colour.clicked.connect(self._colour)
         self.in_3d.clicked.connect(lambda on: setattr(viewer.dims, "ndisplay", 3 if on else 2))
         viewer.dims.events.ndisplay.connect(lambda e: self.in_3d.setChecked(e.value == 3))
         viewer.cursor.events.position.connect(self._follow)
-        viewer.dims.events.current_step.connect(self._caption)
+        viewer.dims.events.current_step.connect(self._slide)
         session.redrawn.connect(self._describe)
         viewer.dims.events.ndisplay.connect(self._caption)
         session.switched.connect(self._switch)
@@ -86,10 +87,19 @@ class Look:
         session.viewer.canvas.overlays.scale_bar.visible = any(stack.in_mm for stack in stacks)
         self._caption()
 
+    def _slide(self, *_: object) -> None:
+        """The colours would hide the band that the slider has moved to."""
+        band, self._band = self._band, self._session.display.position[1]
+        if self._session.opened and band != self._band:
+            self._colour(on=False)
+        self._caption()
+
     def _colour(self, on: bool) -> None:
+        self.in_colour.setChecked(on)
         for layer in self._session.display:
             if layer.data.in_colour:
                 layer.visible = on
+        self._caption()
 
     def _caption(self, *_: object) -> None:
         """The sliders count frames and bands, so the picture says what they stand for."""

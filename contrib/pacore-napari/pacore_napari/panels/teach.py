@@ -61,7 +61,7 @@ class Teach:
         if np.array_equal(session.marking.painted, self._taught):  # type: ignore[arg-type]
             return
         opened, truth = self._truth()
-        self._taught, position = truth.picture, session.display.position
+        self._taught, position = session.marking.painted.copy(), session.display.position
         assert truth.picture is not None
         if len(np.unique(truth.picture[truth.picture > 0])) < 2:
             session.work.cancel(self)
@@ -79,11 +79,12 @@ class Teach:
             or scan.header.sizes["wavelength"] < 2
         ):
             raise InputError("Teach needs a cube: an image with two or more bands.")
-        if marking.painted is None or marking.ground.grid.shape != scan.header.values.shape[2:]:
+        if marking.painted is None or opened.ground.grid.shape != scan.header.values.shape[2:]:
             raise InputError("Open the cube itself, and paint two or more classes on it.")
         if marking.painted.max() > len(marking.classes):
             raise InputError(f"The painted label {marking.painted.max()} has no name. Add a class.")
-        return opened, Regions(picture=marking.painted.copy(), classes=marking.classes)
+        picture = marking.painted if len(marking.painted) > 1 else marking.painted[0]
+        return opened, Regions(picture=picture.copy(), classes=marking.classes)
 
     def _show(self, shown: list[Planes]) -> None:
         self._session.show(_GROUP, shown)
@@ -117,14 +118,18 @@ def _map(opened: Opened, truth: Regions, position: Position) -> list[Planes]:
     assert painted is not None
     step = stacks.thinning(scan.header)
     planes = painted.reshape(-1, *painted.shape[-2:])[:, ::step, ::step]
+    is_by_frame = len(planes) > len(opened.ground.slices_mm)
+    frames = [
+        n if is_by_frame else opened.ground.frame_at(position[0], n) for n in range(len(planes))
+    ]
     cases = [
         pacore.Case(
-            id=f"slice {place}",
-            data=stacks.tried_frame(scan, opened.ground.frame_at(position[0], place)),
+            id=f"frame {frame}",
+            data=stacks.tried_frame(scan, frame),
             truth=Regions(picture=plane, classes=truth.classes),
             companions=stacks.tried_companions(scan, opened.case.companions),
         )
-        for place, plane in enumerate(planes)
+        for frame, plane in zip(frames, planes, strict=True)
         if plane.any()
     ]
     learned = opened.tried(pacore.fit(RECIPE, cases), position)[-1].stack
