@@ -78,8 +78,10 @@ class Blocks:
         large = scan.type is Image and math.prod(scan.shape[1:]) > _STRIP_VALUES
         if not large or self._whole or self._scores_frames:
             return False
-        steps = self._steps.items()
-        return all(step.stage.per_pixel and self.descent(name).cuts.all() for name, step in steps)
+        return all(
+            (step.stage.per_pixel or step.stage.reach_pixels) and self.descent(name).cuts.all()
+            for name, step in self._steps.items()
+        )
 
     def of(self, slots: Iterable[str], within: Block | None = None) -> list[Block]:
         """The blocks in which these outputs are computed: all, or the parts of a larger block."""

@@ -19,7 +19,7 @@ from pacore.base.notes import collecting_notes
 from pacore.base.state import digest, size_bytes
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Features
-from pacore.engine import inputs, keys
+from pacore.engine import inputs, keys, seams
 from pacore.engine.calling import call, describe, read_only
 from pacore.engine.disk import is_worth_storing
 from pacore.engine.history import Computed, History
@@ -257,6 +257,13 @@ class Outputs(Mapping[str, Any]):
             hooks.call("pacore_step_start", case=plan.case, step=step)
         start = time.perf_counter()
         stage, surveys_notes = self.surveyed(step) if step.stage.surveys else (step.stage, [])
+        if stage.reach_pixels:
+            stage = seams.with_neighbours(
+                stage,
+                self.block,
+                plan.scan.shape[2],
+                lambda at: self._at(at).inputs(step.name, bands),
+            )
         pools = inputs.pools_in(plan, step.name, self.block)
         if only is not None and pools is not None and not only.all():
             framed = [

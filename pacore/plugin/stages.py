@@ -93,6 +93,14 @@ class Stage(Plugin):
         return False
 
     @property
+    def reach_pixels(self) -> int:
+        """For a stage that takes and gives tables of pixels: how far it looks around each one.
+
+        A large cube can then still go in strips, each with that many lines of its neighbours.
+        """
+        return 0
+
+    @property
     def idle_inputs(self) -> tuple[str, ...]:
         """The optional inputs that its parameters leave unused, and that need not be computed."""
         return ()

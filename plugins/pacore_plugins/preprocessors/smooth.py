@@ -33,6 +33,10 @@ class Smooth(Preprocessor):
     def per_pixel(self) -> bool:
         return self.size == 1
 
+    @property
+    def reach_pixels(self) -> int:
+        return self.size // 2
+
     def __call__(self, answers: Map, features: Features | None = None) -> Map:
         rows = answers.rows
         if rows.shape is None or self.size == 1:
@@ -66,12 +70,18 @@ class Smooth(Preprocessor):
             span = rows.in_frame(frame)
             numbers = np.where(known[span], np.arange(span.stop - span.start), -1)
             places = rows.frame(frame).scatter(numbers, -1)[0]
-            found[span] = local_means(values[span], places, guide[span], self.size // 2)
+            found[span] = local_means(values[span], places, guide[span], self.reach_pixels)
         return found
 
 
 def _votes(labels: Labels) -> Array:
-    """`[row, class]`: the probabilities, or else one vote for the row's own class."""
-    if (probabilities := labels.probabilities) is not None:
-        return np.nan_to_num(probabilities)
-    return np.eye(len(labels.classes) + 1, dtype=np.float32)[labels.values, 1:]
+    """`[row, class]`: the probabilities, or else one vote for the row's own class.
+
+    Probabilities would undo an operating point, which need not answer with the likeliest class.
+    """
+    own = np.eye(len(labels.classes) + 1, dtype=np.float32)[labels.values, 1:]
+    if (probabilities := labels.probabilities) is None:
+        return own
+    chances = np.nan_to_num(probabilities)
+    is_likeliest = chances <= np.einsum("ij,ij->i", chances, own)[:, None]
+    return chances if is_likeliest.all() else own

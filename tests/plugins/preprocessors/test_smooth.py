@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -60,3 +62,35 @@ def test_mistakes_are_refused():
     other = Features(values=np.ones((2, 1)), names=["a"])
     with pytest.raises(InputError, match="4 pixels and the features 2"):
         pacore.create("smooth")(labels(np.ones((1, 2, 2), int)), other)
+
+
+def test_an_operating_point_before_it_is_kept():
+    cautious = labels(np.full((1, 3, 3), 2), scores=np.tile([0.8, 0.2, 0], (9, 1)))
+    assert (pacore.create("smooth")(cautious).values == 2).all()
+
+
+@pytest.mark.usefixtures("workdir", "no_report")
+@pytest.mark.parametrize("masked", [False, True])
+def test_a_large_cube_goes_in_strips_and_shows_no_seams(monkeypatch, masked):
+    random = np.random.default_rng(0)
+    truth = 1 + (np.arange(23)[:, None] > np.arange(12))
+    np.save(
+        "cube.npy", 2 + truth * np.reshape([0, 1, -0.5], (3, 1, 1)) + random.random((3, 23, 12)) * 2
+    )
+    np.save("truth.npy", truth)
+    np.save("mask.npy", random.random(truth.shape) < 0.8)
+    Path("cases.csv").write_text(f"file,truth,mask\ncube.npy,truth.npy,{'mask.npy' * masked}")
+    steps = [{"use": "pixel-spectra"}, {"use": "lda"}, {"use": "smooth", "keep_edges": False}]
+    data = {"axes": ["wavelength", "z", "x"], "pixel_mm": 0.1}
+    result = pacore.run({"data": data, "step": steps}, "cases.csv")
+
+    def mapped(name):
+        blocks = result.every_block(result.methods[0], result.methods[0].cases[0])
+        return [outputs[name].scores for outputs in blocks]
+
+    (whole,) = mapped("smooth")
+    monkeypatch.setattr("pacore.engine.blocks._STRIP_VALUES", 3 * 12 * 4)
+    strips = mapped("smooth")
+    assert len(strips) == 6
+    np.testing.assert_allclose(np.concatenate(strips), whole, atol=1e-6)
+    assert np.abs(np.concatenate(mapped("lda")) - whole).max() > 0.5
