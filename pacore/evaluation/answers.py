@@ -78,7 +78,10 @@ class Vote:
 
 
 def consensus(table: Answers) -> Any:
-    """One row for many: the commonest class with the mean scores, or the median."""
+    """One row for many: the commonest class with the mean scores, or the median.
+
+    The scores break a tie, as between a patient's two pictures.
+    """
     if not (chosen := answered(table)).any():
         return unanswered(table, 1)
     if len(chosen) == 1:
@@ -86,8 +89,10 @@ def consensus(table: Answers) -> Any:
     table = table.select(chosen)
     if isinstance(table, Labels):
         scores = None if table.scores is None else table.scores.mean(axis=0, keepdims=True)
-        commonest = [np.bincount(table.values).argmax()]
-        return Labels(values=commonest, classes=table.classes, scores=scores)
+        votes = np.bincount(table.values)
+        tied = np.flatnonzero(votes == votes.max())
+        likeliest = 0 if scores is None else scores[0, tied - 1].argmax()
+        return Labels(values=tied[[likeliest]], classes=table.classes, scores=scores)
     columns = {name: getattr(table, name) for name in ("values", "low", "high")}
     medians = {k: np.median(v, axis=0, keepdims=True) for k, v in columns.items() if v is not None}
     return Estimates(names=table.names, **medians)

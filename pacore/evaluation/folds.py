@@ -114,9 +114,9 @@ def require_stated_groups(
     if doubtful := _doubtful_columns(cases, evaluate, groups_of(cases, evaluate), roles):
         raise InputError(
             f"[evaluate]: no column is known to name the patient, and several cases share a value "
-            f"of {', '.join(doubtful)}. Name the patient's column, as in evaluate.group = "
-            f'"{doubtful[0]}", or set evaluate.group = "{column or "id"}" if each '
-            f"{column or 'case'} is independent."
+            f"of {', '.join(doubtful)}. If one of these names the patient, set evaluate.group to "
+            f"it. If each {column or 'case'} is independent, set evaluate.group = "
+            f'"{column or "id"}".'
         )
     if evaluate.group is None and column not in GROUP_COLUMNS:
         note(

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from pacore.evaluation.pixels import on_shared_pixels
-from pacore.evaluation.resampling import holm, paired_p_value
+from pacore.evaluation.resampling import difference_interval, holm, paired_p_value
 from pacore.evaluation.result import Comparison, MethodResult
 from pacore.evaluation.samples import Sample
 from pacore.evaluation.scores import RESAMPLED_PIXELS, first_metric
@@ -61,6 +61,7 @@ def compare(leaders: Sequence[MethodResult]) -> list[Comparison]:
             second=pair.second.label,
             metric=next(iter(pair.first.pipeline.evaluate.scorers)),
             difference=pair.difference,
+            **pair.interval(),
             p=p,
             p_holm=float(corrected),
             level=pair.level,
@@ -119,6 +120,17 @@ class _Pair:
         """1 if the first is better, -1 if the second is, and else 0."""
         _, _, sign = first_metric(self.first.pipeline.evaluate, self.samples[0])
         return sign * int(np.sign(np.nan_to_num(round(self.difference, 12))))
+
+    def interval(self) -> dict[str, float]:
+        """The `low` and `high` end of that of the difference."""
+        _, scorer, _ = first_metric(self.first.pipeline.evaluate, self.samples[0])
+        low, high = difference_interval(scorer, *self.samples)
+        # The samples may be thinned, or hold repeats.
+        scale = self.count / len(self.samples[0]) if getattr(scorer, "is_count", False) else 1
+        return {
+            "low": min(scale * low, self.difference),
+            "high": max(scale * high, self.difference),
+        }
 
     def p_value(self, swaps: int) -> float:
         _, scorer, _ = first_metric(self.first.pipeline.evaluate, self.samples[0])

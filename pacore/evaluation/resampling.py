@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypeAlias
 
+import attrs
 import numpy as np
 
 from pacore.base.checks import Array
-from pacore.evaluation.samples import Sample
+from pacore.data.rows import Estimates, Labels
+from pacore.evaluation.samples import Answers, Sample
 
 Scorer: TypeAlias = Callable[[Any, Any], float]
 
@@ -58,14 +60,33 @@ def intervals(scorers: Sequence[Scorer], sample: Sample) -> Array:
     return bootstrap(scores, sample.groups)
 
 
+def difference_interval(scorer: Scorer, first: Sample, second: Sample) -> tuple[float, float]:
+    """Of the first method's score less the second's, with the same groups drawn for both."""
+
+    def difference(rows: Array) -> list[float]:
+        one = first.select(rows[rows < len(first)])
+        other = second.select(rows[rows >= len(first)] - len(first))
+        return [tolerant(scorer, one.pair()) - tolerant(scorer, other.pair())]
+
+    low, high = bootstrap(difference, np.r_[first.groups, second.groups])[0].tolist()
+    return low, high
+
+
 def exact_interval(scorer: Scorer, sample: Sample, share: float) -> tuple[float, float]:
     """Clopper and Pearson's, for a share of 0 or 1, over the groups that count towards it.
 
-    Five of five does not prove a share of 1, though every resample says so.
+    Five of five does not prove a share of 1, though every resample says so. An AUC rests on the
+    rarer class: if losing one group costs a third of the score, it is as sure as three of three.
     """
     groups = np.unique(sample.groups)
     alone = [tolerant(scorer, sample.select(sample.groups == group).pair()) for group in groups]
-    limit = 0.025 ** (1 / int(np.isfinite(alone).sum() or len(groups)))
+    weight = 1 / (np.isfinite(alone).sum() or len(groups))
+    predicted, truth = sample.pair()
+    for first in np.unique(truth.values, return_index=True)[1]:
+        values = predicted.values * (sample.groups != sample.groups[first])
+        without = tolerant(scorer, (attrs.evolve(predicted, values=values), truth))
+        weight = np.fmax(weight, abs(without - share))
+    limit = float(0.025**weight)
     return (limit, 1) if share else (0, 1 - limit)
 
 
@@ -73,7 +94,7 @@ def paired_p_value(scorer: Scorer, first: Sample, second: Sample, swaps: int = 1
     """The chance of so large a difference if the two methods could trade places in any group."""
     from scipy.stats import permutation_test
 
-    both = Sample.join([first, second])
+    both = Sample.join(_on_one_scale(scorer, [first, second]))
     names, group = np.unique(both.groups, return_inverse=True)
     is_first = np.arange(len(both)) < len(first)
     if len(names) < 2:
@@ -97,6 +118,43 @@ def paired_p_value(scorer: Scorer, first: Sample, second: Sample, swaps: int = 1
             rng=SEED,
         ).pvalue
     )
+
+
+def _on_one_scale(scorer: Scorer, samples: Sequence[Sample]) -> Sequence[Sample]:
+    """The same answers in a form whose rows can be mixed, and that scores as they do.
+
+    One method's margins would otherwise outrank all of another's probabilities in an AUC.
+    """
+    scores = [tolerant(scorer, each.pair()) for each in samples]
+    for form in (_as_ranks, _as_probabilities):
+        changed = [attrs.evolve(each, predicted=form(each.predicted)) for each in samples]
+        if np.allclose([tolerant(scorer, each.pair()) for each in changed], scores, 1e-9, 0):
+            return changed
+    return samples
+
+
+def _as_ranks(answers: Answers) -> Answers:
+    from scipy.stats import rankdata
+
+    def ranks(values: Array) -> Array:
+        return np.asarray(rankdata(values, axis=0, nan_policy="omit") / len(values))
+
+    if isinstance(answers, Estimates):
+        return attrs.evolve(answers, values=ranks(answers.values))
+    return attrs.evolve(
+        answers, scores=ranks(_sure(answers) if answers.scores is None else answers.scores)
+    )
+
+
+def _as_probabilities(answers: Answers) -> Answers:
+    if isinstance(answers, Estimates) or answers.probabilities is not None:
+        return answers
+    return attrs.evolve(answers, scores=_sure(answers))
+
+
+def _sure(labels: Labels) -> Array:
+    """`[row, class]`: 1 for each row's own class."""
+    return np.eye(len(labels.classes) + 1)[labels.values, 1:]
 
 
 def holm(p_values: Sequence[float]) -> Array:

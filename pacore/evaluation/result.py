@@ -21,6 +21,7 @@ from pacore.engine.plan import Plan
 from pacore.engine.truths import true_labels
 from pacore.evaluation.answers import certainty
 from pacore.evaluation.applying import CaseResult
+from pacore.evaluation.choosing import Rehearsal
 from pacore.evaluation.folds import Fold
 from pacore.evaluation.groups import Study, measure_animals
 from pacore.evaluation.importance import Importance
@@ -55,7 +56,7 @@ class MethodResult(Shown):
     #: Whether it is ranked and tested against others. A sweep's settings leave that to `chosen`.
     contends: bool = True
     #: For a setting to choose among: how well it did within each fold's training cases.
-    rehearsals: Sequence[float] = ()
+    rehearsals: Sequence[Rehearsal] = ()
     #: For a chosen setting: what each fold chose.
     choices: Sequence[str] = ()
     #: By split and level. The first is the finest that every method of the benchmark has.
@@ -165,7 +166,10 @@ class Comparison:
     first: str
     second: str
     metric: str
+    #: The first one's score less the second's, with its 95% interval.
     difference: float
+    low: float
+    high: float
     p: float
     #: Corrected for the number of comparisons.
     p_holm: float

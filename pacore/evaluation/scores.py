@@ -14,6 +14,7 @@ from pacore.data.rows import Estimates, Labels
 from pacore.engine.truths import case_truth
 from pacore.evaluation.answers import any_positive, consensus
 from pacore.evaluation.applying import CaseResult
+from pacore.evaluation.folds import group_key
 from pacore.evaluation.pixels import PixelSample, at_most, on_own_mask, pooled_pixels
 from pacore.evaluation.resampling import Scorer, exact_interval, intervals
 from pacore.evaluation.samples import Sample, answered
@@ -89,6 +90,7 @@ def score(
         levels.append(scored)
     if levels and levels[0].confusion is not None:
         _note_strange_classes(levels[0])
+        _note_unanswered_classes(levels[0])
     return levels
 
 
@@ -139,6 +141,19 @@ def _note_strange_classes(scored: LevelScores) -> None:
         )
 
 
+def _note_unanswered_classes(scored: LevelScores) -> None:
+    """A few such cases, as healthy ones without a mask, halve a mean over the classes."""
+    silent = scored.confusion[:, 1:].sum(axis=1) == 0
+    lost = np.flatnonzero(silent & (scored.confusion[:, 0] > 0)).tolist()
+    if lost and not silent.all():
+        names = " or ".join(repr(scored.sample.truth.classes[n]) for n in lost)
+        note(
+            f"Nothing that is truly {names} got an answer. It counts as wrong, and weighs as much "
+            "as any other class in a mean over the classes. If the method is not meant for those "
+            "cases, leave them out of the manifest."
+        )
+
+
 def first_metric(evaluate: Evaluate, sample: Sample) -> tuple[str, Scorer, int]:
     """The name and function of the metric that ranks, and 1 if higher is better or else -1."""
     name, function = next(iter(scorers(evaluate, sample).items()))
@@ -163,7 +178,7 @@ def pooled(tested: Tested, groups: Mapping[str, str], evaluate: Evaluate) -> dic
         cases, answers, truths = zip(*known, strict=True)
         by_case = found["case"] = Sample.of(answers, truths, groups=[number[c.id] for c in cases])
         for column, rule in evaluate.levels.items():
-            if any(units := [case.row.get(column_key(column), "") for case in cases]):
+            if any(units := [group_key(case.row.get(column_key(column), "")) for case in cases]):
                 found[column] = _by_unit(by_case, cases, units, rule, str(evaluate.positive))
     return {level: sample for level, sample in found.items() if sample}
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
-import numpy as np
 
 from pacore.base.errors import Failure, caught, explain, located, require_any_success
 from pacore.base.notes import note
@@ -22,11 +21,11 @@ from pacore.evaluation.applying import (
     count_as_wrong,
     require_scorable,
 )
+from pacore.evaluation.choosing import Rehearsal
 from pacore.evaluation.folds import Fold, cross_validation, group_column, group_key
 from pacore.evaluation.importance import importances
-from pacore.evaluation.pixels import PixelSample, on_own_mask
 from pacore.evaluation.result import MethodResult
-from pacore.evaluation.scores import Tested, first_metric, pooled, score
+from pacore.evaluation.scores import Tested, pooled, score
 from pacore.pipeline.settings import Evaluate
 from pacore.pipeline.spec import Pipeline
 from pacore.reading.open_case import OpenCase
@@ -62,8 +61,8 @@ def cross_validate(
         models = row.models or [fit(each, fold.train, groups, cache) for fold, each in row.folds]
         row = _scored(attrs.evolve(row, models=models), groups, cache, training_scores)
         if rehearse:
-            merits = [_rehearse(each, fold.train, groups, cache) for fold, each in row.folds]
-            row = attrs.evolve(row, rehearsals=merits)
+            rehearsals = [_rehearse(each, fold.train, groups, cache) for fold, each in row.folds]
+            row = attrs.evolve(row, rehearsals=rehearsals)
     for error in errors:
         applies = not isinstance(error, NotApplicableError)
         row = attrs.evolve(row, failure=Failure.of(error), applies=applies, models=(), scored=())
@@ -106,8 +105,7 @@ def _with_importances(row: MethodResult, groups: Mapping[str, str], cache: Cache
 
 def _rehearse(
     pipeline: Pipeline, cases: Sequence[Case], groups: Mapping[str, str], cache: Cache
-) -> float:
-    """The first metric, signed so that higher is better, by folds within the training cases."""
+) -> Rehearsal:
     folds = cross_validation(cases, groups, pipeline.evaluate)
     if len(folds) < 2:
         folds = [Fold(cases, [case for case in cases if case.has_truth])]
@@ -115,10 +113,9 @@ def _rehearse(
         models = [fit(pipeline, fold.train, groups, cache) for fold in folds]
         tested = _applied(models, [fold.test for fold in folds], cache)
         for rows in pooled(tested, groups, pipeline.evaluate).values():
-            _, scorer, sign = first_metric(pipeline.evaluate, rows)
-            sample = on_own_mask(rows) if isinstance(rows, PixelSample) else rows
-            return sign * float(scorer(*sample.pair()))
-    return np.nan
+            masked = sum(result.pixels.masked for _, result in tested if result.pixels)
+            return Rehearsal.of(rows, masked, pipeline.evaluate)
+    return Rehearsal()
 
 
 def _applied(models: Sequence[Pipeline], sides: Sequence[Sequence[Case]], cache: Cache) -> Tested:

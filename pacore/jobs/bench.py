@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import attrs
-import numpy as np
 
 from pacore.base.arguments import checked
 from pacore.base.checks import machine_memory_bytes
@@ -18,11 +17,12 @@ from pacore.base.notes import collecting_notes, note
 from pacore.data.case import Case
 from pacore.engine.truths import classes_of
 from pacore.evaluation.applying import prepare_case
+from pacore.evaluation.choosing import best_settings
 from pacore.evaluation.copies import require_apart
 from pacore.evaluation.folds import Fold, groups_of, outer_folds, require_stated_groups
 from pacore.evaluation.ranking import compare, leaderboard, on_one_level
 from pacore.evaluation.result import CHOSEN, Followup, MethodResult, Result
-from pacore.evaluation.stored import ModelFile
+from pacore.evaluation.spool import Spool
 from pacore.evaluation.validation import cross_validate, require_positive
 from pacore.jobs.benchmark import Benchmark
 from pacore.jobs.job import Job, files_read, read_document, read_options, where
@@ -83,7 +83,7 @@ class _Contest:
     groups: Mapping[str, str]
     #: For each of the benchmark's lists of cases.
     folds: Mapping[object, Sequence[Fold]]
-    _models: ModelFile = attrs.field(factory=ModelFile)
+    _spool: Spool = attrs.field(factory=Spool)
 
     def hold(self) -> tuple[list[MethodResult], list[Followup]]:
         self._prepare()
@@ -153,7 +153,8 @@ class _Contest:
         done: Iterable[MethodResult] = self.job.workers.each(phase, operator.call, tasks, lost)
         for task, row in zip(tasks, done, strict=True):
             own = {name: getattr(task.args[0], name) for name in ("pipeline", "cases", "folds")}
-            rows.append(attrs.evolve(row, models=self._models.keep(row.models), **own))
+            own |= {name: self._spool.keep(getattr(row, name)) for name in ("models", "rehearsals")}
+            rows.append(attrs.evolve(row, **own))
         return rows
 
     def _follow_up(self, ranked: Sequence[tuple[int, MethodResult]]) -> list[Followup]:
@@ -213,12 +214,13 @@ def _ranked(settings: Sequence[MethodResult], count: int) -> list[MethodResult]:
         return [row for row in settings if not row.failure]
     if not (rehearsed := [row for row in settings if row.rehearsals]):
         return []
-    merits = np.array([row.rehearsals for row in rehearsed])
-    if np.isnan(merits).all(axis=0).any():
+    rehearsals, evaluate = [row.rehearsals for row in rehearsed], rehearsed[0].pipeline.evaluate
+    by_fold = [best_settings(rehearsals, n, evaluate, count) for n in range(len(rehearsals[0]))]
+    if not all(by_fold):
         note("Some fold has too few training cases to choose a setting, so none is chosen.")
         return []
     ranked = []
-    for places in np.argsort(-np.nan_to_num(merits, nan=-np.inf), axis=0, kind="stable")[:count]:
+    for places in zip(*by_fold, strict=False):
         picks = [rehearsed[place] for place in places]
         ranked.append(
             MethodResult(

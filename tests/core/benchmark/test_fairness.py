@@ -250,3 +250,9 @@ def test_one_scan_serves_both_sides_only_with_pixels_of_their_own():
     np.save("right.npy", truth * (np.arange(8) >= 4))
     with pytest.raises(InputError, match="in both train and test"):
         pacore.run("toy.toml")
+
+
+def test_a_class_that_is_never_answered_is_pointed_out():
+    study(4, label=lambda row: "empty" if row["file"] == "red0.npy" else row["label"])
+    np.save("red0.npy", scenes.cube("nothing"))
+    assert [text for text in bench("").notes if "Nothing that is truly 'empty'" in text]

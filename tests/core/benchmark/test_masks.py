@@ -2,10 +2,15 @@
 
 import tomllib
 
+import attrs
 import numpy as np
 import pytest
 
 import pacore
+from pacore import Labels
+from pacore.evaluation.choosing import Rehearsal, best_settings
+from pacore.evaluation.pixels import PixelSample
+from pacore.pipeline.settings import Evaluate
 from tests.core import scenes
 from tests.core.benchmark.test_bench import bench
 from tests.core.scenes import SPECTRA, study
@@ -128,3 +133,27 @@ def test_a_segmenter_is_not_shown_its_truth():
     np.save("true.npy", scenes.cube("red")[0] > 0.5)
     with pytest.raises(pacore.InputError, match="its mask is the same as its truth"):
         pacore.bench(tomllib.loads(DICE) | {"step": [{"use": "threshold"}]})
+
+
+def test_choose_gains_nothing_by_a_tight_mask():
+    rimmed()
+    *_, chosen = bench("sweep.above.level = [0.8, 0.3]\nchoose = true").methods
+    assert set(chosen.choices) == {"above.level=0.3"}
+    assert chosen.score("accuracy").value == 0.6
+
+
+@pytest.mark.parametrize(("spoiled_groups", "winner"), [(0, 1), (1, 1), (5, 0)])
+def test_a_tight_mask_is_chosen_only_for_a_clear_lead_on_the_shared_pixels(spoiled_groups, winner):
+    evaluate, groups = Evaluate(metrics=("accuracy",)), np.arange(200) % 5
+
+    def rehearsal(count, wrong):
+        truth = Labels(values=np.ones(count, int), classes=["a", "b"])
+        keys = np.arange(1, count + 1, dtype=np.uint64)
+        predicted = attrs.evolve(truth, values=1 + (np.arange(count) < wrong))
+        rows = PixelSample(
+            predicted=predicted, truth=truth, groups=groups[:count], keys=keys, targets=0 * keys
+        )
+        return [Rehearsal.of(rows, count, evaluate)]
+
+    settings = [rehearsal(100, 0), rehearsal(200, spoiled_groups), [Rehearsal()]]
+    assert best_settings(settings, 0, evaluate, 3) == [winner, 1 - winner]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import pacore
+from pacore.evaluation.answers import consensus
 from tests.core import scenes
 from tests.core.scenes import SPECTRA, study
 
@@ -58,3 +59,10 @@ def test_a_map_that_is_nearly_all_none_is_none():
     assert (row.predicted, row.share_none) == ("none", pytest.approx(399 / 400))
     picture[:2] = 1
     assert answer(picture)[0].predicted == "blue"
+
+
+def test_the_scores_decide_between_two_pictures_that_disagree():
+    scores = np.array([[0.55, 0.45], [0.05, 0.95]])
+    for order in ([0, 1], [1, 0]):
+        two = pacore.Labels(values=[1, 2], classes=["a", "b"], scores=scores[order][:, order])
+        assert consensus(two).values.tolist() == [order[1] + 1]

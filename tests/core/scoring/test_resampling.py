@@ -2,8 +2,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pacore import Estimates
-from pacore.evaluation.resampling import holm, intervals, paired_p_value
+from pacore import Estimates, Labels, create
+from pacore.evaluation.resampling import (
+    difference_interval,
+    exact_interval,
+    holm,
+    intervals,
+    paired_p_value,
+)
 from pacore.evaluation.samples import Sample
 
 
@@ -46,3 +52,37 @@ def test_thinning_keeps_each_groups_share():
     thinned = sample(errors, 10_000).thinned(500)
     assert np.bincount(thinned.groups).tolist() == [100] * 5
     assert bias(*thinned.pair()) == pytest.approx(errors.mean())
+
+
+def test_the_interval_of_a_difference_is_that_of_the_paired_t_test():
+    common, first, second = np.random.default_rng(3).normal(0, [[9], [1], [1]], (3, 60))
+    wanted = stats.ttest_rel(first, second).confidence_interval()
+    found = difference_interval(bias, sample(common + first, 2), sample(common + second, 3))
+    assert found == pytest.approx(tuple(wanted), abs=0.06)
+
+
+def diagnosed(ill, marker, form=lambda scores: scores):
+    truth, scores = Labels(values=1 + ill, classes=["well", "ill"]), np.c_[-marker, marker]
+    predicted = Labels(values=1 + (marker > 0), classes=truth.classes, scores=form(scores))
+    return Sample(predicted=predicted, truth=truth, groups=np.arange(len(ill)))
+
+
+@pytest.mark.parametrize(
+    ("metric", "count"), [("auc", 4), ("sensitivity", 4), ("specificity", 36), ("ppv", 4)]
+)
+def test_a_perfect_score_is_only_as_sure_as_the_cases_that_it_rests_on(metric, count):
+    ill = np.arange(40) < 4
+    found = exact_interval(create(metric, positive="ill"), diagnosed(ill, ill - 0.5), 1)
+    assert found == pytest.approx(tuple(stats.binomtest(count, count).proportion_ci()))
+
+
+def test_the_test_of_two_aucs_does_not_depend_on_the_scale_of_their_scores():
+    ill, auc = np.arange(80) % 2 == 0, create("auc", positive="ill")
+    good, poor = np.random.default_rng(0).normal(np.outer([1.8, 0.9], ill - 0.5))
+    first = diagnosed(ill, good)
+    alike = paired_p_value(auc, first, diagnosed(ill, poor), 200)
+    assert alike < 0.1
+    assert paired_p_value(auc, first, diagnosed(ill, poor, lambda s: s / 9 + 50), 200) == alike
+    # Answers without scores rank by their class.
+    by_class = paired_p_value(auc, first, diagnosed(ill, poor, np.sign), 200)
+    assert paired_p_value(auc, first, diagnosed(ill, poor, lambda _: None), 200) == by_class

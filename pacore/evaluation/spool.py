@@ -1,33 +1,31 @@
-"""Keeps the fitted pipelines of a benchmark, which for a long sweep would not fit in memory."""
+"""Keeps what each fold of a benchmark leaves, which for a long sweep would not fit in memory."""
 
 import pickle
 import tempfile
 import weakref
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 
-from pacore.pipeline.spec import Pipeline
-
-_IN_MEMORY_BYTES = 50_000_000
+Item = TypeVar("Item")
 
 
-class ModelFile:
+class Spool:
     """A nameless temporary file that only this process writes and reads."""
 
     def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self.load = lru_cache(16)(self._load)
 
-    def keep(self, models: Sequence[Pipeline]) -> Sequence[Pipeline]:
-        """The same models, each read back when it is asked for."""
+    def keep(self, items: Sequence[Item]) -> Sequence[Item]:
+        """The same items, each read back when it is asked for."""
         places = []
-        for model in models:
+        for item in items:
             places.append(self._file.seek(0, 2))
-            pickle.dump(model, self._file)
+            pickle.dump(item, self._file)
         return _Kept(self, places)
 
     def _load(self, place: int) -> Any:
@@ -36,8 +34,8 @@ class ModelFile:
 
 
 @attrs.frozen(eq=False)
-class _Kept(Sequence[Pipeline]):
-    _file: ModelFile
+class _Kept(Sequence[Any]):
+    _file: Spool
     _places: Sequence[int]
 
     def __len__(self) -> int:
