@@ -14,6 +14,7 @@ from pacore.data.rows import Estimates, Labels
 from pacore.evaluation.importance import WITH_INTERVAL
 from pacore.evaluation.result import Followup, MethodResult
 from pacore.evaluation.scores import LevelScores, Score
+from pacore.output.section import cell_text
 
 Named = Sequence[tuple[str, LevelScores]]
 _LINES = ("-", "--", "-.", ":")
@@ -42,8 +43,8 @@ def leaderboard(rows: Sequence[tuple[MethodResult, Score]]) -> Figure:
     return figure
 
 
-def _short(label: str) -> str:
-    return label if len(label) <= 44 else f"{label[:21]}…{label[-22:]}"
+def _short(label: str, length: int = 44) -> str:
+    return label if len(label) <= length else f"{label[: length // 2 - 1]}…{label[-length // 2 :]}"
 
 
 def agreement(named: Named, positive: str | None) -> Iterator[Figure]:
@@ -61,25 +62,18 @@ def agreement(named: Named, positive: str | None) -> Iterator[Figure]:
 
 def _confusion(name: str, scored: LevelScores) -> Figure:
     classes, counts = scored.sample.truth.classes, np.roll(scored.confusion, -1, axis=1)
-    side_in = min(9, 1.9 + 0.45 * len(classes))
-    figure, (panel,) = plots.figure(
-        f"{name}: confusion by {scored.level}", size_in=(side_in + 0.7, side_in)
-    )
+    answers = [*classes, "none"] if counts[:, -1].any() else classes
+    counts, side_in = counts[:, : len(answers)], min(9, 1.9 + 0.45 * len(classes))
+    title = f"{name}: confusion by {scored.level}"
+    title += "; the mean of the repeats" * bool((counts % 1).any())
+    figure, (panel,) = plots.figure(title, size_in=(side_in + 0.7, side_in))
     shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
     panel.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    if len(classes) <= 12:
-        for (row, column), count in np.ndenumerate(counts):
-            colour = "white" if shares[row, column] > 0.6 else "black"
-            panel.text(
-                column,
-                row,
-                f"{round(count, 1):,}".removesuffix(".0"),
-                ha="center",
-                va="center",
-                color=colour,
-                fontsize=7,
-            )
-    panel.set_xticks(range(len(classes) + 1), [*classes, "none"], rotation=30, ha="right")
+    look: dict[str, Any] = {"ha": "center", "va": "center", "size": 10 if len(answers) < 4 else 7}
+    for (row, column), count in np.ndenumerate(counts) if len(classes) <= 12 else ():
+        colour = "white" if shares[row, column] > 0.6 else "black"
+        panel.text(column, row, f"{round(count, 1):,}".removesuffix(".0"), color=colour, **look)
+    panel.set_xticks(range(len(answers)), answers, rotation=30, ha="right")
     panel.set_yticks(range(len(classes)), classes)
     panel.set(xlabel="predicted", ylabel="true")
     return figure
@@ -93,17 +87,22 @@ def _positive_number(truth: Labels, positive: str | None) -> int:
     return keys.index(class_key(positive)) + 1 if class_key(positive) in keys else 0
 
 
-def _curves(title: str, labels: tuple[str, str], count: int) -> tuple[Figure, Axes, list[Any]]:
-    """A unit square with its diagonal, and the style of each curve."""
-    figure, (panel,) = plots.figure(title, size_in=(4.4, 4.2 + 0.16 * count))
+def _unit_square(title: str, labels: tuple[str, str], curves: int) -> tuple[Figure, Axes]:
+    """With its diagonal, and room for a legend."""
+    figure, (panel,) = plots.figure(title, size_in=(4.4, 4.2 + 0.18 * curves))
     panel.plot([0, 1], [0, 1], color="0.8", linewidth=1)
     panel.set(xlabel=labels[0], ylabel=labels[1], aspect="equal")
-    return figure, panel, [plots.style(n) | {"linestyle": _LINES[n % 4]} for n in range(count)]
+    return figure, panel
+
+
+def _style(index: int) -> dict[str, Any]:
+    """That of the method in this place of the leaderboard."""
+    return plots.style(index) | {"linestyle": _LINES[index % len(_LINES)]}
 
 
 def _roc(named: Named, positive: str | None) -> Figure | None:
-    curves = {}
-    for name, scored in named:
+    curves, of = {}, ""
+    for index, (_, scored) in enumerate(named):
         predicted, truth = scored.sample.pair()
         if predicted.scores is None or not (number := _positive_number(truth, positive)):
             continue
@@ -116,51 +115,64 @@ def _roc(named: Named, positive: str | None) -> Figure | None:
             counts = [np.bincount(ranks[side], minlength=ranks.max() + 1) for side in sides]
             called = np.where(unanswered, ~is_positive, predicted.values == number)
             rates = [np.r_[0, count.cumsum() / count.sum()] for count in counts]
-            curves[name] = truth.classes[number - 1], rates, [called[s].mean() for s in sides]
+            curves[index] = rates, [called[side].mean() for side in sides]
+            of = truth.classes[number - 1]
     if not curves:
         return None
-    title = f"ROC for {next(iter(curves.values()))[0]}; each marker shows the answers as given"
-    figure, panel, styles = _curves(title, ("1 − specificity", "sensitivity"), len(curves))
-    for style, (name, (_, rates, point)) in zip(styles, curves.items(), strict=True):
-        panel.plot(*rates, **style | {"marker": None})
-        panel.plot(*point, label=_short(name), **style)
-    figure.legend(fontsize=8, frameon=False, loc="outside lower left")
+    title = f"ROC for {of}; a marker shows the sensitivity and specificity of a method's answers"
+    figure, panel = _unit_square(title, ("1 − specificity", "sensitivity"), len(curves))
+    for index, (rates, point) in curves.items():
+        name, scored = named[index]
+        area = [f", AUC {cell_text(score)}" for score in scored.scores if score.metric == "auc"]
+        panel.plot(*rates, markevery=[], **_style(index))
+        panel.plot(*point, label=_short(name, 28) + "".join(area), **_style(index))
+    figure.legend(fontsize=9, frameon=False, loc="outside lower left")
     return figure
 
 
 def _calibration(named: Named, positive: str | None) -> Figure | None:
     """How often a class is true against its probability, in bins of equally many rows."""
     curves, of = {}, "the likeliest class"
-    for name, scored in named:
+    for index, (_, scored) in enumerate(named):
         predicted, truth = scored.sample.pair()
         wanted = scored.level != "pixel" or scored.value("brier") is not None
         rows = np.flatnonzero(predicted.values)
-        if not wanted or (chances := predicted.probabilities) is None or len(rows) < 2 * _BIN_ROWS:
+        count = min(10, min(len(rows), scored.scores[0].n) // _BIN_ROWS)  # Repeats add nothing.
+        if not wanted or (chances := predicted.probabilities) is None or count < 2:
             continue
         columns = chances[rows].argmax(axis=1)
         if number := _positive_number(truth, positive):
             columns[:], of = number - 1, truth.classes[number - 1]
         said, true = chances[rows, columns], truth.values[rows] == columns + 1
-        edges = np.quantile(said, np.linspace(0, 1, min(10, len(rows) // _BIN_ROWS) + 1)[1:-1])
-        _, bins, sizes = np.unique(
-            np.digitize(said, edges), return_inverse=True, return_counts=True
-        )
-        curves[name] = [np.bincount(bins, values) / sizes for values in (said, true)]
+        bins = np.digitize(said, np.quantile(said, np.linspace(0, 1, count + 1)[1:-1]))
+        members, groups = (bins == each for each in np.unique(bins)), scored.sample.groups[rows]
+        points = [(said[m].mean(), true[m].mean(), len(np.unique(groups[m]))) for m in members]
+        curves[index] = np.transpose(points)
     if not curves:
         return None
-    title = f"Calibration for {of}; true probabilities lie on the diagonal"
-    labels = "predicted probability", "observed share"
-    figure, panel, styles = _curves(title, labels, len(curves))
-    for style, (name, points) in zip(styles, curves.items(), strict=True):
-        panel.plot(*points, label=_short(name), markersize=4, **style)
-    figure.legend(fontsize=8, frameon=False, loc="outside lower left")
+    title = f"Calibration for {of}; true probabilities lie on the diagonal. Bars are 95% intervals"
+    figure, panel = _unit_square(title, ("predicted probability", "observed share"), len(curves))
+    for index, (said, observed, groups) in curves.items():
+        style = _style(index)
+        panel.vlines(said, *_wilson(observed, groups), color=style["color"], alpha=0.4, lw=1)
+        panel.plot(said, observed, label=_short(named[index][0]), markersize=4, **style)
+    figure.legend(fontsize=9, frameon=False, loc="outside lower left")
     return figure
+
+
+def _wilson(share: Array, count: Array) -> tuple[Array, Array]:
+    """Wilson's 95% interval for a share among so many independent outcomes."""
+    added = 1.96**2 / count
+    reach = np.sqrt(added * share * (1 - share) + added**2 / 4)
+    return (share + added / 2 - reach) / (1 + added), (share + added / 2 + reach) / (1 + added)
 
 
 def importance(row: MethodResult) -> Figure:
     """The features that mattered most to one method."""
-    shown = row.importances[:WITH_INTERVAL]
-    figure, (panel,) = plots.figure(row.label, size_in=(5.4, 0.9 + 0.22 * len(shown)))
+    leading = row.importances[:WITH_INTERVAL]
+    # A feature that no model takes changes nothing in any resample.
+    shown = [each for each in leading if each.loss or each.low or each.high] or leading[:1]
+    figure, (panel,) = plots.figure(row.label, size_in=(5.4, 1.1 + 0.22 * len(shown)))
     panel.axvline(0, color="0.6", linewidth=1)
     losses, low, high = np.array([(each.loss, each.low, each.high) for each in shown]).T
     panel.hlines(range(len(shown)), low, high, color=plots.COLOURS[1])

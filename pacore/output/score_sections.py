@@ -6,19 +6,31 @@ from itertools import groupby
 
 from pacore.data.shown import counted
 from pacore.evaluation.folds import group_column
-from pacore.evaluation.result import MethodResult, Result
-from pacore.evaluation.scores import LevelScores
+from pacore.evaluation.result import Comparison, MethodResult, Result
+from pacore.evaluation.scores import LevelScores, Score
 from pacore.output import charts
 from pacore.output.section import Section
 from pacore.output.tables import leaderboard_table, on_own_masks, scores_table
 
+_ON_SHARED_PIXELS = (
+    " Two masks are compared on the pixels that both hold, and on the targets that either misses."
+)
+
 
 def _how_to_read(result: Result) -> str:
     return (
-        "Brackets hold 95% intervals from resampling whole groups. A row that a method leaves "
-        "unanswered counts against it; coverage is the share that it answered. "
+        "Brackets hold 95% intervals from resampling whole groups. Whatever a method leaves "
+        "unanswered counts as wrong, and coverage is the share that it answered. "
         + on_own_masks(result)
     ).strip()
+
+
+def _class_sizes(scored: LevelScores) -> str:
+    """What a sensitivity and a specificity are shares of. Pixels may be a sample."""
+    if scored.confusion is None or scored.level == "pixel":
+        return ""
+    sizes = zip(scored.sample.truth.classes, scored.confusion.sum(axis=1), strict=True)
+    return f"The truth is {', '.join(f'{name} for {n:,.0f}' for name, n in sizes if n)}. "
 
 
 def _positive(method: MethodResult) -> str | None:
@@ -35,7 +47,7 @@ def scores(result: Result) -> Iterator[Section]:
         warning = "" if held_out else "These are training scores, which flatter: use pacore bench. "
         yield Section(
             title="Scores",
-            text=warning + _how_to_read(result),
+            text=warning + _class_sizes(shown[0]) + _how_to_read(result),
             figures=charts.agreement([(each.split, each) for each in shown], _positive(method)),
             header=header,
             rows=rows,
@@ -53,6 +65,7 @@ def leaders(result: Result) -> Section:
         title="Leaderboard",
         text=f"Held-out scores by {scored.level}: {folds}, {groups} groups "
         f"(by {group_column(best.cases, best.pipeline.evaluate) or 'case'}). "
+        + _class_sizes(scored)
         + _how_to_read(result),
         figures=[charts.leaderboard([(row, at.scores[0]) for row, at in leaders])],
         header=header,
@@ -64,6 +77,11 @@ def errors(leaders: Sequence[tuple[MethodResult, LevelScores]]) -> Iterator[Sect
     named = [(row.label, at) for row, at in leaders]
     if figures := list(charts.agreement(named, _positive(leaders[0][0]))):
         yield Section(title="Where the methods err", figures=figures)
+
+
+def _difference(pair: Comparison) -> Score:
+    fields = {name: getattr(pair, name) for name in ("metric", "level", "low", "high", "n")}
+    return Score(split="test", value=float(pair.difference), **fields)
 
 
 def benchmark_appendix(result: Result) -> Iterator[Section]:
@@ -87,15 +105,18 @@ def benchmark_appendix(result: Result) -> Iterator[Section]:
     if result.comparisons:
         yield Section(
             title="Paired comparisons",
-            text="Each pair is compared on the rows that both share, and on the targets that "
-            "either misses. A permutation test swaps the two within each group, and Holm's method "
-            "corrects for the number of pairs. With g groups no p is below 2 / 2^g.",
+            text="The difference is the first method's score less the second's, with its 95% "
+            "interval. The p-value comes from a permutation test that swaps the two methods' "
+            "answers within groups, and Holm's method corrects it for the number of pairs. It "
+            "cannot fall below about 0.001, or with g groups below 2 / 2^g."
+            + _ON_SHARED_PIXELS
+            * bool(on_own_masks(result)),
             header=[
                 *("first", "second", "rows"),
                 *(f"difference in {result.comparisons[0].metric}", "p", "corrected p"),
             ],
             rows=[
-                [c.first, c.second, counted({c.level: c.n}), c.difference, c.p, c.p_holm]
+                [c.first, c.second, counted({c.level: c.n}), _difference(c), c.p, c.p_holm]
                 for c in result.comparisons
             ],
         )

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+import attrs
 import numpy as np
 import pandas
 import pytest
+from scipy import stats
 from scipy.special import expit, ndtr
 from sklearn import metrics as oracle
 
@@ -54,6 +56,7 @@ def test_too_few_cases_for_a_rate_are_refused():
         create("operating-point", positive="ill", sensitivity=0.95).fit([margins(patients(36))])
 
 
+@pytest.mark.usefixtures("workdir")
 def test_the_cut_off_comes_from_cases_that_the_classifier_has_not_seen():
     # With so many features the classifier tells its own training rows apart almost perfectly.
     steps = [{"use": "glm", "ridge": 0.01, "answer_unknown": True}, {"use": "operating-point"}]
@@ -128,3 +131,24 @@ def test_a_segmentations_best_median_and_worst_case_are_drawn(toys):
     page = Path("results/report.html").read_text(encoding="utf-8")
     for caption in ("Best: red0, iou 1", "Median: blue1, iou 0.5", "Worst: blue2, iou 0.273"):
         assert f"{caption}; true outlines are dashed" in page
+
+
+def test_the_figures_give_each_auc_and_keep_each_methods_colour(clinical):
+    plain, strict = (method.at("test") for method in clinical.methods)
+    margins = attrs.evolve(plain.sample.predicted, scores=plain.sample.predicted.scores - 3)
+    plain = attrs.evolve(plain, sample=attrs.evolve(plain.sample, predicted=margins))
+    confusion, _, roc, calibration = charts.agreement([("a", plain), ("b", strict)], "ill")
+    assert [each.get_text() for each in confusion.axes[0].get_xticklabels()] == ["ill", "well"]
+    curve = roc.axes[0].lines[-1]
+    assert curve.get_label().startswith(f"b, AUC {strict.value('auc'):.3f} [")
+    (line,) = calibration.axes[0].lines[1:]
+    assert line.get_color() == curve.get_color()
+    size, observed = 27, line.get_ydata()[0]  # Six bins of 160 patients.
+    wanted = stats.binomtest(round(size * observed), size).proportion_ci(method="wilson")
+    bar = calibration.axes[0].collections[0].get_segments()[0][:, 1]
+    assert bar == pytest.approx(tuple(wanted), abs=1e-4)
+
+
+def test_an_operating_point_asks_for_its_class():
+    with pytest.raises(InputError, match=r"Set positive in \[evaluate\] to one of: ill, well"):
+        create("operating-point").fit([margins(patients(36))])
