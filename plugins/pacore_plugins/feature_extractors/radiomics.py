@@ -1,5 +1,6 @@
 """The shape, brightness and texture of a masked lesion."""
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _UNITS = {"log_area": ("_px", "_mm2"), "log_diameter": ("_px", "_mm")}
+#: Gradients and texture are measured in pixels, so a greater change of scale shifts the answers.
+_HARMLESS_ZOOM = math.sqrt(2)
 
 
 @attrs.frozen(kw_only=True)
@@ -22,7 +25,8 @@ class Radiomics(FeatureExtractor):
 
     There is one row to a frame. Each further wavelength, and an `ultrasound` image of the same
     area, adds 50 features. A colour picture is read by its brightness. An empty or one-pixel mask
-    gives no features, and so no answer.
+    gives no features, and so no answer. Nor does a model answer a picture whose pixels are much
+    finer or coarser than those it learned from.
     """
 
     #: An envelope, or an image in dB, is shown in this range under its maximum, as on a screen.
@@ -41,7 +45,8 @@ class Radiomics(FeatureExtractor):
         values = np.full((len(image.values), len(names)), np.nan)
         for frame, inside in enumerate(mask.over(image)):
             values[frame] = self._measures(image, ultrasound, frame, inside) or np.nan
-        return Features(values=values, names=names)
+        signature = np.full((len(values), 1), math.log(self._coarseness(image), _HARMLESS_ZOOM))
+        return Features(values=values, names=names, signature=signature)
 
     def figures(self, output: Features, image: Image, mask: Mask) -> Iterator["Figure"]:
         from pacore_plugins.common.radiomics.zones import Zones
@@ -68,6 +73,12 @@ class Radiomics(FeatureExtractor):
     def _pixel_mm(self, image: Image) -> Array | None:
         known = image.grid and not self.in_pixels and np.isfinite(image.grid.pixel_mm).all()
         return np.array(image.require_grid().pixel_mm) if known else None
+
+    def _coarseness(self, image: Image) -> float:
+        """The side of a pixel: in mm, or else as a share of the picture's."""
+        pixel_mm = self._pixel_mm(image)
+        area = 1 / math.prod(image.values.shape[2:]) if pixel_mm is None else pixel_mm.prod()
+        return math.sqrt(area)
 
     def _pixel(self, image: Image) -> Array:
         return np.ones(2) if (pixel_mm := self._pixel_mm(image)) is None else pixel_mm

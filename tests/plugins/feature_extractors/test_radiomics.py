@@ -107,6 +107,19 @@ def test_the_recipe_learns_from_pictures_of_any_size_and_skips_an_empty_mask():
     assert not [note for note in result.notes if "failed" in note]
     assert "core, rim and surround" in Path("out/report.html").read_text()
 
+    picture, mask = oracle.lesion((60, 80), 15, 0)
+    written = result.table("features").set_index("id").iloc[0]
+    assert written.label == "a"
+    assert written.intensity_mean == pytest.approx(picture[mask].mean())
+
+    def answer(zoom):
+        larger = [each.repeat(zoom, 0).repeat(zoom, 1) for each in (picture, mask)]
+        return result.model(image(larger[0]), mask=Mask(values=larger[1][None]))["classifier"]
+
+    assert answer(1).values.all()
+    with pytest.warns(UserWarning, match="another instrument"):
+        assert not answer(2).values.any()
+
 
 @pytest.mark.parametrize("case", ["case001", "case002", "case003"])
 def test_published_pictures_match_scikit_image(real_data, case):
