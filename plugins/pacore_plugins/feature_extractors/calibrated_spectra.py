@@ -127,7 +127,9 @@ class CalibratedSpectra(FeatureExtractor):
         if self.reference_class is None:
             return mask
         chosen = np.zeros(image.values[:, 0].shape, bool)
-        if isinstance(truth, Labels) and self.reference_class in truth.classes:
-            members = truth.rows.scatter(truth.values == truth.number(self.reference_class), False)
+        if isinstance(truth, Labels):
+            members = truth.rows.scatter(
+                truth.renumbered((self.reference_class,)).values > 0, False
+            )
             chosen |= members if members.ndim == 3 else members[:, None, None]
         return Mask(values=chosen if mask is None else chosen & mask.over(image))

@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from pacore import Labels, Metric
+from pacore import Labels, Metric, note
 from pacore_plugins.metrics.tally import aligned
 
 
@@ -24,6 +24,11 @@ class Brier(Metric):
         numbers = np.arange(len(truth.classes)) + 1
         if (given := predicted.probabilities) is None:
             given = predicted.values[:, None] == numbers
+            if given.any():
+                note(
+                    "A method gives no probabilities, so `brier` takes each of its answers as "
+                    "certain. Put the step `calibrate` after its classifier."
+                )
         squares = np.square(given.astype(float) - (truth.values[:, None] == numbers))
         if self.positive is None:
             errors = squares.sum(axis=1) / 2

@@ -5,7 +5,7 @@ from typing import Literal
 import attrs
 import numpy as np
 
-from pacore import Array, Image, Labels, Metric
+from pacore import Array, Image, Labels, Metric, class_key
 from pacore_plugins.metrics.amplitude import marked_pictures, mean_of
 
 
@@ -27,7 +27,7 @@ class Fwhm(Metric):
         from scipy import ndimage
 
         grid = predicted.require_grid()
-        name = "point" if "point" in map(str.casefold, truth.classes) else "target"
+        name = "point" if "point" in map(class_key, truth.classes) else "target"
         positions_mm = grid.x_mm if self.axis == "lateral" else grid.z_mm
         widths_mm = []
         for picture, marked in marked_pictures(predicted, truth, name):

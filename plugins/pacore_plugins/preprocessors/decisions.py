@@ -18,9 +18,9 @@ from pacore import (
     Rows,
     TrainingSet,
     between,
+    class_key,
     fitted,
     gather,
-    located,
     require_fitted,
 )
 
@@ -116,8 +116,13 @@ class OperatingPoint(_AfterClassifier):
 
     def fit(self, examples: Iterable[Example]) -> Self:
         training, _ = _training(examples, logarithm=False)
-        with located("it needs positive in [evaluate]"):
-            column = Labels(values=[0], classes=training.classes).number(self.positive) - 1
+        keys = [class_key(name) for name in training.classes]
+        if class_key(self.positive) not in keys:
+            raise InputError(
+                "it must know which class to cut. Set positive in [evaluate] to one of: "
+                f"{', '.join(training.classes)}."
+            )
+        column = keys.index(class_key(self.positive))
         scores, is_positive = training.values[:, column].astype(float), training.truth == column
         if self.sensitivity:
             lowest = -_covering(-scores[is_positive], self.sensitivity, "positive")

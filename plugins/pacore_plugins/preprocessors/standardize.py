@@ -49,8 +49,7 @@ class Standardize(Preprocessor):
         if self.layout is not None:
             require_state(require_fitted(self.scaling), means=(len(self.layout),))
             if self._kept.size == 0:
-                advice = suggest("".join(self.keep[:1]), self.layout.names)
-                raise InputError(f"keep matches none of the features. {advice}")
+                raise InputError("keep matches none of the features. Name at least one.")
 
     @cached_property
     def _kept(self) -> Array:
@@ -63,6 +62,10 @@ class Standardize(Preprocessor):
 
     def fit(self, examples: Iterable[Example]) -> Self:
         training = gather(examples)
+        for pattern in self.keep:
+            if not any(fnmatchcase(name, pattern) for name in training.names):
+                advice = suggest(pattern, training.names)
+                raise InputError(f"keep has {pattern!r}, which matches no feature. {advice}")
         layout = FeatureLayout.of(training)
         return attrs.evolve(self, layout=layout, scaling=Scaling.of(training.values))
 

@@ -61,6 +61,7 @@ def test_brier_matches_scikit_learn():
     assert create("brier", positive="blood")(predicted, truth) == pytest.approx(one)
 
 
+@pytest.mark.filterwarnings("ignore:A method gives no probabilities")
 def test_brier_takes_other_scores_as_sure_and_no_answer_as_wrong():
     margins = [[3, -3, 0], [3, -3, 0], [0, 0, 0], [-1, 1, 0]]
     assert create("brier")(labels([1, 1, 0, 2], scores=margins), labels([1, 2, 1, 2])) == 0.5

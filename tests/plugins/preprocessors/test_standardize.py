@@ -41,8 +41,8 @@ def test_keep_passes_some_features_on():
     some = Standardize(keep=["*4", "f1"]).fit(examples(VALUES, TRUTH))(table(VALUES))
     assert some.names == ("f1", "f4")
     assert (some.values == whole.values[:, [1, 4]]).all()
-    with pytest.raises(InputError, match="keep matches none"):
-        Standardize(keep=["g*"]).fit(examples(VALUES, TRUTH))
+    with pytest.raises(InputError, match="keep has 'g1', which matches no feature"):
+        Standardize(keep=["f1", "g1"]).fit(examples(VALUES, TRUTH))
 
 
 def test_the_variances_can_add_up_to_a_given_total():

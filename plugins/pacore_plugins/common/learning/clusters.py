@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from pacore import Array, Features, InputError, TrainingSet
+from pacore import Array, Features, InputError, TrainingSet, serial_libraries
 from pacore_plugins.common.learning.layout import FeatureLayout, require_state
 from pacore_plugins.common.learning.rowwise import answer_rows, memberships, squared_distances
 
@@ -23,20 +23,22 @@ class Centres:
     def find(cls, rows: TrainingSet, start: int | Array, seed: int) -> "Centres":
         """Lloyd's algorithm: from given centres, or the best of ten tries for a number of them."""
         from sklearn.cluster import KMeans
-        from threadpoolctl import threadpool_limits
 
         count, init, tries = (
             (start, "k-means++", 10) if isinstance(start, int) else (len(start), start, 1)
         )
         values = rows.values.astype(np.float64)
-        if (distinct := len(np.unique(values, axis=0))) < count:
+        # Equal rows fall together on any one direction, and different ones almost never do.
+        along = np.einsum("ij,j->i", values, np.random.default_rng(0).random(values.shape[1]))
+        if (distinct := len(np.unique(along))) < count:
             raise InputError(
                 f"{count} clusters need as many different rows, and there are {distinct}. "
                 "Ask for fewer clusters, or add cases."
             )
         # On one thread, sums keep their order, so the result is the same on any machine.
-        with threadpool_limits(1):
-            found = KMeans(count, init=init, n_init=tries, tol=0, random_state=seed).fit(values)
+        with serial_libraries():
+            found = KMeans(count, init=init, n_init=tries, tol=0, random_state=seed, copy_x=False)
+            found.fit(values)
         by_size = np.argsort(-np.bincount(found.labels_, minlength=count), kind="stable")
         return cls(values=found.cluster_centers_[by_size], layout=FeatureLayout.of(rows))
 

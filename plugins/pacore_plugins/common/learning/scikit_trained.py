@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from pacore import Array, TrainingSet, between, fitted, note, require_fitted
+from pacore import Array, TrainingSet, between, fitted, note, require_fitted, serial_libraries
 from pacore_plugins.common.learning.layout import damaged, require_state
 from pacore_plugins.common.learning.rowwise import softmax
 from pacore_plugins.common.learning.scaling import Scaling
@@ -81,9 +81,8 @@ def steady_training(unfinished: str | None = None) -> Iterator[None]:
     the libraries that are loaded can be limited.
     """
     from sklearn.exceptions import ConvergenceWarning
-    from threadpoolctl import threadpool_limits
 
-    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+    with serial_libraries(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         yield
     for warning in caught:
