@@ -113,7 +113,7 @@ def find(name: str, *kinds: str) -> Entry:
             f"unknown plugin {name!r}. {suggest(bare, {e.name for e in entries(*kinds)})}"
         )
     if len(matches) > 1:
-        choices = " or ".join(repr(entry.qualified_name) for entry in matches)
+        choices = " or ".join(sorted(repr(entry.qualified_name) for entry in matches))
         raise InputError(f"Several plugins are called {name!r}. Choose {choices}.")
     if kinds and matches[0].kind not in kinds:
         raise InputError(
