@@ -1,6 +1,5 @@
 """Text files, in the encodings that people's programs save them in."""
 
-import io
 from pathlib import Path
 
 from pacore.base.arguments import checked
@@ -12,16 +11,20 @@ MAX_TEXT_BYTES = 64_000_000
 @checked
 def read_text(path: str | Path) -> str:
     """A file's text, whether it was saved as UTF-8, UTF-16 or Windows-1252."""
-    from bs4 import UnicodeDammit
-
     data = read_bytes(Path(path))
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    text = data.decode() if data.isascii() else _decoded(data)  # bs4 takes long to import.
     if text is None or "\0" in text:
         raise InputError(
             f"{path}: holds binary data, where text was expected. Check that it is the right file. "
             "Save a spreadsheet as CSV or .xlsx, with that suffix."
         )
-    return io.StringIO(text, newline=None).read()
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decoded(data: bytes) -> str | None:
+    from bs4 import UnicodeDammit
+
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
 
 
 def read_bytes(path: Path) -> bytes:

@@ -18,6 +18,8 @@ import scipy.io
 import tifffile
 
 import pacore
+from pacore.reading.feature_table import read_table_cases
+from pacore.reading.settings import TableColumns
 from pacore_plugins.readers.ipasc_writer import write_ipasc
 from tests.plugins.readers.test_matlab import cell
 from tests.plugins.readers.test_verasonics import structs
@@ -201,13 +203,25 @@ def timing(work, write, values):
 
 
 def band_range():
-    values = np.zeros((512, 512, 100), np.uint16)
+    """In strips, as a run reads a cube."""
+    strips = [slice(top, top + 64) for top in range(0, 512, 64)]
     with tempfile.TemporaryDirectory() as folder:
-        np.save(path := Path(folder, "a.npy"), values)
+        np.save(path := Path(folder, "a.npy"), np.zeros((512, 512, 100), np.uint16))
         keys = {"wavelengths_nm": np.arange(500, 1000, 5), "range_nm": (550, 745)}
-        ours = best_of(lambda: pacore.read(path, **keys))
-        theirs = best_of(lambda: np.array(np.load(path, mmap_mode="r")[..., 10:50]))
+        cube = pacore.read_lazily(path, **keys)
+        ours = best_of(lambda: [cube.take(z=z).sizes for z in strips])
+        theirs = best_of(lambda: [np.load(path, "r")[z, :, 10:50].copy().size for z in strips])
     return Timing("read 40 of 100 interleaved bands, 52 MB", ours, "NumPy's map", theirs)
+
+
+def table():
+    rows = np.random.default_rng(0).random((5000, 100))
+    with tempfile.TemporaryDirectory() as folder:
+        header = ",".join(["value", *map(str, range(505, 1000, 5))])
+        np.savetxt(path := Path(folder, "a.csv"), rows, "%.5f", ",", header=header, comments="")
+        ours = best_of(lambda: read_table_cases(path, TableColumns(), ()), 2)
+        theirs = best_of(lambda: np.loadtxt(path, delimiter=",", skiprows=1), 2)
+    return Timing("read 5,000 spectra in a table, as cases", ours, "NumPy", theirs)
 
 
 def oscilloscope():
@@ -225,6 +239,7 @@ def oscilloscope():
 def measure():
     yield band_range()
     yield oscilloscope()
+    yield table()
     for size, shape in SHAPES.items():
         values = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint16)
         for name, write in WRITERS.items():

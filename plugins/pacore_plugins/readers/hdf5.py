@@ -58,6 +58,7 @@ def top_names(path: Path) -> set[str]:
 def member(group: Any, name: str) -> Any:
     """The group or dataset at `name`, or none."""
     found = _identify(group.id, name.encode(), _MOST_LINKS)
+    _require_here(found, name.encode())
     return None if found is None else wrapped(found)
 
 
@@ -94,18 +95,17 @@ def _identify(place: Any, name: bytes, links_left: int) -> Any:
     if name.startswith(b"/"):
         place = h5o.open(place, b"/")
     for step in filter(None, name.split(b"/")):
-        if not isinstance(place, h5g.GroupID) or not place.links.exists(step):
+        if not isinstance(place, h5g.GroupID) or not (links := place.links).exists(step):
             return None
-        link = place.links.get_info(step).type
+        link = links.get_info(step).type
         if link == h5l.TYPE_HARD:
             place = h5o.open(place, step)
         elif link == h5l.TYPE_SOFT and links_left:
-            place = _identify(place, place.links.get_val(step), links_left // 2)
+            place = _identify(place, links.get_val(step), links_left // 2)
         elif link == h5l.TYPE_SOFT:
             return None
         else:
             raise _elsewhere(name)
-    _require_here(place, name)
     return place
 
 
@@ -133,9 +133,10 @@ def numbers(group: Any, *names: str) -> Array | None:
 
 def numbers_at(place: Any) -> Array | None:
     """The low-level calls are several times faster, and a probe has a dataset for each element."""
-    from h5py import h5d, h5s
+    from h5py import h5d, h5s, h5t
 
-    if not isinstance(place, h5d.DatasetID) or place.dtype.kind not in "iuf":
+    kind = place.get_type().get_class() if isinstance(place, h5d.DatasetID) else None
+    if kind not in (h5t.INTEGER, h5t.FLOAT):
         return None
     if (shape := place.shape) is None or 0 in shape:
         return None
@@ -143,7 +144,7 @@ def numbers_at(place: Any) -> Array | None:
     if max(shape, default=1) > 3:
         storage.require_room(shape, float)
     values = np.empty(shape)
-    place.read(h5s.ALL, h5s.ALL, values)
+    place.read(h5s.ALL, h5s.ALL, values, h5t.NATIVE_DOUBLE)
     return values
 
 

@@ -1,5 +1,6 @@
 """The photoacoustic exchange format of the IPASC consortium."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -167,7 +168,11 @@ def _positions_mm(file: Any, detectors: list[str]) -> tuple[Array | None, int]:
     # Only their order ties the detectors to the traces.
     for name in (name.rpartition("/")[2] for name in detectors):
         position_m = hdf5.numbers(group, f"{name}/detector_position")
-        if position_m is None or position_m.size != 3 or not np.isfinite(position_m).all():
+        if (
+            position_m is None
+            or position_m.size != 3
+            or not all(map(math.isfinite, position_m.flat))
+        ):
             note(f"Detector {name} has no position, so none of the file's positions were used.")
             return None, 1
         positions_m.append(position_m.ravel())

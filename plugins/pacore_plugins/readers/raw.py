@@ -1,7 +1,7 @@
 """Reads any part of an array that lies uncompressed in a file."""
 
-import itertools
 import math
+import operator
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 from weakref import WeakKeyDictionary
@@ -15,7 +15,7 @@ Shape: TypeAlias = tuple[int, ...]
 Index: TypeAlias = tuple[slice, ...]
 
 #: Small enough to stay in the processor's cache while the wanted values are picked from it.
-_BUFFER_BYTES = 512_000
+_BUFFER_BYTES = 1_000_000
 #: One more call to the system takes about as long as reading this much.
 _CALL_BYTES = 24_000
 _AHEAD_BYTES = 32_000_000
@@ -88,26 +88,26 @@ class Raw:
         axis, _ = _cheapest_axis(chosen, shape, self.dtype.itemsize)
         strides = _strides(shape, self.dtype.itemsize)
         along, stride = chosen[axis], strides[axis]
-        starts = (
-            self.offset + sum(place * step for place, step in zip(places, strides, strict=False))
-            for places in itertools.product(*chosen[:axis])
-        )
-        targets = zip(values.reshape(-1, *values.shape[axis:]), starts, strict=True)
+        slower = np.ix_(*(np.arange(r.start, r.stop, r.step) for r in chosen[:axis]))
+        starts = np.ravel(self.offset + sum(map(operator.mul, slower, strides))).tolist()
         with self.path.open("rb", buffering=0) as file:
             if _is_unbroken(chosen, shape, axis):
-                for target, start in targets:
+                space, size = _bytes_of(values), len(along) * stride
+                for number, start in enumerate(starts):
+                    target = space[number * size : (number + 1) * size]
                     _read_into(target, file, start + along[0] * stride)
                 return values
             buffer = np.empty((_BUFFER_BYTES // stride, *shape[axis + 1 :]), self.dtype)
             at_once = max(1, len(buffer) // abs(along.step))
             faster = [slice(r.start, None if r.stop < 0 else r.stop, r.step) for r in chosen]
             wanted = (slice(None, None, along.step), *faster[axis + 1 :])
-            for target, start in targets:
+            space, parts = _bytes_of(buffer), values.reshape(-1, *values.shape[axis:])
+            for part, start in zip(parts, starts, strict=True):
                 for done in range(0, len(along), at_once):
                     some = along[done : done + at_once]
-                    stretch = buffer[: abs(some[-1] - some[0]) + 1]
-                    _read_into(stretch, file, start + min(some[0], some[-1]) * stride)
-                    target[done : done + at_once] = stretch[wanted]
+                    first, count = min(some[0], some[-1]), abs(some[-1] - some[0]) + 1
+                    _read_into(space[: count * stride], file, start + first * stride)
+                    _copy(buffer[:count][wanted], part[done : done + at_once])
         return values
 
 
@@ -148,9 +148,20 @@ def _widened(chosen: list[range], shape: Shape, itemsize: int) -> list[range] | 
     return None if wide == chosen else wide
 
 
-def _read_into(values: Array, file: Any, start: int) -> None:
+def _copy(source: Array, target: Array) -> None:
+    """NumPy copies a short run of values twice as fast if it takes them as one item."""
+    if source.shape[-1] > 1 and source.strides[-1] == source.itemsize:
+        run = np.dtype((np.void, source.shape[-1] * source.itemsize))
+        source, target = source.view(run), target.view(run)
+    target[...] = source
+
+
+def _bytes_of(values: Array) -> memoryview:
+    return values.reshape(-1).view(np.uint8).data
+
+
+def _read_into(space: memoryview, file: Any, start: int) -> None:
     file.seek(start)
-    space = values.reshape(-1).view(np.uint8).data
     while space.nbytes:
         if not (count := file.readinto(space)):
             raise InputError(
