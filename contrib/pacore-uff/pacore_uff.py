@@ -29,6 +29,9 @@ class Uff(Reader):
 
         name = _channel_data_in(path, given.variable)
         channels = pyuff_ustb.Uff(str(path)).read(name)
+        _require(
+            channels, name, "sequence", "probe", "sampling_frequency", "sound_speed", "initial_time"
+        )
         waves = channels.sequence if isinstance(channels.sequence, list) else [channels.sequence]
         probe, carrier_hz = channels.probe, float(channels.modulation_frequency or 0)
         delays_s = np.array([wave.delay or 0 for wave in waves], float)
@@ -79,6 +82,13 @@ class Uff(Reader):
         yield path
 
 
+def _require(member: Any, name: str, *fields: str) -> None:
+    """pyuff-ustb gives none for what a file lacks."""
+    for field in fields:
+        if getattr(member, field) is None:
+            raise InputError(f"its {name} has no {field}. Export it again.")
+
+
 def _channel_data_in(path: Path, wanted: str | None) -> str:
     import h5py
 
@@ -103,6 +113,8 @@ def _transmits(waves: list[Any], positions_m: Array, speed_m_s: float) -> dict[s
                 "Export each kind as channel data of its own."
             )
         return {}
+    for number, wave in enumerate(waves, 1):
+        _require(wave, f"wave {number}", "source")
     if all(_is_flat(wave) and not wave.source.elevation for wave in waves):
         return {"transmit_angles_deg": np.degrees([wave.source.azimuth for wave in waves])}
     paths_m = [_paths_m(wave, positions_m) for wave in waves]
@@ -151,9 +163,11 @@ class _Values:
     def __init__(self, path: Path, name: str, delays_s: Array, carrier_hz: float) -> None:
         import h5py
 
-        stored = h5py.File(path)[name]
+        stored = h5py.File(path).get(name)
         is_complex = isinstance(stored, h5py.Group)
-        self._parts = [stored["real"], stored["imag"]] if is_complex else [stored]
+        self._parts = [stored.get("real"), stored.get("imag")] if is_complex else [stored]
+        if any(part is None for part in self._parts):
+            raise InputError(f"its {name} is missing, or a part of it. Export it again.")
         # MATLAB drops the last axes, which HDF5 lists first, if they have one entry.
         self._dropped = 4 - self._parts[0].ndim
         self.shape: tuple[int, ...] = (1,) * self._dropped + self._parts[0].shape

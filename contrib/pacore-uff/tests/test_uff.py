@@ -1,3 +1,4 @@
+import h5py
 import numpy as np
 import pytest
 import pyuff_ustb as uff
@@ -123,3 +124,11 @@ def test_variable_picks_among_several(tmp_path):
     with pytest.raises(pacore.InputError, match="echo, light"):
         pacore.read(path)
     assert not pacore.read(path, variable="light").is_pulse_echo
+
+
+@pytest.mark.parametrize("field", ["data", "data/imag", "probe", "sequence/source", "sound_speed"])
+def test_a_missing_field_is_named(tmp_path, field):
+    with h5py.File(path := write(tmp_path / "a.uff", [wave("plane")], iq=True), "a") as file:
+        del file[f"channel_data/{field}"]
+    with pytest.raises(pacore.InputError, match=r"a\.uff: its .*(has no|is missing)"):
+        pacore.read(path)

@@ -32,7 +32,9 @@ class MetaImage(VolumeReader):
     def volume(self, path: Path) -> Volume:
         header = _Header.read(path)
         shape = header.counts("DimSize")
-        count, axes = len(shape), (*SPACE, *["frame"] * len(shape))[: len(shape)]
+        # A recording of the PLUS toolkit or of 3D Slicer calls its third axis a list of frames.
+        space = 2 if header.entries.get("Kinds", "").split()[2:3] == ["list"] else 3
+        count, axes = len(shape), (*SPACE[:space], *["frame"] * len(shape))[: len(shape)]
         if (channels := header.counts("ElementNumberOfChannels", 1)[:1]) != (1,):
             shape, axes = channels + shape, ("wavelength", *axes)
         name = header.text("ElementDataFile")
@@ -47,7 +49,7 @@ class MetaImage(VolumeReader):
         return Volume(
             values=values,
             axes=axes,
-            steps_mm=in_space(directions * sizes_mm[:, None])[:3],
+            steps_mm=in_space(directions * sizes_mm[:, None])[:space],
             origin_mm=in_space(header.numbers(np.zeros(count), "Offset", "Position", "Origin")),
             files=() if data == path else (data,),
         )

@@ -30,9 +30,10 @@ class Picmus(Reader):
     def __call__(self, path: Path, given: Metadata) -> Scan:
         with hdf5.opened(path) as file:
             values = hdf5.stored(path, file, f"{_SET}/data/real")
-            # RF data have an imaginary part too, of zeros.
-            if carrier_hz := hdf5.number(file, f"{_SET}/modulation_frequency"):
-                values = storage.as_complex(values, hdf5.stored(path, file, f"{_SET}/data/imag"))
+            imaginary, carrier_hz = hdf5.stored(path, file, f"{_SET}/data/imag"), None
+            if imaginary[(slice(1),)].any():  # RF data have that part too, filled with zeros.
+                values = storage.as_complex(values, imaginary)
+                carrier_hz = hdf5.number(file, f"{_SET}/modulation_frequency")
             angles, places_m = (
                 hdf5.numbers(file, f"{_SET}/{key}") for key in ("angles", "probe_geometry")
             )

@@ -95,23 +95,26 @@ def test_a_real_oscilloscopes_export(real_data):
 IQ = counting(3, 4, 9, dtype=np.float32) * (1 - 2j)
 
 
-def picmus(folder, carrier_hz=5e6):
+def picmus(folder, carrier_hz=5e6, values=IQ):
     with h5py.File(folder / "a.hdf5", "w") as file:
         group = file.create_group("US/US_DATASET0000")
-        group.update({"data/real": IQ.real, "data/imag": IQ.imag * bool(carrier_hz)})
+        group.update({"data/real": values.real, "data/imag": values.imag})
         group.update(angles=np.radians([-16, 0, 16]), initial_time=[1e-6], sound_speed=[1540])
         group.update(sampling_frequency=[5e6], modulation_frequency=[carrier_hz])
         group["probe_geometry"] = [3e-4 * np.arange(4), np.zeros(4), np.zeros(4)]
     return folder / "a.hdf5"
 
 
-def test_picmus_is_iq_if_it_has_a_carrier(tmp_path):
+def test_picmus_is_iq_if_it_has_an_imaginary_part(tmp_path):
     data = read(picmus(tmp_path))
     np.testing.assert_array_equal(data.values[0], IQ, strict=True)
     assert data.transmit_angles_deg == pytest.approx([-16, 0, 16])
     assert data.element_positions_mm[:, 0] == pytest.approx([0, 0.3, 0.6, 0.9])
     assert (data.demodulation_frequency_hz, data.start_time_s) == (5e6, 1e-6)
-    np.testing.assert_array_equal(read(picmus(tmp_path, 0)).values[0], IQ.real, strict=True)
+    for carrier_hz in (0, 5e6):
+        found = read(picmus(tmp_path, carrier_hz, IQ.real))
+        np.testing.assert_array_equal(found.values[0], IQ.real, strict=True)
+    assert scan("picmus", picmus(tmp_path, 0)).values.dtype == IQ.dtype
 
 
 def test_real_and_imag_make_one_array_in_any_file(tmp_path):

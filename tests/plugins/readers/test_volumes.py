@@ -122,6 +122,15 @@ def test_a_picture_with_channels(tmp_path):
         assert image.grid.pixel_mm == pytest.approx((0.02, 0.01))
 
 
+def test_a_metaimages_list_is_frames_and_not_slices(tmp_path):
+    text = "DimSize = 5 4 3\nKinds = domain domain list\nElementSpacing = .1 .2 1\n"
+    text += "ElementType = MET_USHORT\nElementDataFile = LOCAL\n"
+    (tmp_path / "a.mha").write_bytes(text.encode() + counting(3, 4, 5).tobytes())
+    image = read(tmp_path / "a.mha")
+    np.testing.assert_array_equal(image.values[:, 0], counting(3, 4, 5))
+    assert (image.y_mm, image.grid.pixel_mm) == (None, pytest.approx((0.2, 0.1)))
+
+
 def test_nrrds_pairs_are_complex(tmp_path):
     pairs = counting(2, 5, 4, dtype=np.float32)
     nrrd.write(str(tmp_path / "a.nrrd"), pairs, {"kinds": ["complex", "domain", "domain"]})
