@@ -1,5 +1,7 @@
 """The figures of a study: each animal by group, time courses and mean spectra."""
 
+import math
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -7,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import offset_copy
 
 from pacore.base.checks import Array
 from pacore.data import plots
@@ -17,7 +20,7 @@ from pacore.evaluation.regions import Course, known_mean, known_sd
 Courses: TypeAlias = Mapping[str, Mapping[str, Course]]
 
 #: More comparisons than this are left to the table.
-_MAX_BRACKETS = 3
+_MAX_BRACKETS, _BRACKET_PT = 3, 16
 #: Arbitrary units are often far from 1.
 _POWERS: dict[str, Any] = {"scilimits": (-3, 4), "useMathText": True}
 
@@ -26,32 +29,35 @@ def first_of(regions: Courses) -> Course:
     return next(course for by_case in regions.values() for course in by_case.values())
 
 
-def measured(study: Study | None, heading: str) -> str:
+def _measured(study: Study | None, heading: str) -> str:
     return f"change in {heading}" if study and study.compare.baseline_s else heading
 
 
+def _without_unit(heading: str) -> str:
+    return heading.partition(" (")[0]
+
+
 def of_animals(study: Study, quantity: str, heading: str, regions: Sequence[str]) -> Figure:
-    groups = study.groups
+    groups, heading = study.groups, _measured(study, heading)
+    pairs = math.comb(len(groups), 2)
+    brackets = pairs if pairs <= _MAX_BRACKETS else 0
     figure, panels = plots.figure(
-        f"{measured(study, quantity)} by group; each animal, and the mean ± standard deviation",
+        f"{_without_unit(heading)} by group; each animal, and the mean ± standard deviation",
         len(regions),
-        size_in=(0.4 + 0.75 * len(groups) + 0.8 / len(regions), 3.3),
+        size_in=(0.4 + 0.8 * len(groups) + 0.8 / len(regions), 3.1 + brackets * _BRACKET_PT / 72),
     )
     for panel, region in zip(panels, regions, strict=True):
         _animals(panel, study.values[quantity][region], joined=study.compare.paired)
         tests = [d for d in study.differences if (d.region, d.quantity) == (region, quantity)]
         tests = sorted(tests, key=lambda d: groups.index(d.b) - groups.index(d.a))
-        tests = tests if len(tests) <= _MAX_BRACKETS else []
-        for level, test in enumerate(tests):
+        for level, test in enumerate(tests[:brackets]):
             _bracket(panel, groups.index(test.a), groups.index(test.b), level, test.p)
-        panel.set_xticks(range(len(groups)), groups)
-        if max(map(len, groups)) > 9:
-            panel.set_xticks(range(len(groups)), groups, rotation=30, ha="right")
+        panel.set_xticks(range(len(groups)), [textwrap.fill(group, 10) for group in groups])
         panel.set_xlim(-0.5, len(groups) - 0.5)
-        panel.set_title(region, fontsize=10, y=1, pad=8 + 16 * len(tests))
+        panel.set_title(region, fontsize=10, y=1, pad=10 + _BRACKET_PT * brackets)
         if study.compare.baseline_s:
             panel.axhline(0, color="0.75", lw=0.8, zorder=0)
-    _share_y(panels, measured(study, heading), len(panels))
+    _share_y(panels, heading, len(panels))
     return figure
 
 
@@ -73,18 +79,20 @@ def _animals(panel: Axes, groups: Mapping[str, Mapping[str, float]], *, joined: 
 def _bracket(panel: Axes, first: int, second: int, level: int, p: float) -> None:
     """Above the panel, so that it hides no animal."""
     if np.isfinite(p):
-        top, above = 1.02 + 0.095 * level, panel.get_xaxis_transform()
-        corners = [first, first, second, second], [top - 0.02, top, top, top - 0.02]
+        figure: Any = panel.figure
+        lift_pt = 6 + _BRACKET_PT * level
+        above = offset_copy(panel.get_xaxis_transform(), figure, y=lift_pt, units="points")
+        corners = [first, first, second, second], [0.985, 1, 1, 0.985]
         panel.plot(*corners, color="k", lw=0.7, transform=above, clip_on=False, scaley=False)
-        said = "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
-        panel.text((first + second) / 2, top + 0.015, said, transform=above, ha="center", size=9)
+        said = "p < 0.001" if p < 0.001 else "p > 0.99" if p > 0.99 else f"p = {p:.2g}"
+        panel.text((first + second) / 2, 1, said, transform=above, ha="center", va="bottom", size=9)
 
 
 def _share_y(panels: Sequence[Axes], label: str, columns: int) -> None:
     for index, panel in enumerate(panels):
         if index:
             panel.sharey(panels[0])
-        panel.set_ylabel("" if index % columns else label)
+        panel.set_ylabel("" if index % columns else textwrap.fill(label, 30))
         panel.ticklabel_format(axis="y", **_POWERS)
         panel.tick_params(labelleft=not index % columns)
     panels[0].autoscale(axis="y")
@@ -133,7 +141,8 @@ def _time_courses(quantity: str, heading: str, regions: Courses, study: Study | 
     if study:
         said = "each group's mean ± standard deviation, and a thin line for each scan"
         said += "; the windows that are compared are shaded" * any(windows_s)
-    title = f"{measured(study, quantity)} over time; {said}"
+    heading = _measured(study, heading)
+    title = f"{_without_unit(heading)} over time; {said}"
     figure, panels = plots.figure(title, columns, rows, (3.4, 2.9))
     names = study.groups if study else list({name: 0 for own in regions.values() for name in own})
     styles = {name: plots.style(index) for index, name in enumerate(names)}
@@ -162,7 +171,7 @@ def _time_courses(quantity: str, heading: str, regions: Courses, study: Study | 
         panel.set_xlim(ends)
     for unused in panels[len(regions) :]:
         unused.set_visible(False)
-    _share_y(panels[: len(regions)], measured(study, heading), columns)
+    _share_y(panels[: len(regions)], heading, columns)
     if len(styles) <= len(plots.COLOURS):
         for name, style in styles.items():
             panels[columns - 1].plot([], [], ms=4, label=name, **style)
