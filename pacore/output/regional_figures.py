@@ -14,7 +14,7 @@ from matplotlib.transforms import offset_copy
 from pacore.base.checks import Array
 from pacore.data import plots
 from pacore.evaluation.groups import Study
-from pacore.evaluation.regions import Course, known_mean, known_sd
+from pacore.evaluation.regions import WHOLE, Course, known_mean, known_sd
 
 #: By region and case.
 Courses: TypeAlias = Mapping[str, Mapping[str, Course]]
@@ -53,8 +53,9 @@ def of_animals(study: Study, quantity: str, heading: str, regions: Sequence[str]
         for level, test in enumerate(tests[:brackets]):
             _bracket(panel, groups.index(test.a), groups.index(test.b), level, test.p)
         panel.set_xticks(range(len(groups)), [textwrap.fill(group, 10) for group in groups])
-        panel.set_xlim(-0.5, len(groups) - 0.5)
-        panel.set_title(region, fontsize=10, y=1, pad=10 + _BRACKET_PT * brackets)
+        panel.set(xlim=(-0.5, len(groups) - 0.5), xlabel=study.compare.by)
+        title = "" if region == WHOLE else region
+        panel.set_title(title, fontsize=10, y=1, pad=10 + _BRACKET_PT * brackets)
         if study.compare.baseline_s:
             panel.axhline(0, color="0.75", lw=0.8, zorder=0)
     _share_y(panels, heading, len(panels))

@@ -35,7 +35,7 @@ class Suits:
     """`[suits]`: what a recipe is made for, so that pacore can recommend it."""
 
     arrays: tuple[Literal["linear", "convex", "ring", "arc", "matrix", "bowl"], ...] = ()
-    #: Whether it is for pulse-echo ultrasound, and not for photoacoustic scans.
+    #: Whether it takes pulse-echo scans. With `arrays`, it is then recommended for those alone.
     pulse_echo: bool = False
 
 

@@ -73,7 +73,7 @@ class Inputs:
         elif table := self._table(pipeline):
             evaluate = pipeline.evaluate
             named = (evaluate.group or "", *evaluate.levels, *pipeline.train.where)
-            roles = {*GROUP_COLUMNS, *map(column_key, named)}
+            roles = {*GROUP_COLUMNS, *map(column_key, (*named, pipeline.compare.by or ""))}
             cases = read_table_cases(table, pipeline.data.columns, roles)
         elif self.held:
             cases = self.held.cases(companions)

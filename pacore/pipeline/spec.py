@@ -13,7 +13,7 @@ from pacore.data.rows import Features
 from pacore.data.scan import Metadata
 from pacore.pipeline import documents
 from pacore.pipeline.compare import Compare
-from pacore.pipeline.documents import Document
+from pacore.pipeline.documents import Document, Suits
 from pacore.pipeline.grid import GridSettings
 from pacore.pipeline.settings import KEPT_TABLES, Evaluate, ReportSettings, Train
 from pacore.pipeline.step import Step
@@ -71,6 +71,8 @@ class Pipeline:
         for unknown in (each for each in report.backdrop if each not in images):
             raise InputError(f"[report]: backdrop names {unknown!r}. {suggest(unknown, images)}")
         awaited = {(step.when or "").partition(" ")[0] for step in steps}
+        # Where the scan may itself be pulse-echo, a companion claims keys only where it is present.
+        awaited = set() if section(document, "suits", Suits).pulse_echo else awaited
         expected = [each for key, each in registered().items() if key in awaited]
         return cls(
             name=name,

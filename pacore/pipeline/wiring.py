@@ -142,9 +142,8 @@ def wire(steps: Sequence[Step], files: Mapping[str, type], shown: Collection[str
             wiring.types[step.name] = wiring.types[replaced]
         gone = wiring.joined.get(replaced or "", (replaced,))
         slots = {name: step.name if slot in gone else slot for name, slot in slots.items()}
-        aside |= (
-            {step.name} if replaced in aside and isinstance(step.stage, Preprocessor) else set()
-        )
+        stays_aside = isinstance(step.stage, Preprocessor) or step.name in shown
+        aside |= {step.name} if stays_aside and next(iter(inputs.values())) in aside else set()
         slots[step.name] = step.name
     used = {source for slot in wiring.types for source in wiring.sources(slot)}
     for name in files.keys() - {"data", REFERENCE, REGIONS, *shown}:

@@ -218,6 +218,16 @@ def test_animals_that_are_in_both_groups_are_held_against_themselves_if_that_is_
     )
 
 
+def test_the_groups_of_a_table_of_spectra_are_no_wavelength():
+    # Prahl's extinctions of Hb and HbO2.
+    spectra = [np.array([[1405.24, 518], [691.32, 1058]]) @ [1 - s, s] for s in (0.5, 0.6, 0.8, 1)]
+    rows = [f"{dose},{a},{b}" for dose, (a, b) in zip((0, 0, 5, 5), spectra, strict=True)]
+    Path("spectra.csv").write_text("\n".join(["dose,750,850", *rows]))
+    steps, report = [{"use": "unmix", "first": "so2"}], {"cases": 0, "svg": False}
+    pacore.run({"step": steps, "compare": {"by": "dose"}, "report": report}, "spectra.csv")
+    assert float(table("groups", quantity="so2")[0]["difference"]) == pytest.approx(0.35)
+
+
 @settings(max_examples=50, derandomize=True, deadline=None)
 @given(st.integers(0, 10**6), st.integers(3, 12))
 def test_outlines_hold_the_pixels_that_matplotlib_finds_inside(seed, corners):
