@@ -16,7 +16,7 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 
-from pacore import Array
+from pacore import Array, kernel
 
 WIDTH = 16
 
@@ -41,6 +41,14 @@ def aligned_zeros(*shape: int) -> Array:
     memory = np.zeros(size + WIDTH, np.float32)
     start = -memory.ctypes.data // 4 % WIDTH
     return memory[start : start + size].reshape(shape)
+
+
+@kernel()
+def aligned_empty(size: int) -> Array:
+    """The same for a kernel's own scratch, with one axis."""
+    memory = np.empty(size + WIDTH, np.float32)
+    start = -np.int64(memory.ctypes.data) // 4 % WIDTH
+    return memory[start : start + size]
 
 
 def _widened(context: Any, builder: Any, value: Any, kind: Any) -> Any:
@@ -117,6 +125,18 @@ def sqrt(_: Any, lanes: Any) -> Any:
 
 
 @_intrinsic
+def inverse_sqrt(_: Any, lanes: Any) -> Any:
+    """Right to about 2e-7, and quicker than either a root or a division. It is NaN for 0."""
+
+    def emit(builder: Any, lanes: Any) -> Any:
+        root = _llvm("sqrt")(builder, lanes)
+        root.fastmath.add("fast")
+        return builder.fdiv(_FLOATS(1), root, flags=("arcp", "afn", "contract"))
+
+    return _elementwise(emit, lanes)
+
+
+@_intrinsic
 def absolute(_: Any, lanes: Any) -> Any:
     return _elementwise(_llvm("fabs"), lanes)
 
@@ -129,6 +149,17 @@ def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", left, right), *choices)
 
     return _elementwise(emit, left, right, then, otherwise)
+
+
+@_intrinsic
+def any_less(_: Any, left: Any, right: Any) -> Any:
+    """Whether `left < right` in any lane."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<", *values), ir.IntType(WIDTH))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(left, right), generate
 
 
 # With these, a kernel's formula serves both lanes and a GPU's single numbers.

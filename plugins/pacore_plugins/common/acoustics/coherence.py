@@ -8,12 +8,20 @@ import attrs
 import numpy as np
 
 from pacore import Array, ChannelData, Grid, InputError, require_memory
-from pacore_plugins.common.acoustics.coherence_kernel import AT_ONCE, SPARE, correlate
+from pacore_plugins.common.acoustics.coherence_kernel import (
+    AT_ONCE,
+    MOST_WINDOWS,
+    SPARE,
+    correlate,
+)
 from pacore_plugins.common.acoustics.delays import Delays
 from pacore_plugins.common.acoustics.sampling import Sampling, without_offset
 from pacore_plugins.common.acoustics.signals import Fill, Signals
 from pacore_plugins.common.acoustics.tiles import Scratch, Span
 from pacore_plugins.common.lanes import WIDTH
+
+#: A group of windows starts its sums afresh, and its rows must stay in the fastest cache.
+_GROUP_ROWS = 22
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -82,7 +90,8 @@ class Coherence:
         )
         self.shape = grid.shape
         self.max_lag = max_lag
-        self.group = math.ceil(self.kernels.length / self.kernels.step)
+        rows = max(_GROUP_ROWS, 1.5 * self.kernels.length)
+        self._group = min(math.ceil(rows / self.kernels.step), MOST_WINDOWS)
         per_pair = weights / (elements - np.arange(1, max_lag + 1))
         self.weights = np.append(per_pair, np.zeros(-max_lag % AT_ONCE)).astype(np.float32)
         require_memory(20.0 * WIDTH * self.delays.slots * self.kernels.length, "kernel_mm")
@@ -90,7 +99,7 @@ class Coherence:
     def spans(self, rows: range | None = None, columns: Sequence[int] = ()) -> list[Span]:
         """Tiles that cover these rows, or all, in the strips that start at `columns`, or all."""
         rows, step = range(self.shape[0]) if rows is None else rows, self.kernels.step
-        count = self.group * max(4, self.delays.tile_rows() // (self.group * step))
+        count = self._group * max(2, self.delays.tile_rows() // (self._group * step))
         parts = (rows[start : start + count] for start in range(0, len(rows), count))
         return [
             (column, slice(part.start, part.stop))
@@ -110,15 +119,14 @@ class Coherence:
         tile[:above] = tile[below:] = 0
         fill(tile[above:below], column, top + above)
 
-        group = min(count, self.group)
-        totals = scratch("totals", count, self.weights.size if by_lag else 1)
+        group = math.ceil(count / math.ceil(count / self._group))
+        totals = scratch("totals", count, self.weights.size) if by_lag else scratch("totals", count)
         correlate(
             tile.reshape(len(tile), -1),
             kernels.length,
             step,
-            scratch("scales", group, slots).reshape(group, -1),
             self.weights,
-            scratch("upper", group, 2 * AT_ONCE).ravel(),
-            totals.reshape(count, -1),
+            scratch("scales", group, slots).reshape(group, -1),
+            totals,
         )
-        return totals[:, : self.max_lag].transpose(0, 2, 1) if by_lag else totals[:, 0]
+        return totals[:, : self.max_lag].transpose(0, 2, 1) if by_lag else totals

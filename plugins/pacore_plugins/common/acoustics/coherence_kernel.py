@@ -1,7 +1,7 @@
 """The kernel that correlates neighbouring elements.
 
-A window's sum is never made by subtraction, which rounding ruins behind a bright source. Windows
-that share a row form a group, and each is a sum up to that row plus a sum onward from it.
+A window's sums slide down from those of the window above. Behind a bright source, rounding would
+ruin what the subtraction leaves, so they start afresh wherever an element's energy has faded.
 
 Arrays here have their slots and lanes on one axis, so that neighbours lie at constant offsets.
 Tuples are written out, since a loop over one becomes a table of jumps.
@@ -9,19 +9,33 @@ Tuples are written out, since a loop over one becomes a table of jumps.
 
 from typing import Any
 
+import numpy as np
+
 from pacore import Array, kernel
 from pacore_plugins.common.acoustics.sampling import SILENT
-from pacore_plugins.common.lanes import WIDTH, if_less, load, splat, sqrt, store
+from pacore_plugins.common.lanes import (
+    WIDTH,
+    aligned_empty,
+    any_less,
+    if_less,
+    inverse_sqrt,
+    load,
+    splat,
+    store,
+)
 
-#: Lags go this many at a time, for two slots, to keep their sums in registers.
-AT_ONCE = 5
+#: Lags go this many at a time, for `_SLOTS` slots, to keep their sums in registers.
+AT_ONCE, _SLOTS = 5, 3
 #: The empty slots that a tile needs after its last.
-SPARE = AT_ONCE + 1
+SPARE = AT_ONCE + _SLOTS - 2
+#: A group of windows has a bit for each in an integer.
+MOST_WINDOWS = 63
+#: With this share of its energy left, a pair's correlation is still right to about 1e-4.
+_FADED = 1e-3
 
 
 @kernel(forceinline=True)
-def _plus_products(sums: Any, values: Array, own: int, other: int) -> Any:
-    signal = load(values, (own,))
+def _plus_products(sums: Any, signal: Any, values: Array, other: int) -> Any:
     return (
         sums[0] + signal * load(values, (other,)),
         sums[1] + signal * load(values, (other + WIDTH,)),
@@ -32,65 +46,85 @@ def _plus_products(sums: Any, values: Array, own: int, other: int) -> Any:
 
 
 @kernel(forceinline=True)
-def _keep(sums: Any, upper: Array, at: int) -> None:
-    store(upper, (at,), sums[0])
-    store(upper, (at + WIDTH,), sums[1])
-    store(upper, (at + 2 * WIDTH,), sums[2])
-    store(upper, (at + 3 * WIDTH,), sums[3])
-    store(upper, (at + 4 * WIDTH,), sums[4])
-
-
-@kernel(forceinline=True)
-def _shares(sums: Any, upper: Array, at: int, scales: Array, other: int) -> Any:
-    """The correlations of a slot with the others, but for its own scale."""
+def _with_row(sums: Any, sign: int, values: Array, own: int, other: int) -> Any:
+    """The sums `[slot][lag]`, plus or minus one row's products."""
     return (
-        (sums[0] + load(upper, (at,))) * load(scales, (other,)),
-        (sums[1] + load(upper, (at + WIDTH,))) * load(scales, (other + WIDTH,)),
-        (sums[2] + load(upper, (at + 2 * WIDTH,))) * load(scales, (other + 2 * WIDTH,)),
-        (sums[3] + load(upper, (at + 3 * WIDTH,))) * load(scales, (other + 3 * WIDTH,)),
-        (sums[4] + load(upper, (at + 4 * WIDTH,))) * load(scales, (other + 4 * WIDTH,)),
+        _plus_products(sums[0], sign * load(values, (own,)), values, other),
+        _plus_products(sums[1], sign * load(values, (own + WIDTH,)), values, other + WIDTH),
+        _plus_products(sums[2], sign * load(values, (own + 2 * WIDTH,)), values, other + 2 * WIDTH),
     )
 
 
 @kernel(forceinline=True)
-def _add(totals: Array, at: int, value: Any) -> None:
-    store(totals, (at,), load(totals, (at,)) + value)
+def _shares(sums: Any, scales: Array, other: int) -> Any:
+    """The correlations of a slot with the others, but for its own scale."""
+    return (
+        sums[0] * load(scales, (other,)),
+        sums[1] * load(scales, (other + WIDTH,)),
+        sums[2] * load(scales, (other + 2 * WIDTH,)),
+        sums[3] * load(scales, (other + 3 * WIDTH,)),
+        sums[4] * load(scales, (other + 4 * WIDTH,)),
+    )
+
+
+@kernel(forceinline=True)
+def _add(totals: Array, at: tuple[int, ...], value: Any) -> None:
+    store(totals, at, load(totals, at) + value)
 
 
 @kernel(forceinline=True)
 def _dot(a: Any, b: Any) -> Any:
-    """In two chains, which do not wait for each other."""
-    return (a[0] * b[0] + a[1] * b[1] + a[2] * b[2]) + (a[3] * b[3] + a[4] * b[4])
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3] + a[4] * b[4]
+
+
+@kernel(forceinline=True)
+def _across(shares: Any, lag: int, scales: Any) -> Any:
+    return shares[0][lag] * scales[0] + shares[1][lag] * scales[1] + shares[2][lag] * scales[2]
+
+
+@kernel(forceinline=True)
+def _square(tile: Array, row: int, at: int) -> Any:
+    return load(tile, (row, at)) * load(tile, (row, at))
 
 
 @kernel()
-def _find_scales(tile: Array, length: int, step: int, scales: Array) -> None:
-    """One over each slot's root energy, in each window of a group."""
-    last = (len(scales) - 1) * step
-    for own in range(0, tile.shape[1], WIDTH):
-        energy, window = splat(0), len(scales) - 1
-        for row in range(length - 1, -1, -1):
-            energy += load(tile, (row, own)) * load(tile, (row, own))
-            if row == window * step:
-                store(scales, (window, own), energy)
-                window -= 1
-        energy, window = splat(0), 0
-        for row in range(length - 1, length + last):
-            if row >= length:
-                energy += load(tile, (row, own)) * load(tile, (row, own))
-            if row == window * step + length - 1:
-                whole = energy + load(scales, (window, own))
-                store(scales, (window, own), if_less(SILENT, whole, 1 / sqrt(whole), 0))
-                window += 1
+def _find_scales(tile: Array, length: int, step: int, scales: Array, afresh: Array) -> None:
+    """One over each slot's root energy in each window, and the windows where its sums start."""
+    line, slides = tile.shape[1], 2 * step < length
+    energies, peaks = aligned_empty(line), aligned_empty(line)
+    afresh[:] = 1 if slides else -1
+    for window in range(len(scales)):
+        top = window * step
+        if window and slides:
+            for row in range(top - step, top):
+                for at in range(0, line, WIDTH):
+                    _add(energies, (at,), _square(tile, row + length, at) - _square(tile, row, at))
+        else:
+            energies[:] = peaks[:] = 0
+            for row in range(top, top + length):
+                for at in range(0, line, WIDTH):
+                    _add(energies, (at,), _square(tile, row, at))
+        for at in range(0, line, WIDTH):
+            energy = load(energies, (at,))
+            peak = max(load(peaks, (at,)), energy)
+            if any_less(energy, _FADED * peak):
+                afresh[at // WIDTH] |= 1 << window
+                energy = splat(0)
+                for row in range(top, top + length):
+                    energy += _square(tile, row, at)
+                store(energies, (at,), energy)
+                peak = energy
+            store(peaks, (at,), peak)
+            store(scales, (window, at), if_less(SILENT, energy, inverse_sqrt(energy), 0))
 
 
 @kernel()
 def _add_lags(
-    tile: Array, length: int, step: int, scales: Array, weights: Array, upper: Array, totals: Array
+    tile: Array, length: int, step: int, scales: Array, afresh: Array, weights: Array, totals: Array
 ) -> None:
     """Add the weighted correlations of all pairs to the totals of a group of windows."""
-    zero, count, line, apart = splat(0), len(scales), tile.shape[1], totals.shape[1] > WIDTH
-    values, scale, sums, block = tile.ravel(), scales.ravel(), totals.ravel(), AT_ONCE * WIDTH
+    line, values, scale, zero = tile.shape[1], tile.ravel(), scales.ravel(), splat(0)
+    zeros, span = (zero, zero, zero, zero, zero), length * line
     for lag in range(0, weights.size, AT_ONCE):
         weight = (
             weights[lag],
@@ -100,57 +134,59 @@ def _add_lags(
             weights[lag + 4],
         )
         gap = (lag + 1) * WIDTH
-        for own in range(0, line - SPARE * WIDTH - gap, 2 * WIDTH):
-            left = right = (zero, zero, zero, zero, zero)
-            at, due, kept = (
-                own + (length - 1) * line,
-                own + (count - 1) * step * line,
-                count * 2 * block,
-            )
-            while at >= own:
-                left = _plus_products(left, values, at, at + gap)
-                right = _plus_products(right, values, at + WIDTH, at + WIDTH + gap)
-                if at == due:
-                    due, kept = due - step * line, kept - 2 * block
-                    _keep(left, upper, kept)
-                    _keep(right, upper, kept + block)
-                at -= line
-            left = right = (zero, zero, zero, zero, zero)
-            at = due = own + length * line
-            for window in range(count):
-                while at < due:
-                    left = _plus_products(left, values, at, at + gap)
-                    right = _plus_products(right, values, at + WIDTH, at + WIDTH + gap)
-                    at += line
-                here = window * line + own
-                first, second = load(scale, (here,)), load(scale, (here + WIDTH,))
-                one = _shares(left, upper, kept, scale, here + gap)
-                two = _shares(right, upper, kept + block, scale, here + WIDTH + gap)
-                if apart:
-                    to = window * totals.shape[1] + lag * WIDTH
-                    _add(sums, to, weight[0] * (one[0] * first + two[0] * second))
-                    _add(sums, to + WIDTH, weight[1] * (one[1] * first + two[1] * second))
-                    _add(sums, to + 2 * WIDTH, weight[2] * (one[2] * first + two[2] * second))
-                    _add(sums, to + 3 * WIDTH, weight[3] * (one[3] * first + two[3] * second))
-                    _add(sums, to + 4 * WIDTH, weight[4] * (one[4] * first + two[4] * second))
+        for slot in range(0, len(afresh) - SPARE - lag - 1, _SLOTS):
+            starts = afresh[slot] | afresh[slot + 1] | afresh[slot + 2]
+            for other in range(AT_ONCE + _SLOTS - 1):
+                starts |= afresh[slot + lag + 1 + other]
+            sums, here = (zeros, zeros, zeros), slot * WIDTH
+            top = at = here
+            for window in range(len(scales)):
+                if starts & 1:
+                    sums, at = (zeros, zeros, zeros), top + span
+                    while at > top:
+                        at -= line
+                        sums = _with_row(sums, 1, values, at, at + gap)
                 else:
-                    _add(
-                        sums, window * WIDTH, _dot(one, weight) * first + _dot(two, weight) * second
-                    )
-                due, kept = due + step * line, kept + 2 * block
+                    while True:
+                        sums = _with_row(sums, -1, values, at, at + gap)
+                        sums = _with_row(sums, 1, values, at + span, at + span + gap)
+                        at += line
+                        if at >= top:
+                            break
+                own = (
+                    load(scale, (here,)),
+                    load(scale, (here + WIDTH,)),
+                    load(scale, (here + 2 * WIDTH,)),
+                )
+                shares = (
+                    _shares(sums[0], scale, here + gap),
+                    _shares(sums[1], scale, here + gap + WIDTH),
+                    _shares(sums[2], scale, here + gap + 2 * WIDTH),
+                )
+                if totals.ndim == 3:
+                    _add(totals, (window, lag, 0), weight[0] * _across(shares, 0, own))
+                    _add(totals, (window, lag + 1, 0), weight[1] * _across(shares, 1, own))
+                    _add(totals, (window, lag + 2, 0), weight[2] * _across(shares, 2, own))
+                    _add(totals, (window, lag + 3, 0), weight[3] * _across(shares, 3, own))
+                    _add(totals, (window, lag + 4, 0), weight[4] * _across(shares, 4, own))
+                else:
+                    total = own[0] * _dot(shares[0], weight) + own[1] * _dot(shares[1], weight)
+                    _add(totals, (window, 0), total + own[2] * _dot(shares[2], weight))
+                top, here, starts = top + step * line, here + line, starts >> 1
 
 
 @kernel()
 def correlate(
-    tile: Array, length: int, step: int, scales: Array, weights: Array, upper: Array, totals: Array
+    tile: Array, length: int, step: int, weights: Array, scales: Array, totals: Array
 ) -> None:
     """Sum the correlations of all pairs, weighted by lag, in windows that are `step` rows apart.
 
-    `totals[window]` has lanes for each lag, or one set for their sum. `scales` and `upper` are
-    scratch, for one group.
+    `totals` is `[window, lag, lane]`, or `[window, lane]` for the sum over lags. `scales` is
+    scratch, for one group of windows.
     """
     totals[:] = 0
+    afresh = np.empty(tile.shape[1] // WIDTH, np.int64)
     for first in range(0, len(totals), len(scales)):
         rows, group = tile[first * step :], scales[: len(totals) - first]
-        _find_scales(rows, length, step, group)
-        _add_lags(rows, length, step, group, weights, upper, totals[first:])
+        _find_scales(rows, length, step, group, afresh)
+        _add_lags(rows, length, step, group, afresh, weights, totals[first:])

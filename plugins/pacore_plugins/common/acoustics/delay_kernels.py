@@ -149,6 +149,12 @@ def _locate_rows(
         store(parts, (row,), split(wholes, (row,), _in_record(position, samples)))
 
 
+@kernel(forceinline=True)
+def _heard(record: Array, stride: int, whole: int, element: int, part: float) -> Any:
+    at = whole * stride + element
+    return interpolated(load(record, (at,)), load(record, (at + stride,)), part)
+
+
 @kernel()
 def delay_on_lattice(
     by_time: Array, elements: Array, wave: Array, x: float, z: Array, tile: Array, adds: bool
@@ -164,23 +170,27 @@ def delay_on_lattice(
     wholes = np.empty((_ON_LATTICE, rows + WIDTH), np.int32)
     parts = np.empty((_ON_LATTICE, rows + WIDTH), np.float32)
     record, stride, done = by_time.ravel(), by_time.shape[1], 0
-    while tile.shape[1] == 1 and done + _ON_LATTICE <= len(elements):
+    while done + _ON_LATTICE <= len(elements):
         for one in range(_ON_LATTICE):
             _locate_rows(elements[done + one], wave, x, z, rows, samples, wholes[one], parts[one])
-        for row in range(rows):
-            total = load(tile, (row, 0, 0))
-            for one in range(_ON_LATTICE):
-                at = wholes[one, row] * stride + done + one
-                after = load(record, (at + stride,))
-                total += interpolated(load(record, (at,)), after, parts[one, row])
-            store(tile, (row, 0, 0), total)
+        if tile.shape[1] == 1:
+            for row in range(rows):
+                total = load(tile, (row, 0, 0))
+                for one in range(_ON_LATTICE):
+                    total += _heard(record, stride, wholes[one, row], done + one, parts[one, row])
+                store(tile, (row, 0, 0), total)
+        else:
+            for row in range(rows):
+                for one in range(_ON_LATTICE):
+                    value = _heard(record, stride, wholes[one, row], done + one, parts[one, row])
+                    at = (row, done + one, 0)
+                    store(tile, at, load(tile, at) + value if adds else value)
         done += _ON_LATTICE
     for element in range(done, len(elements)):
         slot = min(element, tile.shape[1] - 1)
         _locate_rows(elements[element], wave, x, z, rows, samples, wholes[0], parts[0])
         for row in range(rows):
-            at = wholes[0, row] * stride + element
-            value = interpolated(load(record, (at,)), load(record, (at + stride,)), parts[0, row])
+            value = _heard(record, stride, wholes[0, row], element, parts[0, row])
             store(tile, (row, slot, 0), load(tile, (row, slot, 0)) + value if adds else value)
 
 

@@ -67,8 +67,8 @@ def delay_and_sum(
 def coherence_kernel(length: int, step: int, group: int, lags: int, threads: int) -> Any:
     """A kernel with its sizes built in, so that its loops unroll and its sums stay in registers.
 
-    A block takes `group` windows of one column, and a thread one element. As on the processor, a
-    window is a sum up to the row that the group shares plus a sum onward: nothing is subtracted.
+    A block takes `group` windows of one column, and a thread one element. A window is a sum up to
+    the row that the group shares plus a sum onward, since subtraction fails behind a bright source.
     """
     rows, width = (group - 1) * step + length, (threads + lags) | 1  # Odd: no bank conflicts.
 
