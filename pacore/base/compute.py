@@ -6,7 +6,6 @@ import os
 import sys
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import pairwise
@@ -14,7 +13,6 @@ from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import psutil
-from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -123,14 +121,3 @@ def _pool(_process: int) -> ThreadPoolExecutor:
     It starts a thread only when none is idle, so callers never wait for each other.
     """
     return ThreadPoolExecutor(sys.maxsize, "pacore")
-
-
-def serial_blas() -> AbstractContextManager[object]:
-    """Hold BLAS to one thread: its idle threads spin, and take a core from the next kernel."""
-    limit: AbstractContextManager[object] = _libraries().limit(limits=1, user_api="blas")
-    return limit
-
-
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()

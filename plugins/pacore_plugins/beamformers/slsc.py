@@ -13,7 +13,7 @@ from pacore_plugins.common.acoustics.images import blank_images, coherence_image
 from pacore_plugins.common.acoustics.losses import mended
 from pacore_plugins.common.acoustics.sampling import Sampling
 from pacore_plugins.common.acoustics.signals import Signals
-from pacore_plugins.common.acoustics.tiles import Span
+from pacore_plugins.common.acoustics.tiles import Span, for_each
 from pacore_plugins.common.lanes import WIDTH
 
 
@@ -57,8 +57,13 @@ class Slsc(Beamformer):
             thinning = min(3, max(1, exact.kernels.length // 5))
             rough = coherence(attrs.evolve(grid, z_mm=grid.z_mm[::gap]), thinning=thinning)
             form = partial(_coarse_to_fine, rough, exact, gap, self.refine_above)
-        for shots, image in each_image(data, images):
+        each = list(each_image(data, images))
+
+        def form_image(index: int) -> None:
+            shots, image = each[index]
             form(coherent_signals(shots, sampling, exact.delays), image)
+
+        for_each(form_image, range(len(each)), side_by_side=not on_gpu)
         return coherence_image(data, images, grid, weights)
 
 

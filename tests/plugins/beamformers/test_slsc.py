@@ -55,6 +55,18 @@ def test_right_90_db_below_a_bright_source_and_with_dead_channels():
     assert_close(create("m-slsc")(data, native(data)).values[0, 0], expected, 2e-3)
 
 
+@given(st.integers(0, 99), st.sampled_from([9, 15, 41]), st.integers(1, 4))
+def test_right_whatever_the_amplitude_does(seed, length, every):
+    """Each trace jumps by up to 100 dB at places of its own, so the sums must start afresh."""
+    data = noise(linear_array(13, 0.3), 400)
+    levels_db = np.random.default_rng(seed).uniform(-100, 0, (13, 8)).repeat(50, axis=1)
+    data = attrs.evolve(data, values=(data.values * 10 ** (levels_db / 20)).astype("f4"))
+    expected = oracle.slsc(data, native(data), np.ones(4), length)[::every][30:-30]
+    slsc = create("slsc", max_lag=4, kernel_mm=length * SAMPLE_MM)
+    found = slsc(data, native(data, slice(None, None, every))).values[0, 0, 30:-30]
+    assert np.quantile(np.abs(found - expected), 0.99) < 2e-4
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_scale_offset_and_analytic_signals_change_nothing(name):
     data, form = target_in_noise(), create(name)

@@ -11,7 +11,9 @@ from pacore_plugins.common.lanes import (
     WIDTH,
     absolute,
     aligned_zeros,
+    any_less,
     if_less,
+    inverse_sqrt,
     load,
     neighbours,
     prefetch,
@@ -103,3 +105,17 @@ def test_a_transpose_repeats_the_last_line_read_and_writes_no_more_than_asked(re
 def test_aligned_memory(shape):
     zeros = aligned_zeros(*shape)
     assert zeros.shape == tuple(shape) and zeros.ctypes.data % 64 == 0 and not zeros.any()
+
+
+@kernel()
+def root_and_order(first, second, out):
+    store(out, (0,), inverse_sqrt(absolute(load(first, (0,))) + 1e-30))
+    return any_less(load(first, (0,)), load(second, (0,)))
+
+
+@given(LANES, st.integers(0, WIDTH - 1), st.sampled_from([-1, 0, 1]))
+def test_inverse_root_and_any_less(first, lane, change):
+    second, out = first.copy(), np.empty(WIDTH, np.float32)
+    second[lane] += change
+    assert root_and_order(first, second, out) == (change > 0)
+    np.testing.assert_allclose(out, (np.abs(first) + 1e-30) ** -0.5, rtol=1e-6)

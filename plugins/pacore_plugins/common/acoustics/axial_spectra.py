@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pacore import Array, Image, InputError, Rows, require_memory
+from pacore import Array, Image, InputError, Rows, in_parallel, require_memory
 
 #: Windows are gathered this many at a time, so that they stay in the processor's cache.
 _BLOCK = 512
@@ -171,8 +171,12 @@ def _filter(rf: Array, z: Array, x: Array, taps: Array, out: Array) -> None:
     columns = np.zeros((len(part), bottom - top), np.float32)
     columns[:, max(-top, 0) :][:, : part.shape[1]] = part
     windows = sliding_window_view(columns, len(taps), axis=1)
-    with np.errstate(invalid="ignore"):  # An infinite sample blanks its windows.
-        for start in range(0, len(z), _BLOCK):
-            span = slice(start, start + _BLOCK)
+
+    def work(start: int, stop: int) -> None:
+        for block in range(start, stop):
+            span = slice(block * _BLOCK, (block + 1) * _BLOCK)
             spectra = windows[x[span] - left, z[span] - z[0]] @ taps
             out[span] = np.abs(spectra.view(np.complex64))
+
+    with np.errstate(invalid="ignore"):  # An infinite sample blanks its windows.
+        in_parallel(work, -(-len(z) // _BLOCK), grain=2)

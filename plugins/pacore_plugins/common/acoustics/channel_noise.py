@@ -3,6 +3,8 @@
 An image cannot show its noise where a subject, an offset or a single grain of noise fills it.
 """
 
+from functools import partial
+
 import numpy as np
 
 from pacore import Array, ChannelData
@@ -44,7 +46,10 @@ def channel_noise(data: ChannelData) -> tuple[Array, Array]:
 
 def offset_peak(data: ChannelData) -> Array:
     """`[frame, wavelength]`: the most that the channels' offsets add to their sum."""
-    means = each_shot(data, lambda each, _: each.real.mean(axis=1), float, data.sizes["element"])
+    elements, samples = data.values.shape[2:]
+    # Several times quicker than `mean`.
+    total = partial(np.einsum, "ij->i", dtype=np.result_type(data.values, np.float32))
+    means = each_shot(data, lambda each, _: total(each).real, float, elements) / samples
     peaks = np.maximum(means.clip(0).sum(axis=2), (-means).clip(0).sum(axis=2))
     return np.asarray(peaks.sum(axis=1, keepdims=True) if data.is_pulse_echo else peaks)
 

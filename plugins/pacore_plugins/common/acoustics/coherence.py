@@ -91,7 +91,7 @@ class Coherence:
         self.shape = grid.shape
         self.max_lag = max_lag
         rows = max(_GROUP_ROWS, 1.5 * self.kernels.length)
-        self._group = min(math.ceil(rows / self.kernels.step), MOST_WINDOWS)
+        self._group = min(math.ceil(rows / self.kernels.step), MOST_WINDOWS * 2 // 3)
         per_pair = weights / (elements - np.arange(1, max_lag + 1))
         self.weights = np.append(per_pair, np.zeros(-max_lag % AT_ONCE)).astype(np.float32)
         require_memory(20.0 * WIDTH * self.delays.slots * self.kernels.length, "kernel_mm")
@@ -119,7 +119,7 @@ class Coherence:
         tile[:above] = tile[below:] = 0
         fill(tile[above:below], column, top + above)
 
-        group = math.ceil(count / math.ceil(count / self._group))
+        group = math.ceil(count / max(1, round(count / self._group)))  # Up to half as many again.
         totals = scratch("totals", count, self.weights.size) if by_lag else scratch("totals", count)
         correlate(
             tile.reshape(len(tile), -1),

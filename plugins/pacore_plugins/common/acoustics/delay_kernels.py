@@ -26,7 +26,9 @@ from pacore_plugins.common.lanes import (
 #: Rounding must not push the first and last samples out of the record: a share of its length.
 SLACK = 4e-7
 #: Elements that are added to a sum while it is in a register.
-_AT_ONCE, _ON_LATTICE = 3, 8
+_AT_ONCE = 3
+#: So many rows go at a time, for `WIDTH` slots, since they read much the same samples.
+_LATTICE_ROWS = 64
 
 
 # Single precision throughout, since the GPU's kernels compile the next three functions too.
@@ -130,68 +132,80 @@ def delay_anywhere(
             store(tile, (row, slot, 0), load(tile, (row, slot, 0)) + value)
 
 
-@kernel(inline="always")
-def _locate_rows(
-    element: Array,
-    wave: Array,
-    x: float,
-    z: Array,
-    rows: int,
-    samples: int,
-    wholes: Array,
-    parts: Array,
+@kernel()
+def _locate_on_lattice(
+    by_time: Array, aside: Array, element: Array, wave: Array, z: Array, places: Array, parts: Array
 ) -> None:
-    """As `_locate`, for one column, with its rows in the lanes."""
-    aside = (x - element[0]) ** 2 + element[1] ** 2
-    for row in range(0, rows, WIDTH):
-        dz = load(z, (row,)) - element[2]
-        position = wave[0] + wave[6] * (load(z, (row,)) - wave[3]) + sqrt(aside + dz * dz)
-        store(parts, (row,), split(wholes, (row,), _in_record(position, samples)))
+    """Where in `by_time` the rows `z` are heard from each offset: `[row, offset]`."""
+    samples, stride = len(by_time) - 2, by_time.shape[1]
+    for row in range(z.size):
+        leaving, dz = wave[0] + wave[6] * (z[row] - wave[3]), z[row] - element[2]
+        ahead = dz * dz + element[1] * element[1]
+        for at in range(0, places.shape[1], WIDTH):
+            position = leaving + sqrt(load(aside, (at,)) + ahead)
+            store(parts, (row, at), split(places, (row, at), _in_record(position, samples)))
+        for at in range(places.shape[1]):
+            places[row, at] = places[row, at] * stride + at
 
 
-@kernel(forceinline=True)
-def _heard(record: Array, stride: int, whole: int, element: int, part: float) -> Any:
-    at = whole * stride + element
-    return interpolated(load(record, (at,)), load(record, (at + stride,)), part)
+@kernel(inline="always")
+def _tables(offsets: int) -> tuple[Array, Array]:
+    shape = (_LATTICE_ROWS, offsets)
+    return np.empty(shape, np.int32), np.empty(shape, np.float32)
 
 
 @kernel()
 def delay_on_lattice(
-    by_time: Array, elements: Array, wave: Array, x: float, z: Array, tile: Array, adds: bool
+    by_time: Array, aside: Array, element: Array, wave: Array, z: Array, tile: Array, adds: bool
 ) -> None:
-    """A straight array under columns that are a pitch apart, the first of them at `x`.
+    """A straight array, at the y and z of its `element`, under columns that are a pitch apart.
 
     The wave is a laser pulse, or flat and not steered.
-    One delay then serves all lanes, each with its own element, so nothing is gathered:
-    lane k of slot s reads `by_time[:, s + k]`, and `elements[s]` is where lane 0's element lies.
-    Unless it `adds`, it replaces what a tile of several slots held.
+    One delay then serves all lanes, each with its own element, so nothing is gathered: lane k of
+    slot s reads `by_time[:, s + k]`, whose element lies the root of `aside[s]` beside its column.
+    Unless it `adds`, it replaces what the tile held.
     """
-    samples, rows = len(by_time) - 2, len(tile)
-    wholes = np.empty((_ON_LATTICE, rows + WIDTH), np.int32)
-    parts = np.empty((_ON_LATTICE, rows + WIDTH), np.float32)
-    record, stride, done = by_time.ravel(), by_time.shape[1], 0
-    while done + _ON_LATTICE <= len(elements):
-        for one in range(_ON_LATTICE):
-            _locate_rows(elements[done + one], wave, x, z, rows, samples, wholes[one], parts[one])
-        if tile.shape[1] == 1:
-            for row in range(rows):
-                total = load(tile, (row, 0, 0))
-                for one in range(_ON_LATTICE):
-                    total += _heard(record, stride, wholes[one, row], done + one, parts[one, row])
-                store(tile, (row, 0, 0), total)
-        else:
-            for row in range(rows):
-                for one in range(_ON_LATTICE):
-                    value = _heard(record, stride, wholes[one, row], done + one, parts[one, row])
-                    at = (row, done + one, 0)
-                    store(tile, at, load(tile, at) + value if adds else value)
-        done += _ON_LATTICE
-    for element in range(done, len(elements)):
-        slot = min(element, tile.shape[1] - 1)
-        _locate_rows(elements[element], wave, x, z, rows, samples, wholes[0], parts[0])
-        for row in range(rows):
-            value = _heard(record, stride, wholes[0, row], element, parts[0, row])
-            store(tile, (row, slot, 0), load(tile, (row, slot, 0)) + value if adds else value)
+    record, stride, slots = by_time.ravel(), by_time.shape[1], by_time.shape[1] - WIDTH + 1
+    places, parts = _tables(slots)
+    for top in range(0, len(tile), _LATTICE_ROWS):
+        rows = z[top : min(top + _LATTICE_ROWS, len(tile))]
+        _locate_on_lattice(by_time, aside, element, wave, rows, places, parts)
+        for group in range(0, slots, WIDTH):
+            for row in range(rows.size):
+                for slot in range(np.uint64(group), np.uint64(min(group + WIDTH, slots))):
+                    at, to = places[row, slot], (top + row, slot, 0)
+                    after = load(record, (at + stride,))
+                    value = interpolated(load(record, (at,)), after, parts[row, slot])
+                    store(tile, to, load(tile, to) + value if adds else value)
+
+
+@kernel()
+def sum_on_lattice(
+    by_time: Array, aside: Array, element: Array, wave: Array, z: Array, image: Array
+) -> None:
+    """As `delay_on_lattice`, added to all strips of the image, which share their delays.
+
+    `aside` begins with the slots of the last strip.
+    """
+    record, stride, slots = by_time.ravel(), by_time.shape[1], by_time.shape[1] - WIDTH + 1
+    last = image.shape[1] - WIDTH
+    places, parts = _tables(slots + last)
+    for top in range(0, len(image), _LATTICE_ROWS):
+        rows = z[top : min(top + _LATTICE_ROWS, len(image))]
+        _locate_on_lattice(by_time, aside, element, wave, rows, places, parts)
+        for first in range(0, last + 1, WIDTH):
+            for group in range(first, first + slots, WIDTH):
+                for row in range(rows.size):
+                    to = (top + row, last - first)
+                    # Two sums, which do not wait for each other.
+                    level, rise = load(image, to), splat(0)
+                    for one in range(WIDTH):
+                        offset = np.uint64(group + one)
+                        at = places[row, offset] - first
+                        before = load(record, (at,))
+                        level += before
+                        rise += parts[row, offset] * (load(record, (at + stride,)) - before)
+                    store(image, to, level + rise)
 
 
 @kernel()

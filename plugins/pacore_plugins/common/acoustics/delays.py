@@ -12,12 +12,13 @@ from pacore_plugins.common.acoustics.arrays import tangents
 from pacore_plugins.common.acoustics.delay_kernels import (
     delay_anywhere,
     delay_on_lattice,
+    sum_on_lattice,
     transpose_into,
 )
 from pacore_plugins.common.acoustics.sampling import Sampling
 from pacore_plugins.common.acoustics.tiles import Span
 from pacore_plugins.common.acoustics.waves import Wave, waves_of
-from pacore_plugins.common.lanes import WIDTH
+from pacore_plugins.common.lanes import WIDTH, aligned_zeros
 
 _TILE_BYTES = 1_400_000
 
@@ -71,15 +72,18 @@ class Delays:
         self.on_lattice = (
             lattice and is_level and not (by_element or f_number) and _match(places, x)
         )
-        if self.on_lattice:
-            pitch = (places[-1] - places[0]) / (len(places) - 1)
-            places = places[0] + np.outer(np.arange(1 - WIDTH, len(places)), pitch)
-        else:
-            needs_faces = f_number or by_element
-            along = tangents(data.element_positions_mm) if needs_faces else 0 * places[:, :2]
-            places = np.column_stack([places, along])
-        self.elements = places.astype(np.float32)
+        needs_faces = f_number or by_element
+        along = tangents(data.element_positions_mm) if needs_faces else 0 * places[:, :2]
+        self.elements = np.column_stack([places, along]).astype(np.float32)
         self.slots = len(places)
+        #: The column at which the last strip starts.
+        self._last = (x.size - 1) // WIDTH * WIDTH
+        if self.on_lattice:
+            self.slots = math.ceil((len(places) + WIDTH - 1) / WIDTH) * WIDTH
+            pitch = (places[-1, 0] - places[0, 0]) / (len(places) - 1)
+            steps = np.arange(self.slots + self._last) - (WIDTH - 1) - self._last
+            #: The squared distance of each slot's element from its column, last strip first.
+            self._aside = ((places[0, 0] - x[0] + pitch * steps) ** 2).astype(np.float32)
 
     def at(self, y_mm: float) -> Self:
         """Those of the same pixels in another plane."""
@@ -97,7 +101,7 @@ class Delays:
     def _record(self, traces: Array) -> Array:
         elements, samples = traces.shape
         if self.on_lattice:
-            record = np.zeros((samples + 2, elements + 2 * (WIDTH - 1)), np.float32)
+            record = np.zeros((samples + 2, self.slots + WIDTH - 1), np.float32)
             lines = np.ascontiguousarray(traces).view()
             lines.flags.writeable = False  # So that one compiled version serves any input.
             transpose_into(lines, record, WIDTH - 1)
@@ -117,17 +121,29 @@ class Delays:
         afresh: bool = False,
     ) -> None:
         """Add to the tile the delayed `records` of the transmits from `transmit` on."""
-        if afresh and (not self.on_lattice or tile.shape[1] == 1):
+        if afresh and not self.on_lattice:
             tile.fill(0)
-            afresh = False
         for record, wave in zip(records, self.waves[transmit:], strict=False):
             if self.on_lattice:
-                x, z = self.x[column], self.z[row:]
-                delay_on_lattice(record, self.elements, wave, x, z, tile, not afresh)
+                aside, z = self._aside[self._last - column :], self.z[row:]
+                delay_on_lattice(record, aside, self.elements[0], wave, z, tile, not afresh)
                 afresh = False
             else:
                 x, z = self.x[column:], self.z[row : row + len(tile)]
                 delay_anywhere(record, self.elements, wave, self.aperture, x, z, tile)
+
+    def sums(self, record: Array, transmit: int, start: int, stop: int) -> Array:
+        """`[row, column]`: the sums over the elements, for some rows."""
+        if self.on_lattice:
+            image = aligned_zeros(stop - start, self._last + WIDTH)
+            wave, z = self.waves[transmit], self.z[start:]
+            sum_on_lattice(record, self._aside, self.elements[0], wave, z, image)
+        else:
+            strips = aligned_zeros(self._last // WIDTH + 1, stop - start, 1, WIDTH)
+            for index, strip in enumerate(strips):
+                self.add(strip, [record], index * WIDTH, start, transmit)
+            image = strips.swapaxes(0, 1).reshape(stop - start, -1)
+        return image[:, : self.shape[1]]
 
     def tile_rows(self, planes: int = 1) -> int:
         """How many rows keep `planes` tiles in a core's cache."""

@@ -47,10 +47,11 @@ class Correlator(_OnDevice):
     def __init__(self, coherence: Coherence) -> None:
         super().__init__(coherence.delays, coherence.shape, coherence.weights)
         kernels, lags = coherence.kernels, coherence.max_lag
+        sharing = math.ceil(kernels.length / kernels.step)  # The windows that have a row in common.
         for threads in range(min(128, 32 * math.ceil(coherence.delays.slots / 32)), 0, -32):
             # A group of g windows needs (g - 1) × step + length rows of signal, and g of scales.
             spare_rows = _SHARED_FLOATS // ((threads + lags) | 1) - kernels.length - 1
-            group = min(math.ceil(kernels.length / kernels.step), 32, 1 + spare_rows // (kernels.step + 1))
+            group = min(sharing, 32, 1 + spare_rows // (kernels.step + 1))
             if group >= 1:
                 break
         else:

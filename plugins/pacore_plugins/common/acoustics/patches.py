@@ -119,15 +119,16 @@ def _distance(places: Array, one: int, x: Any, z: Any) -> Any:
 
 @kernel(forceinline=True)
 def _reading(position: Any, weight: Any, extent: Any, start: float) -> Any:
-    """The whole samples after `start`, the fractions, and the weights: 0 off the record."""
+    """The whole samples after `start`, with their weights and the next ones': 0 off the record."""
     whole = truncated(position)
     weight = if_less(absolute(position - extent[0]), extent[1], weight, 0)
-    return whole - start, position - whole, weight
+    later = weight * (position - whole)
+    return whole - start, weight - later, later
 
 
 @kernel(forceinline=True)
 def _value(neighbours: Any, reading: Any) -> Any:
-    return reading[2] * (neighbours[0] + reading[1] * (neighbours[1] - neighbours[0]))
+    return reading[1] * neighbours[0] + reading[2] * neighbours[1]
 
 
 @kernel()

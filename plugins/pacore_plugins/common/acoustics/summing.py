@@ -16,11 +16,11 @@ from pacore_plugins.common.acoustics.images import blank_images, each_image
 from pacore_plugins.common.acoustics.noise import Noise, heard
 from pacore_plugins.common.acoustics.patches import Patches, blank_records
 from pacore_plugins.common.acoustics.sampling import Sampling, is_straight
-from pacore_plugins.common.acoustics.tiles import Scratch, Span, paint
+from pacore_plugins.common.acoustics.tiles import Scratch, Span, for_each, paint
 from pacore_plugins.common.lanes import WIDTH, aligned_zeros
 
 EDGE_WEIGHTS = {"none": 1.0, "hann": 0.0, "hamming": 0.08}
-_STACK_BYTES, _RECORDS_BYTES, _MOST_RECORDS = 75_000_000, 24_000_000, 12
+_STACK_BYTES, _RECORDS_BYTES, _MOST_RECORDS = 75_000_000, 24_000_000, 24
 #: From this many real images on, it pays to share their delays.
 _WORTH_SHARING = 4
 _ROWS, _STACKED_ROWS = 512, 128
@@ -51,16 +51,14 @@ def sums(
     # Columns that divide the pitch are several interleaved sets that lie a pitch apart.
     count = _columns_per_pitch(data.element_positions_mm, grid.x_mm)
     sets = [delays_at(grid.x_mm[first::count]) for first in range(count)]
-    on_lattice = all(each.on_lattice for each in sets)
-    real_images = planes[0, :, :, 0, 0].nbytes // 4
     if device() == "cuda":
         summing([delays_at(grid.x_mm, by_element=True)]).on_gpu(data, planes)
-    elif on_lattice and real_images < _WORTH_SHARING:
+    elif all(each.on_lattice for each in sets):
         summing(sets).in_columns(data, planes)
     elif patches := Patches.over(delays := delays_at(grid.x_mm, lattice=False)):
         summing([delays]).in_patches(patches, data, planes)
     else:
-        summing(sets if on_lattice else [delays]).in_columns(data, planes)
+        summing([delays]).in_columns(data, planes)
     return planes.swapaxes(0, 1).reshape(images.shape)
 
 
@@ -164,28 +162,25 @@ class _Summing:
                 batch = slice(done, done + WIDTH // parts)
                 self._together(_records_in(data, batch), stack, planes[:, batch])
                 done = batch.stop
-        for index in range(done, len(shots)):
-            for transmit, shot in enumerate(shots[index]):
-                self._alone(shot, transmit, planes[:, index])
+        for_each(lambda index: self._alone(shots[index], planes[:, index]), range(done, len(shots)))
 
-    def _alone(self, shot: Array, transmit: int, planes: Array) -> None:
-        def form(
-            delays: Delays, own: Array, record: list[Array], span: Span, scratch: Scratch
-        ) -> Array:
-            column, rows = span
-            tile = scratch("tile", rows.stop - rows.start, 1)
-            delays.add(tile, record, column, rows.start, transmit, afresh=True)
-            if transmit:
-                so_far = own[rows, column : column + WIDTH]
-                tile[:, 0, : so_far.shape[1]] += so_far
-            return tile[:, 0]
+    def _alone(self, shots: Array, planes: Array) -> None:
+        """Form an image `planes[slice, z, x]` from its transmits."""
 
-        records = self.delays.lay_out([self._signal(shot, transmit)])
-        for part, record in zip(parts_of(planes), records, strict=True):
-            for y_mm, image in zip(self.y_mm, part, strict=True):
-                for first, delays in enumerate(self.sets):
-                    own = image[:, first :: len(self.sets)]
-                    paint(own, delays.spans(_ROWS), partial(form, delays.at(y_mm), own, record))
+        def form(records: list[list[Array]], transmit: int, start: int, stop: int) -> None:
+            for part, (record,) in zip(parts_of(planes), records, strict=True):
+                for sets, image in zip(by_slice, part, strict=True):
+                    for top, (first, delays) in itertools.product(
+                        range(start, stop, _ROWS), enumerate(sets)
+                    ):
+                        own = image[top : min(top + _ROWS, stop), first :: len(sets)]
+                        found = delays.sums(record, transmit, top, top + len(own))
+                        own[...] = own + found if transmit else found
+
+        by_slice = [[delays.at(y_mm) for delays in self.sets] for y_mm in self.y_mm]
+        for transmit, shot in enumerate(shots):
+            records = self.delays.lay_out([self._signal(shot, transmit)])
+            in_parallel(partial(form, records, transmit), planes.shape[1], grain=WIDTH)
 
     def _together(self, shots: Array, stack: Array, planes: Array) -> None:
         """Form an image from each shot, with the shots in the lanes."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from pacore import Array, in_parallel
+from pacore import Array, in_parallel, thread_count
 from pacore_plugins.common.lanes import WIDTH, aligned_zeros
 
 #: A tile's first column, and its rows.
@@ -27,6 +27,21 @@ class Scratch:
 
 #: Gives a span's values, `[row, lane, ...]`.
 Measure: TypeAlias = Callable[[Span, Scratch], Array]
+
+
+def for_each(form: Callable[[int], object], images: range, *, side_by_side: bool = True) -> None:
+    """Give each core images of its own, so that their setting up is shared too.
+
+    Those that are left over go one by one, with all cores.
+    """
+
+    def work(start: int, stop: int) -> None:
+        for image in images[start:stop]:
+            form(image)
+
+    whole = len(images) - len(images) % thread_count() if side_by_side else 0
+    in_parallel(work, whole)
+    work(whole, len(images))
 
 
 def paint(images: Array, spans: Sequence[Span], form: Measure, *, top: int = 0) -> None:

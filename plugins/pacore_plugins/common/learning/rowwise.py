@@ -1,6 +1,7 @@
 """What the stages that learn do with many rows."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -17,17 +18,17 @@ def answer_rows(
     """Fill the `usable` rows of `outputs` from blocks that stay in the cache, on all cores."""
     known = np.flatnonzero(usable)
 
-    def work(start: int, stop: int) -> None:
-        for block in range(start, stop):
-            rows = known[block * block_rows : (block + 1) * block_rows]
+    def work(some: Array, start: int, stop: int) -> None:
+        for first in range(start, stop, block_rows):
+            rows = some[first : min(first + block_rows, stop)]
             span = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
             for output, found in zip(outputs, answer(values[span]), strict=True):
                 output[span] = found
 
-    # The first block on this thread, where what is made on first use can still leave a note.
-    blocks = -(-len(known) // block_rows)
-    work(0, min(1, blocks))
-    in_parallel(lambda start, stop: work(start + 1, stop + 1), max(0, blocks - 1), grain=2)
+    # A few rows go ahead, so that what is made on first use is made once.
+    ahead = len(known) if len(known) <= block_rows else min(16, block_rows)
+    work(known, 0, ahead)
+    in_parallel(partial(work, known[ahead:]), len(known) - ahead, grain=1 + block_rows // 2)
 
 
 def shares(weights: Array) -> Array:
