@@ -158,10 +158,10 @@ def bench(benchmark: str, **options: Any) -> None:
 @_changes
 @_plugins
 def inspect(file: Path, as_json: bool, picture: bool, changes: Sequence[str]) -> None:
-    """Show what a scan holds, and what is missing to use it."""
-    from pacore.cli.inspection import show_scan
+    """Show what a scan or a model holds, and what is missing."""
+    from pacore.cli.inspection import show_file
 
-    show_scan(file, changes, as_json=as_json, picture=picture)
+    show_file(file, changes, as_json=as_json, picture=picture)
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""`pacore inspect`: what a scan holds, and what it lacks."""
+"""`pacore inspect`: what a scan holds and what it lacks, or the steps of a model."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -19,6 +19,8 @@ from pacore.data.frames import Frames
 from pacore.data.geometry import array_shape
 from pacore.data.image import Image
 from pacore.data.scan import Metadata
+from pacore.engine import model_file
+from pacore.output.tables import parameters_in_words
 from pacore.pipeline.documents import parse_data_keys, recommendations
 from pacore.reading.blocks import Block
 from pacore.reading.keys import metadata_from
@@ -104,18 +106,30 @@ def _geometry(positions_mm: Array) -> dict[str, Any]:
     }
 
 
-def show_scan(path: Path, changes: Sequence[str], *, as_json: bool, picture: bool) -> None:
+def _describe_model(path: Path) -> dict[str, Any]:
+    with collecting_notes() as notes:
+        pipeline = model_file.read(path)
+    facts: dict[str, Any] = {"file": path, "type": "Model", "name": pipeline.name}
+    facts |= {"wavelengths_nm": pipeline.wavelengths_nm}
+    facts |= {"training scans": len(pipeline.learned_from) or None}
+    for step in pipeline.steps:
+        facts[f"step {step.name}"] = ": ".join(filter(None, [step.use, parameters_in_words(step)]))
+    return facts | {"notes": notes}
+
+
+def show_file(path: Path, changes: Sequence[str], *, as_json: bool, picture: bool) -> None:
     with located("--set"):
         typed = parse_data_keys(changes)
-    facts = plain(describe_scan(path, typed))
-    if picture:
+    is_model = model_file.is_model(path)
+    facts = plain(_describe_model(path) if is_model else describe_scan(path, typed))
+    if picture and not is_model:
         facts["picture"] = str(_draw(path, _keys(typed)))
     if as_json:
         print(json.dumps(facts, indent=2))
         return
     if facts["wavelengths_nm"]:
         facts["wavelengths_nm"] = listed(floats(facts["wavelengths_nm"]))
-    advice, table = facts.pop("advice"), facts.pop("table")
+    advice, table = facts.pop("advice", None), facts.pop("table", None)
     for key, value in facts.items():
         if value not in (None, []):
             print(f"{key:<20} {_in_words(value)}")

@@ -1,6 +1,7 @@
 """Fits the steps that learn, one after another, on training cases alone."""
 
 import copy
+import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -51,12 +52,21 @@ class _Examples:
     left_out: dict[str, Failure] = attrs.field(factory=dict)
     #: A sample of the rows, once all examples have been gone through.
     known: KnownRows | None = None
+    #: The time that has gone into making examples.
+    making_s: float = 0
 
     @cached_property
     def diagnoses(self) -> tuple[str, ...]:
         return ordered_classes(case.label for case, _ in self.cases if case.label)
 
     def __iter__(self) -> Iterator[Example]:
+        start_s = time.perf_counter()
+        for example in self._made():
+            self.making_s += time.perf_counter() - start_s
+            yield example
+            start_s = time.perf_counter()
+
+    def _made(self) -> Iterator[Example]:
         known = None if self.known else KnownRows(self.step)
         for case, pipeline in self.cases:
             with caught() as errors:
@@ -119,6 +129,7 @@ def fit(
     # The positive class says which pixels a true mask holds.
     lineage = digest(pipeline.grid, device(), scans, pipeline.evaluate.positive)
     feeding = dict.fromkeys((case.id for case in cases), pipeline)
+    training_s: dict[str, float] = {}
 
     def fitted(
         step: Step, on: Sequence[Case], slots: Mapping[str, str], tests: bool = False
@@ -126,7 +137,9 @@ def fit(
         pairs = [(case, feeding[case.id]) for case in on]
         key = digest(lineage, [case.id for case in on])
         examples = _Examples(step, pairs, groups, classes, cache, slots, tests)
-        step = _fit_step(examples, key)
+        step, seconds = _fit_step(examples, key)
+        if step.stage.learns:
+            training_s[step.name] = training_s.get(step.name, 0) + seconds
         left_out.update(examples.left_out)
         return step
 
@@ -157,6 +170,7 @@ def fit(
     return attrs.evolve(
         pipeline,
         left_out=left_out,
+        training_s=training_s,
         learned_from=tuple(sorted({each for files in hashes for each in files[:1]})),
         learned_parts=tuple(sorted({each for files in hashes for each in files[1:]})),
     )
@@ -191,21 +205,24 @@ def _case_key(plan: Plan, groups: Mapping[str, str]) -> list[object]:
     ]
 
 
-def _fit_step(examples: _Examples, key: str) -> Step:
+def _fit_step(examples: _Examples, key: str) -> tuple[Step, float]:
+    """With the seconds that it took to learn."""
     step, disk = examples.step, examples.cache.disk
     learned = disk and disk.get(key, type(step.stage), Familiar)
     if not learned:
         with collecting_notes() as notes:
+            start_s = time.perf_counter()
             stage = _fitted_stage(examples) if step.stage.learns else step.stage
+            seconds = time.perf_counter() - start_s - examples.making_s
             familiar = examples.familiar() if examples.tests else None
-            learned = stage, examples.feature_names, familiar, notes
+            learned = stage, examples.feature_names, familiar, notes, seconds
         if disk and not examples.left_out:
             step.require_unchanged()
             disk.put(key, learned)
-    stage, names, familiar, notes = learned
+    stage, names, familiar, notes, seconds = learned
     for text in notes:
         note(text)
-    return attrs.evolve(step, stage=stage, learned_on=names, familiar=familiar)
+    return attrs.evolve(step, stage=stage, learned_on=names, familiar=familiar), seconds
 
 
 def _fitted_stage(examples: _Examples) -> Stage:

@@ -9,7 +9,6 @@ from pacore.base.checks import Array
 from pacore.base.errors import InputError
 from pacore.base.notes import note
 from pacore.data.channels import ChannelData
-from pacore.data.frames import Frames, in_order_met
 from pacore.data.grid import Grid
 from pacore.data.regions import Canvas, Regions
 from pacore.engine.plan import Plan
@@ -47,9 +46,7 @@ def canvases(
         frames = descent.frames
     elif descent.is_sliced and plan.slices_mm is not None:
         frames = frames.sliced(plan.slices_mm)
-    if marks.in_scan_order and marks.picture is not None and len(marks.picture) == frames.count:
-        frames = Frames(count=frames.count)
-    every = in_order_met(frames.planes) if marks.in_scan_order else frames.planes
+    frames, every = marks.counted(frames)
     for frame in range(descent.frames.count)[descent.span(block)]:
         planes = every[[frame] if has_own else descent.into.ravel() == frame]
         yield Canvas(**where, frames=frames, planes=tuple(planes.tolist()))

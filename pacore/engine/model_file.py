@@ -1,9 +1,12 @@
 """The format of model.npz, and how older versions of it are read."""
 
+import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import attrs
+from numpy.lib.npyio import NpzFile
 
 from pacore.base import state
 from pacore.base.annotations import annotations
@@ -21,7 +24,7 @@ from pacore.plugin.familiar import Familiar
 from pacore.plugin.stages import STAGE_KINDS
 from pacore.reading.settings import DataSettings, TableColumns
 
-FORMAT_VERSION = 3
+_FORMAT, FORMAT_VERSION = "pacore model", 3
 #: What each version added to the header, with the value that stands for it in older models.
 _ADDED: dict[int, dict[str, Any]] = {
     2: {"versions": {}, "learned_parts": None},
@@ -52,7 +55,7 @@ def write(pipeline: Pipeline, path: Path) -> None:
         "learned_groups": pipeline.learned_groups,
         **{name: stated(getattr(pipeline, name)) for name in KEPT_TABLES},
     }
-    header = {"format": "pacore model", "version": FORMAT_VERSION, "name": pipeline.name}
+    header = {"format": _FORMAT, "version": FORMAT_VERSION, "name": pipeline.name}
     header |= {"steps": steps, "versions": versions} | {
         key: state.encode(tables[key], arrays) for key in tables
     }
@@ -60,11 +63,17 @@ def write(pipeline: Pipeline, path: Path) -> None:
         state.write_archive(file, header, arrays)
 
 
+def is_model(path: Path) -> bool:
+    with suppress(Exception), path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
+        return bool(json.loads(archive["header"].item())["format"] == _FORMAT)
+    return False
+
+
 def read(path: Path) -> Pipeline:
     with located(path):
         try:
             header, arrays = state.read_archive(path)
-            if header["format"] != "pacore model":
+            if header["format"] != _FORMAT:
                 raise ValueError(header["format"])
             if header["version"] not in range(1, FORMAT_VERSION + 1):
                 raise InputError(

@@ -18,7 +18,7 @@ from pacore.engine.blocks import Blocks
 from pacore.engine.cache import Cache
 from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.step import Step
-from pacore.pipeline.wiring import SCAN, Wiring, wire
+from pacore.pipeline.wiring import SCAN, Wiring, file_slot, takes_reference, wire
 from pacore.plugin.stages import Stage
 from pacore.reading.open_case import OpenCase
 from pacore.reading.open_scan import OpenScan
@@ -51,7 +51,7 @@ class Plan:
                 (pipeline.layout, *opened.types.items()),
                 lambda: wire(pipeline.steps, opened.types, pipeline.report.backdrop),
             )
-        return cls(
+        plan = cls(
             pipeline=pipeline,
             cache=cache,
             opened=opened,
@@ -59,6 +59,20 @@ class Plan:
             selection=selection,
             whole=whole,
         )
+        if REFERENCE in opened.types:
+            plan._require_blind()
+        return plan
+
+    def _require_blind(self) -> None:
+        """What is scored against the reference must not be made of it."""
+        scorers, slot = self.pipeline.evaluate.scorers, file_slot(REFERENCE)
+        metrics = [name for name, metric in scorers.items() if takes_reference(metric)]
+        for name in sorted(self.wiring.needed_for(self.scored)) if metrics else ():
+            if slot in self.wiring.sources(name):
+                raise InputError(
+                    f"step {name!r} takes the {REFERENCE}, which is the truth that {metrics[0]} "
+                    "scores against. Learn from it in `fit`, or give the input another name."
+                )
 
     @classmethod
     def first(cls, pipeline: Pipeline, cases: Sequence[Case], cache: Cache) -> Self:

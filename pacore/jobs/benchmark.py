@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import attrs
@@ -122,8 +123,10 @@ class Benchmark:
             raise InputError('[evaluate]: list the metrics to compare by, as in metrics = ["mae"].')
         methods: dict[str, tuple[Method, Document]] = {}
         unused = set(for_steps)
+        taken = [table.get("name") for table in documents.tables(document, "method")]
         for number, table in enumerate(documents.tables(document, "method"), 1):
-            table = {"name": table.get("pipeline", f"method {number}")} | table
+            table = {"name": _default_name(table, number, taken)} | table
+            taken.append(table["name"])
             with located(f"method {table['name']!r}"):
                 method = build(Method, table | for_methods.pop(table["name"], {}))
                 if method.name in methods:
@@ -231,6 +234,17 @@ class Benchmark:
         own = [variant.pipeline for variant in self.variants]
         named = {name for each in own for name in (*each.train.where, *each.evaluate.levels)}
         return named | ({self.followup.column} if self.followup else set())
+
+
+def _default_name(table: Document, number: int, taken: Sequence[object]) -> str:
+    """A method's pipeline, or else its last step. Of two alike, the later gets its number."""
+    name = table.get("pipeline")
+    if not isinstance(name, str):
+        with suppress(InputError):  # It is reported when the method is read.
+            name = documents.step_name(documents.tables(table, "step")[-1])
+    if not (name and isinstance(name, str)):
+        return f"method {number}"
+    return f"{name} {number}" if name in taken else name
 
 
 def _agreed(tables: Sequence[Document]) -> Document:

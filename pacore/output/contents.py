@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 
 from pacore.base.errors import caught, explain
 from pacore.base.notes import note
-from pacore.base.state import plain
 from pacore.data import plots
 from pacore.data.case import Case
 from pacore.evaluation.result import MethodResult, Result
 from pacore.output import pictures, score_sections
 from pacore.output.regional import regional_sections
 from pacore.output.section import Section, cell_text
+from pacore.output.tables import parameters_in_words
 
 _MAX_TABLE_ROWS = 500
 _MAX_CHARTED = 9
@@ -60,6 +60,17 @@ def _best_to_worst(result: Result, method: MethodResult) -> Iterator[Section]:
     yield Section(title=title, figures=_drawn(figures(), f"the cases of {method.label}"))
 
 
+def _chances(method: MethodResult) -> dict[str, float]:
+    """By each case's id: the probability of the class that it was given."""
+    columns = method.by_case
+    answers = enumerate(zip(columns.get("id", ()), columns.get("predicted", ()), strict=True))
+    return {
+        name: float(columns[f"probability_{answer}"][row])
+        for row, (name, answer) in answers
+        if f"probability_{answer}" in columns
+    }
+
+
 def run_sections(result: Result) -> Iterator[Section]:
     (method,) = result.methods
     yield from regional_sections(result)
@@ -74,10 +85,13 @@ def run_sections(result: Result) -> Iterator[Section]:
             frames = outputs.plan.blocks.descent(outputs.plan.scored).frames
             yield pictures.timeline(answers, frames, method.heading)
 
+    chances = _chances(method)
     for case in _pictured(method, result.report.cases):
-        facts = {method.heading: method.predicted[case.id]}
-        facts |= {"label": case.label or "", "true value": "" if case.value is None else case.value}
-        said = [f"{key}: {cell_text(value)}" for key, value in facts.items() if value != ""]
+        facts = {method.heading: method.predicted[case.id], "probability": chances.get(case.id)}
+        facts |= {"true class": case.label, "true value": case.value}
+        said = [
+            f"{key}: {cell_text(each)}" for key, each in facts.items() if each not in ("", None)
+        ]
         yield Section(title=case.id, text=" · ".join(said), figures=_drawn(figures(case), case.id))
 
     yield from score_sections.scores(result)
@@ -88,18 +102,19 @@ def run_appendix(result: Result) -> Iterator[Section]:
     (method,) = result.methods
     if any(value != "" for value in method.predicted.values()):
         columns = [c for c in ("split", "label", "value") if any(c in k.row for k in method.cases)]
-        cases = method.cases[:_MAX_TABLE_ROWS]
+        cases, chances = method.cases[:_MAX_TABLE_ROWS], _chances(method)
         yield Section(
             title="Cases",
             text=""
             if len(cases) == len(method.cases)
             else "The first few; cases.csv has them all.",
-            header=["id", *columns, method.heading],
+            header=["id", *columns, method.heading, *["probability"] * bool(chances)],
             rows=[
                 [
                     case.id,
                     *(case.row.get(c, "") for c in columns),
                     method.predicted.get(case.id, "failed"),
+                    *[chances.get(case.id)] * bool(chances),
                 ]
                 for case in cases
             ],
@@ -109,13 +124,8 @@ def run_appendix(result: Result) -> Iterator[Section]:
         text="Times are medians. A run of a single block of frames includes its warm-up.",
         header=["step", "plugin", "parameters", "ms per frame"],
         rows=[
-            [
-                step.name,
-                step.use,
-                ", ".join(f"{k} = {v}" for k, v in plain(step.parameters).items() if v is not None),
-                1e3 * method.seconds.get(step.name, np.nan),
-            ]
-            for step in method.pipeline.steps
+            [s.name, s.use, parameters_in_words(s), 1e3 * method.seconds.get(s.name, np.nan)]
+            for s in method.pipeline.steps
         ],
     )
 

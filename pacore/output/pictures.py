@@ -80,7 +80,7 @@ def output_figures(
     if isinstance(output, Labels) and (truth := true_labels(outputs, whole.rows, name)):
         look = attrs.evolve(look, truth=truth.frame(frame))
     # Fractions keep their whole range, whatever range their truth has.
-    span = None if span and plots.is_fraction(span) else span
+    span = None if getattr(output, "is_fraction", False) else span
     quantities = output.names if isinstance(output, Estimates) else (name,)
     named = [*_by_name(report.range), *_by_name(report.colour_map)]
     for index, quantity in enumerate(quantities):

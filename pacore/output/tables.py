@@ -1,6 +1,11 @@
 """The tables that the report and the terminal share."""
 
+import numbers
+
+from pacore.base.parameters import fitted_fields
+from pacore.base.state import plain
 from pacore.evaluation.result import MethodResult, Result
+from pacore.pipeline.step import Step
 
 Rows = list[list[object]]
 
@@ -43,3 +48,16 @@ def on_own_masks(result: Result) -> str:
         return ""
     text = "Pixels are scored on the method's own mask, which holds mask-pixels of them."
     return text + " The order comes from the pixels that each pair shares." * result.is_benchmark
+
+
+def parameters_in_words(step: Step) -> str:
+    """Those that have a value, and then what it has learned that is a single number."""
+    stated = [f"{key} = {each}" for key, each in plain(step.parameters).items() if each is not None]
+    fitted = {
+        field.name: getattr(step.stage, field.name) for field in fitted_fields(type(step.stage))
+    }
+    learned = [
+        f"{key} = {each:.4g}" for key, each in fitted.items() if isinstance(each, numbers.Real)
+    ]
+    parts = ", ".join(stated), "learned: " * bool(learned) + ", ".join(learned)
+    return "; ".join(filter(None, parts))

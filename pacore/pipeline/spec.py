@@ -52,6 +52,8 @@ class Pipeline:
     learned_groups: tuple[str, ...] = ()
     #: The training cases that could not be used, by id.
     left_out: Mapping[str, Failure] = attrs.field(factory=dict)
+    #: How long each step took to learn, without the work on its inputs. A model's file omits it.
+    training_s: Mapping[str, float] = attrs.field(factory=dict)
 
     @classmethod
     def parse(cls, name: str, document: Document, also: Collection[str] = ()) -> Self:

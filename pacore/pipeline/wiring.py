@@ -20,6 +20,7 @@ from pacore.plugin.companions import registered
 from pacore.plugin.stages import Estimator, Metric, Output, Preprocessor, Stage
 
 GRID, SCAN = "<grid>", "<data>"
+_TRUTHS = ("truth", "label", "value")
 
 
 def _as_channels(name: str) -> str:
@@ -107,8 +108,13 @@ def companions_of(steps: Sequence[Step], metrics: Iterable[Metric]) -> dict[str,
             if name not in fed and name != "data" and types != (Grid,):
                 found[name] = found.get(name) or types
     truths = [truth_types(step.stage) for step in steps if step.stage.learns]
-    truths += [list(signature(type(metric)).inputs.values())[-1] for metric in metrics]
-    return found | {REFERENCE: (Image,)} if any(Image in each for each in truths) else found
+    is_needed = any(Image in each for each in truths) or any(map(takes_reference, metrics))
+    return found | {REFERENCE: (Image,)} if is_needed else found
+
+
+def takes_reference(metric: Metric) -> bool:
+    """Whether its truth may be an image, which is the case's `reference`."""
+    return Image in list(signature(type(metric)).inputs.values())[-1]
 
 
 def truth_types(stage: Stage) -> tuple[type, ...]:
@@ -214,7 +220,15 @@ def _unwired(
             f"its input {name!r} could be any of {choices}. Choose with inputs.{name}."
         )
     source = step.sources(name)[0]
-    as_file = f"a column {source} to the manifest, or set data.{source} to one file for all scans"
+    if source in _TRUTHS:
+        return InputError(
+            f"its input {name!r} asks for the case's {source}, which a step sees only in `fit`, as "
+            "each example's truth. Learn from it there, or give the input another name."
+        )
+    as_file = (
+        f"a column {source} to the manifest, with a file in every row, or set data.{source} to one "
+        "file for all scans"
+    )
     if is_file:
         return InputError(f"it needs a file {source!r}. Add {as_file}.")
     if wanted == (ChannelData,) and is_first:

@@ -63,6 +63,16 @@ class Cut(pacore.Segmenter):
         return attrs.evolve(self, level=float(least))
     def __call__(self, image: Image) -> Mask:
         return Mask(values=image.values[:, 0] >= self.level)
+
+@attrs.frozen(kw_only=True)
+class Peek(Preprocessor):
+    def __call__(self, image: Image, reference: Image) -> Image:
+        return reference
+
+@attrs.frozen(kw_only=True)
+class Copy(pacore.Segmenter):
+    def __call__(self, image: Image, truth: Mask) -> Mask:
+        return truth
 '''
 VALUES = np.random.default_rng(0).uniform(1, 2, (6, 1, 4, 5))
 AXES = {"axes": ["frame", "wavelength", "z", "x"]}
@@ -157,3 +167,30 @@ def test_a_label_image_of_the_usual_grid_fits_a_finer_one():
     z, x = np.divmod(rows.pixels, rows.shape[1])
     assert (len(rows), z.min(), z.max()) == (20 * 9, 20, 39)
     np.testing.assert_allclose(rows.grid.x_mm[[x.min(), x.max()]], usual.x_mm[[2, 4]] + [-0.1, 0.1])
+
+
+def test_no_step_is_given_the_truth_that_it_is_scored_against():
+    np.save("true.npy", 3 * VALUES)
+    with pytest.raises(pacore.InputError, match=r"'peek' takes the reference.*correlation"):
+        run("peek", "to-peak", reference="true.npy", evaluate={"metrics": ["correlation"]})
+    assert not run("peek", reference="true.npy").failures  # Here it is no truth.
+    np.save("marks.npy", (VALUES[:, 0] > 1.5).astype(np.uint8))
+    Path("cases.csv").write_text("file,truth\nscan.npy,marks.npy")
+    with pytest.raises(pacore.InputError, match="sees only in `fit`"):
+        run("copy", inputs="cases.csv", evaluate={"metrics": ["dice"]})
+
+
+def test_inspect_shows_what_a_model_has_learned(cli):
+    np.save("true.npy", 3 * VALUES)
+    assert list(run("gain", "to-peak", reference="true.npy").model.pipeline.training_s) == ["gain"]
+    lines = [line.split() for line in cli("inspect", "results/model.npz").out.splitlines()]
+    assert ["step", "gain", "gain:", "learned:", "factor", "=", "3"] in lines
+    assert ["training", "scans", "1"] in lines
+
+
+def test_a_method_without_a_name_goes_by_its_last_step():
+    np.save("true.npy", 3 * VALUES)
+    methods = [{"step": [{"use": "to-peak"}]}] * 2
+    data, evaluate = AXES | {"reference": "true.npy"}, {"metrics": ["correlation"]}
+    result = pacore.bench({"data": data, "evaluate": evaluate, "method": methods}, "scan.npy")
+    assert [each.method for each in result.methods] == ["to-peak", "to-peak 2"]

@@ -104,3 +104,12 @@ def test_users_text_stays_text(toys):
     assert "&lt;b&gt;" in page
     row = scenes.table("results/cases.csv")[1]
     assert (row["label"], row["predicted"], row["remark"]) == ("'=1+1", "'=1+1", "'@home")
+
+
+def test_a_case_is_shown_with_the_probability_of_its_answer(toys):
+    scenes.study(3)
+    result = pacore.run("toy.toml", set={"nearest.use": "lda", "report.cases": 1})
+    chance = float(scenes.table("results/cases.csv")[0]["probability_red"])
+    page = Path("results/report.html").read_text(encoding="utf-8")
+    assert f"class: red · probability: {chance:.3g} · true class: red" in page
+    assert not result.failures
