@@ -113,7 +113,8 @@ def _describe_model(path: Path) -> dict[str, Any]:
     facts |= {"wavelengths_nm": pipeline.wavelengths_nm}
     facts |= {"training scans": len(pipeline.learned_from) or None}
     for step in pipeline.steps:
-        facts[f"step {step.name}"] = ": ".join(filter(None, [step.use, parameters_in_words(step)]))
+        said = parameters_in_words(step)
+        facts[f"step {step.name}"] = f"{step.use} ({said})" if said else step.use
     return facts | {"notes": notes}
 
 
@@ -132,7 +133,7 @@ def show_file(path: Path, changes: Sequence[str], *, as_json: bool, picture: boo
     advice, table = facts.pop("advice", None), facts.pop("table", None)
     for key, value in facts.items():
         if value not in (None, []):
-            print(f"{key:<20} {_in_words(value)}")
+            print(f"{key:<{max(20, *map(len, facts))}} {_in_words(value)}")
     if advice:
         print("", *advice, sep="\n")
     if table:

@@ -89,9 +89,7 @@ def run_sections(result: Result) -> Iterator[Section]:
     for case in _pictured(method, result.report.cases):
         facts = {method.heading: method.predicted[case.id], "probability": chances.get(case.id)}
         facts |= {"true class": case.label, "true value": case.value}
-        said = [
-            f"{key}: {cell_text(each)}" for key, each in facts.items() if each not in ("", None)
-        ]
+        said = [f"{key}: {cell_text(v)}" for key, v in facts.items() if v not in ("", None)]
         yield Section(title=case.id, text=" · ".join(said), figures=_drawn(figures(case), case.id))
 
     yield from score_sections.scores(result)

@@ -53,11 +53,7 @@ def on_own_masks(result: Result) -> str:
 def parameters_in_words(step: Step) -> str:
     """Those that have a value, and then what it has learned that is a single number."""
     stated = [f"{key} = {each}" for key, each in plain(step.parameters).items() if each is not None]
-    fitted = {
-        field.name: getattr(step.stage, field.name) for field in fitted_fields(type(step.stage))
-    }
-    learned = [
-        f"{key} = {each:.4g}" for key, each in fitted.items() if isinstance(each, numbers.Real)
-    ]
-    parts = ", ".join(stated), "learned: " * bool(learned) + ", ".join(learned)
+    fitted = {f.name: getattr(step.stage, f.name) for f in fitted_fields(type(step.stage))}
+    learned = [f"{key} = {v:.4g}" for key, v in fitted.items() if isinstance(v, numbers.Real)]
+    parts = ", ".join(stated), "fitted: " * bool(learned) + ", ".join(learned)
     return "; ".join(filter(None, parts))

@@ -184,7 +184,7 @@ def test_inspect_shows_what_a_model_has_learned(cli):
     np.save("true.npy", 3 * VALUES)
     assert list(run("gain", "to-peak", reference="true.npy").model.pipeline.training_s) == ["gain"]
     lines = [line.split() for line in cli("inspect", "results/model.npz").out.splitlines()]
-    assert ["step", "gain", "gain:", "learned:", "factor", "=", "3"] in lines
+    assert ["step", "gain", "mine:gain", "(fitted:", "factor", "=", "3)"] in lines
     assert ["training", "scans", "1"] in lines
 
 
