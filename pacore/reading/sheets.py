@@ -23,8 +23,8 @@ from pacore.reading.text import read_bytes, read_text
 from pacore.reading.units import is_unit, split_unit, unit_factor
 
 _DELIMITERS = (",", ";", "\t", "|")
-_NO_NUMBER = re.compile(r"nan?|-?inf(inity)?|n/a|#[a-z/0]+[!?]?", re.IGNORECASE)
 _FORMULA_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+_NO_NUMBER = re.compile(rf"nan?|-?inf(inity)?|n/a|{_FORMULA_ERROR.pattern}", re.IGNORECASE)
 _DIGITS = re.compile(r"(?<![\w-])-?\d")
 _HEADER_ROWS = 200
 _HEAD_LETTERS = 20_000

@@ -10,6 +10,7 @@ from pacore.base.errors import InputError, located
 from pacore.data.case import Marks, ScanLike
 from pacore.data.frames import Frames
 from pacore.data.image import Image
+from pacore.data.names import class_key, commonest_spellings
 from pacore.data.regions import Outline, Rectangle, Regions
 from pacore.data.scan import Metadata
 from pacore.reading.blocks import Block
@@ -39,13 +40,23 @@ def read_truth(origin: Marks, on: OpenScan | None = None) -> Regions:
     if isinstance(origin, tuple):
         origin = Regions(outlines=map(Outline.of, origin))
     with located(name):
-        regions = origin if isinstance(origin, Regions) else _from_picture(origin)
+        regions = _respelled(origin) if isinstance(origin, Regions) else _from_picture(origin)
     if len(regions.classes) > _MAX_CLASSES:
         raise InputError(
             f"{name}: has {len(regions.classes)} different labels, and the limit is "
             f"{_MAX_CLASSES}. Give the regions of one class the same label."
         )
     return attrs.evolve(regions, name=name)
+
+
+def _respelled(regions: Regions) -> Regions:
+    """`Fat` and `fat` are one region, as they are one class in a manifest."""
+    spellings = commonest_spellings([*regions.classes, *(one.label for one in regions.outlines)])
+    if regions.picture is not None or len(spellings) == len(regions.classes):
+        return regions
+    names = {name: spellings[class_key(name)] for name in regions.classes}
+    outlines = [attrs.evolve(one, label=names[one.label]) for one in regions.outlines]
+    return attrs.evolve(regions, outlines=outlines, classes=dict.fromkeys(names.values()))
 
 
 def _from_picture(origin: ScanLike) -> Regions:

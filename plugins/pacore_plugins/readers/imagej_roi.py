@@ -38,7 +38,7 @@ class ImagejRoi(Annotations):
 
     def labels(self, path: Path, given: Metadata, scan: Path | None) -> Regions:
         logging.getLogger("roifile").addHandler(_QUIET)
-        with storage.parsed_by("roifile", "zipfile"):
+        with storage.parsed_by("roifile", "zipfile", "scipy"), np.errstate(all="ignore"):
             selections = _selections(path)
             areas = [(name, roi) for name, roi in selections if _is_area(roi)]
             annotations.leave_out_lines(path, len(selections) - len(areas), len(areas))
@@ -87,7 +87,7 @@ def _place(roi: Any) -> tuple[int, int] | None:
 def _rings(roi: Any) -> list[Array]:
     from roifile import ROI_OPTIONS
 
-    if roi.composite:
+    if roi.multi_coordinates is not None:
         rings = _path(roi.multi_coordinates)
     elif roi.roitype.name in ("RECT", "OVAL"):  # ImageJ measures within their whole bounds.
         half = np.array([roi.right - roi.left, roi.bottom - roi.top]) / 2
@@ -125,9 +125,7 @@ def _spline(knots: Array) -> Array:
     """ImageJ saves only the knots, and spaces them by the square root of their distances."""
     from scipy.interpolate import CubicSpline
 
-    closed = np.vstack([knots, knots[:1]])
-    if len(knots) < 3 or not np.isfinite(knots).all():
-        return knots
+    closed = np.vstack([knots, knots[:1]], dtype=float)
     steps = np.sqrt(np.linalg.norm(np.diff(closed, axis=0), axis=1)).clip(1e-3)
     places = np.append(0, steps.cumsum())
     curve = CubicSpline(places, closed, bc_type="periodic")

@@ -93,10 +93,7 @@ def _wavelengths_nm(file: Any) -> Array | None:
     stated = hdf5.numbers(
         file, "meta_data/acquisition_wavelengths", "meta_data/acquisition_optical_wavelengths"
     )
-    if stated is None:
-        return None
-    in_metres = stated.max() < 1e-4  # As the format asks; older files hold nanometres.
-    return np.round(stated.ravel() * (1e9 if in_metres else 1), 3)
+    return None if stated is None else ipasc_levels.in_nm(stated.ravel())
 
 
 def _sound_speed_m_s(file: Any, given: Metadata) -> float | None:
@@ -118,8 +115,7 @@ def _slices_mm(file: Any, frames: int, normal: int, given: Metadata) -> Array | 
     """Where each measurement's plane lies, from poses of three shifts and three angles."""
     poses = hdf5.numbers(file, "meta_data/measurement_spatial_poses")
     if poses is not None and poses.ndim == 3 and poses.shape[::2] == (frames, 5):
-        y_mm = units.frame_places(poses[..., 1], frames)  # PATATO's export, in mm for each pulse.
-        return y_mm if y_mm is not None and y_mm.any() else None
+        return units.stage_places(poses[..., 1], frames)  # PATATO's export, in mm for each pulse.
     if poses is not None and poses.shape != (frames, 6):
         poses = poses.T
     if poses is None or poses.shape != (frames, 6) or not np.isfinite(poses).all():
@@ -129,7 +125,7 @@ def _slices_mm(file: Any, frames: int, normal: int, given: Metadata) -> Array | 
         1e3 * np.delete(strays[:3], normal).max() < _STILL_MM and strays[3:].max() < _STILL_RAD
     )
     if is_still:
-        return 1e3 * poses[:, normal] if poses[:, normal].any() else None
+        return units.stage_places(1e3 * poses[:, normal], frames)
     if given.slice_mm is None and given.y_mm is None:
         raise InputError(
             "its measurement_spatial_poses turn the probe or move it within the image's plane, so "

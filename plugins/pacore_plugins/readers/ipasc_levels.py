@@ -57,9 +57,14 @@ def _laser_profile(file: Any, known: Metadata, bands: int) -> Array | None:
     for name in hdf5.members(file, "meta_data_device/illuminators"):
         if (found := curve(hdf5.numbers(file, f"{name}/beam_energy_profile"))) is None:
             return None
-        places_nm = np.round(found[0] * (1e9 if found[0].max() < 1e-4 else 1), 3)
+        places_nm = in_nm(found[0])
         total += np.interp(known.wavelengths_nm, places_nm, found[1], left=np.nan, right=np.nan)
     return total if (total > 0).all() else None
+
+
+def in_nm(wavelengths: Array) -> Array:
+    """The format asks for metres, and older files hold nanometres."""
+    return np.round(wavelengths * (1e9 if wavelengths.max() < 1e-4 else 1), 3)
 
 
 def curve(table: Array | None) -> Array | None:

@@ -41,9 +41,8 @@ class Ithera(Reader):
         wavelengths_nm = _numbers(root, "MEASUREMENT-DESC/WAVELENGTHS/WAVELENGTH")
         samples = int(_numbers(root, "MEASUREMENT-DESC/RECORDED-LENGTH")[0])
         positions_m = _numbers(root, "HARDWARE-DESC/FRAME-DESC/PROJECTION/VALUE")
-        if len(positions_m) % 3 or not units.are_positions(
-            positions_m := positions_m.reshape(-1, 3)
-        ):
+        positions_m = positions_m.reshape(-1, 1 if len(positions_m) % 3 else 3)
+        if not units.are_positions(positions_m):
             raise InputError(
                 "its PROJECTION entries are no x, y and z of detectors. Copy it again."
             )
@@ -55,20 +54,18 @@ class Ithera(Reader):
             values = storage.raw(data, (*pulses.shape, len(positions_m), samples), "<u2")
         except InputError as error:
             raise InputError(f"{data.name} {error}") from None
-        energies, y_mm = pulses.numbers("POWER"), pulses.numbers("Z-POS")
+        if (energies := pulses.numbers("POWER")) is None:
+            energies = pulses.numbers("OverallCorrectionFactor")
         metadata = Metadata(
             axes=("frame", "wavelength", "element", "time"),
             sampling_rate_hz=1e6 * _numbers(root, "HARDWARE-DESC/SAMPLING-FREQUENCY")[0],
             sound_speed_m_s=_sound_speed_m_s(root, pulses, given),
             wavelengths_nm=wavelengths_nm,
             element_positions_mm=into_plane(1e3 * positions_m),
-            pulse_energy=pulses.numbers("OverallCorrectionFactor")
-            if energies is None
-            else energies,
+            pulse_energy=energies,
             impulse_response=_impulse_response(root, response, samples),
             times_s=pulses.times_s,
-            # A hand-held probe has no stage.
-            y_mm=y_mm[:, 0] if y_mm is not None and y_mm.any() else None,
+            y_mm=units.stage_places(pulses.numbers("Z-POS"), pulses.shape[0]),
         )
         files = (file for file in (header, data, response) if file != path and file.is_file())
         return Scan(values=values, metadata=metadata, files=tuple(files))
@@ -90,10 +87,9 @@ def _all(within: ElementTree.Element, place: str) -> list[ElementTree.Element]:
 
 def _parsed(texts: list[str | None], name: str) -> Array:
     try:
-        values = np.array([float(text or "") for text in texts])
+        return np.array([float(text or "") for text in texts])
     except ValueError:
         raise InputError(f"its {name} is not a number. Copy the scan again.") from None
-    return values
 
 
 def _numbers(root: ElementTree.Element, place: str) -> Array:

@@ -104,9 +104,7 @@ def _frames(file: Any, frames: int) -> Metadata:
     times = units.frame_places(hdf5.numbers(file, "timestamp"), frames)
     if times is not None and times.max(initial=0) > _MOST_SECONDS:
         times = (times - times[0]) * _TICK_S
-    y_mm = units.frame_places(hdf5.numbers(file, "Z-POS"), frames)
-    # A hand-held probe has no stage, and its positions are all 0 or NaN.
-    return Metadata(times_s=times, y_mm=y_mm if y_mm is not None and y_mm.any() else None)
+    return Metadata(times_s=times, y_mm=units.stage_places(hdf5.numbers(file, "Z-POS"), frames))
 
 
 def _stored_image(path: Path, file: Any, name: str) -> Scan:

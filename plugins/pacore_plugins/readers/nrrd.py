@@ -106,9 +106,10 @@ def _place_mm(header: dict[str, Any], axes: tuple[str, ...]) -> tuple[Array, Arr
         sizes = np.nan_to_num(_for_each(header, "spacings", len(axes), 1.0), nan=1)
         steps = np.diag(sizes[space])
         stated = [_for_each(header, "units", len(axes), "")[place] for place in space]
-    unit = next(filter(None, stated), None)
+    stated = [one for one in stated if one not in ("", "pixel")]  # ImageJ's, when it has no scale.
+    unit = next(iter(stated), None)
     size_mm = 1 if unit is None else units.millimetres(1, unit)
-    if size_mm is None or len(set(filter(None, stated))) > 1:
+    if size_mm is None or len(set(stated)) > 1:
         raise InputError(f"its axes are measured in {', '.join(stated)}. Export it in mm.")
     name = header.get("space", "").lower()
     sides = [word[:1] for word in name.split("-")] if "-" in name else list(name)

@@ -46,6 +46,12 @@ def frame_places(values: Array | None, frames: int) -> Array | None:
     return values[:, 0] if values.ndim == 2 and len(values) == frames else None
 
 
+def stage_places(values: Array | None, frames: int) -> Array | None:
+    """The same for a stage. A hand-held probe has none, and its positions are all 0 or NaN."""
+    places = frame_places(values, frames)
+    return places if places is not None and places.any() else None
+
+
 def wavelengths_nm(values: Array, unit: str | None) -> Array | None:
     """Band centres in nanometres, or none if the values only count the bands."""
     if size_nm := unit_factor(unit, "nm"):

@@ -87,6 +87,12 @@ def test_qupaths_hierarchy_is_followed(tmp_path):
     assert {name: each.sum() for name, each in found.items()} == {"Tumor": 48, "duct": 4}
 
 
+def test_names_that_differ_only_in_case_are_one_region(tmp_path):
+    features = [feature([box(n, 0, n + 1, 1)], name=s) for n, s in enumerate(["Fat", "fat", "Fat"])]
+    found = masks(saved(tmp_path / "a.geojson", features))
+    assert {name: each.sum() for name, each in found.items()} == {"Fat": 3}
+
+
 def test_lines_are_left_out_and_named(tmp_path):
     line = feature([[0, 0], [3, 3]], "LineString")
     with pytest.warns(UserWarning, match="so 1 were left out"):
@@ -264,7 +270,14 @@ def test_patatos_regions_lie_at_their_position_or_else_their_repetition(tmp_path
     np.testing.assert_array_equal(np.any(found, axis=0), pixels(1, 3, 4, 5))
 
 
-@pytest.mark.parametrize("write", [qupath, labelme, imagej])
+def spline(folder):
+    selection = roifile.ImagejRoi.frompoints([(1.5, 1), (8, 2), (4, 7)])
+    selection.options |= roifile.ROI_OPTIONS.SPLINE_FIT
+    selection.tofile(folder / "a.roi")
+    return folder / "a.roi"
+
+
+@pytest.mark.parametrize("write", [qupath, labelme, imagej, spline])
 def test_a_damaged_file_is_only_ever_an_input_error(tmp_path, write, recwarn):
     path, rng, refusals = write(tmp_path), np.random.default_rng(0), 0
     if path.suffix == ".zip":  # Its checksums would catch everything.

@@ -131,6 +131,12 @@ def test_a_metaimages_list_is_frames_and_not_slices(tmp_path):
     assert (image.y_mm, image.grid.pixel_mm) == (None, pytest.approx((0.2, 0.1)))
 
 
+def test_a_nrrd_in_pixels_has_no_size(tmp_path):
+    header = {"space dimension": 2, "space directions": np.eye(2), "space units": ["pixel"] * 2}
+    nrrd.write(str(tmp_path / "a.nrrd"), counting(5, 4), header)
+    assert read(tmp_path / "a.nrrd").grid is None
+
+
 def test_nrrds_pairs_are_complex(tmp_path):
     pairs = counting(2, 5, 4, dtype=np.float32)
     nrrd.write(str(tmp_path / "a.nrrd"), pairs, {"kinds": ["complex", "domain", "domain"]})
