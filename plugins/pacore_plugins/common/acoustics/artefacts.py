@@ -52,11 +52,11 @@ class _Picture:
         """
         from scipy import ndimage
 
-        size, least = self._pixels(_BODY_MM), np.array(_BODY_SHARE * level)
+        least = np.array(_BODY_SHARE * level)
         if has_side_lobes:
             least = np.maximum(least, np.maximum.accumulate(self._side_lobes()[::-1])[::-1])
         smooth = ndimage.uniform_filter(self.amplitudes, self._pixels(_SPECKLE_MM))
-        broad = self._brightest(ndimage.minimum_filter(smooth > least, size), _BODY_MM)
+        broad = self._brightest(~self._brightest(smooth <= least, _BODY_MM), _BODY_MM)
         bright = self.amplitudes >= level
         areas, count = ndimage.label(broad | bright)
         is_body = np.bincount(areas[bright], minlength=count + 1) > 0
@@ -83,9 +83,15 @@ class _Picture:
         return _SIDE_LOBE * self._brightest(by_row, 2 * _BAND_AWAY_MM)
 
     def _brightest(self, values: Array, size_mm: float | tuple[float, float]) -> Array:
-        from scipy import ndimage
-
-        return np.asarray(ndimage.maximum_filter(values, self._pixels(size_mm), mode="nearest"))
+        """A maximum filter. Doubling the window is several times quicker than SciPy's own."""
+        sizes = np.minimum(self._pixels(size_mm), 2 * np.array(values.shape) - 1)
+        values = np.pad(values, (sizes // 2)[:, None], "edge")
+        for size in sizes:
+            covered = 1
+            while step := min(covered, size - covered):
+                values, covered = np.maximum(values[:-step], values[step:]), covered + step
+            values = values.T
+        return values
 
     def _pixels(self, size_mm: float | tuple[float, float]) -> Array:
         """An odd number of rows and of columns."""

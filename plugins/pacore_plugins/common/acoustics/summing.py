@@ -23,7 +23,8 @@ EDGE_WEIGHTS = {"none": 1.0, "hann": 0.0, "hamming": 0.08}
 _STACK_BYTES, _RECORDS_BYTES, _MOST_RECORDS = 75_000_000, 24_000_000, 24
 #: From this many real images on, it pays to share their delays.
 _WORTH_SHARING = 4
-_ROWS, _STACKED_ROWS = 512, 128
+#: A band of rows stays in the cache while its parts and its sets of columns are filled in.
+_BAND_BYTES, _STACKED_ROWS = 500_000, 128
 
 
 def sums(
@@ -51,14 +52,16 @@ def sums(
     # Columns that divide the pitch are several interleaved sets that lie a pitch apart.
     count = _columns_per_pitch(data.element_positions_mm, grid.x_mm)
     sets = [delays_at(grid.x_mm[first::count]) for first in range(count)]
+    on_lattice = all(each.on_lattice for each in sets)
+    real_images = planes[0, :, :, 0, 0].nbytes // 4
     if device() == "cuda":
         summing([delays_at(grid.x_mm, by_element=True)]).on_gpu(data, planes)
-    elif all(each.on_lattice for each in sets):
+    elif on_lattice and real_images < _WORTH_SHARING:
         summing(sets).in_columns(data, planes)
     elif patches := Patches.over(delays := delays_at(grid.x_mm, lattice=False)):
         summing([delays]).in_patches(patches, data, planes)
     else:
-        summing([delays]).in_columns(data, planes)
+        summing(sets if on_lattice else [delays]).in_columns(data, planes)
     return planes.swapaxes(0, 1).reshape(images.shape)
 
 
@@ -168,16 +171,17 @@ class _Summing:
         """Form an image `planes[slice, z, x]` from its transmits."""
 
         def form(records: list[list[Array]], transmit: int, start: int, stop: int) -> None:
-            for part, (record,) in zip(parts_of(planes), records, strict=True):
-                for sets, image in zip(by_slice, part, strict=True):
-                    for top, (first, delays) in itertools.product(
-                        range(start, stop, _ROWS), enumerate(sets)
-                    ):
-                        own = image[top : min(top + _ROWS, stop), first :: len(sets)]
-                        found = delays.sums(record, transmit, top, top + len(own))
+            for (sets, image), top in itertools.product(slices, range(start, stop, rows)):
+                bottom = min(top + rows, stop)
+                for part, (record,) in zip(parts_of(image[top:bottom]), records, strict=True):
+                    for first, delays in enumerate(sets):
+                        own = part[:, first :: len(sets)]
+                        found = delays.sums(record, transmit, top, bottom)
                         own[...] = own + found if transmit else found
 
-        by_slice = [[delays.at(y_mm) for delays in self.sets] for y_mm in self.y_mm]
+        moved = ([delays.at(y_mm) for delays in self.sets] for y_mm in self.y_mm)
+        slices = list(zip(moved, planes, strict=True))
+        rows = max(WIDTH, _BAND_BYTES // planes[0, 0].nbytes)
         for transmit, shot in enumerate(shots):
             records = self.delays.lay_out([self._signal(shot, transmit)])
             in_parallel(partial(form, records, transmit), planes.shape[1], grain=WIDTH)
