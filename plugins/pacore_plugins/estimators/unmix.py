@@ -119,6 +119,8 @@ class Unmix(Unmixer):
             )
         elif shows_light:
             note("The light was found from how the image fades with depth.")
+        elif image is not None and self.fading:
+            note("The image does not show the light, so that was judged from the spectra alone.")
         found = correction(features, known, image if shows_light else None)
         if found.melanin:
             note(

@@ -94,11 +94,9 @@ class Autofocus(Preprocessor):
         if len(found) == 1:
             note(f"autofocus found {found[0]:.0f} m/s, in place of {stated:g} m/s.")
             return round(found[0])
-        rivals = f": {' and '.join(f'{each:.0f}' for each in sorted(found))} m/s do as well" * bool(
-            found
-        )
+        tie = ": {:.0f} and {:.0f} m/s do as well".format(*sorted(found)) if found else ""
         note(
-            f"autofocus found no clear focus between {low:g} and {high:g} m/s{rivals}. It kept "
+            f"autofocus found no clear focus between {low:g} and {high:g} m/s{tie}. It kept "
             f"{stated:g} m/s."
         )
         return stated

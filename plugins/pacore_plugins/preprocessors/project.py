@@ -113,5 +113,7 @@ def _amplitudes(image: Image) -> Image:
         kind=kind,
         grid=image.grid,
         wavelengths_nm=image.wavelengths_nm,
+        exposure_ms=image.exposure_ms,
+        reflectance_scale=image.reflectance_scale,
         **Frames.of(image).coordinates,
     )

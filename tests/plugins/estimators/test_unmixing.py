@@ -166,3 +166,11 @@ def test_only_the_correction_asks_for_the_image(fluence, inputs, workdir, no_rep
     result = pacore.run({"step": [{"use": "pixel-spectra"}, unmix]}, image)
     (method,) = result.methods
     assert len(result.outputs(method, method.cases[0]).inputs("unmix")) == inputs
+
+
+def test_a_third_absorber_that_makes_the_saturation_a_matter_of_chance_is_refused():
+    nm = np.array([700.0, 720, 740])
+    spectra = Features(values=np.ones((1, 3)), names=nm, wavelengths_nm=nm)
+    assert np.isfinite(pacore.create("unmix", first="so2")(spectra).values).all()
+    with pytest.raises(InputError, match="or fewer absorbers"):
+        pacore.create("unmix", first="so2", absorbers=["Hb", "HbO2", "ICG"])(spectra)

@@ -86,6 +86,15 @@ def test_rf_from_another_tool_becomes_an_envelope():
     assert np.nanmedian(saturation(outputs)) == pytest.approx(0.9, abs=0.02)
 
 
+def test_an_unnamed_image_is_judged_by_its_strongest_frame_and_refused_if_it_is_in_db():
+    image, _ = diffusion.phantom(1)
+    noise = np.random.default_rng(0).normal(0, 3e-4, image.values.shape)
+    series = attrs.evolve(image, values=np.vstack([noise, image.values]), kind="raw")
+    assert pacore.create("amplitude")(series).kind == "pressure"
+    with pytest.raises(pacore.InputError, match="in dB"):
+        pacore.create("amplitude")(attrs.evolve(series, values=20 * np.log10(abs(series.values))))
+
+
 @pytest.mark.parametrize("kind", ["raw", "reflectance"])
 def test_a_camera_s_cube_is_sent_to_perfusion(kind):
     nm = np.arange(500.0, 651, 10)

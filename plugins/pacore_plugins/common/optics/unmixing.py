@@ -156,6 +156,11 @@ class Unmixer(Estimator):
                 "it needs an optical spectrum with its wavelengths. Put `pixel-spectra` right "
                 "before it, and set wavelengths_nm in [data] if the file has none."
             )
+        if self.first == SO2 and len(nm) == 1:
+            raise InputError(
+                f"a saturation needs two or more wavelengths, and the scan has only {nm[0]:g} nm. "
+                "For a picture of it, use the recipe image or tomography."
+            )
         if len(nm) < len(self.absorbers):
             raise InputError(
                 f"{len(self.absorbers)} absorbers need as many wavelengths, and there are only "
@@ -175,14 +180,15 @@ class Unmixer(Estimator):
 
     def _require_steady(self, spectra: Array, nm: Array) -> None:
         """Refuse wavelengths at which a laser's usual jitter decides the saturation."""
-        blood = spectra[self._blood]
-        amounts = blood.sum(axis=0) * (1 + _JITTER * np.eye(len(nm))) @ np.linalg.pinv(blood)
+        jittered = spectra[self._blood].sum(axis=0) * (1 + _JITTER * np.eye(len(nm)))
+        amounts = jittered @ np.linalg.pinv(spectra)[:, self._blood]
         error = np.linalg.norm(np.clip(amounts[:, 1] / amounts.sum(axis=1), 0, 1) - 0.5)
         if error > _WORST_SO2_ERROR:
             raise InputError(
-                f"from {nm.min():g} to {nm.max():g} nm, Hb and HbO2 look so alike that an error "
+                f"from {nm.min():g} to {nm.max():g} nm, the absorbers look so alike that an error "
                 f"of {_JITTER:.0%} in the pulse energies moves so2 by {error:.2f} or more. Use "
-                "wavelengths well apart on both sides of 800 nm, such as 750 and 850."
+                "wavelengths well apart on both sides of 800 nm, such as 750 and 850, or fewer "
+                "absorbers."
             )
 
     def _fraction(self, amounts: Array) -> Array:
