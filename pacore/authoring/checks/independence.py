@@ -111,15 +111,17 @@ def pixels(trial: StageTrial) -> None:
         (first.rows.shape or (0, 0)) if isinstance(first, TABLES) else first.values.shape[-2:]
     )
 
-    def strip(data: Any) -> Any:
-        if isinstance(data, TABLES):
-            if data.rows.shape is None:
-                return data
-            return on_rows(data, data.rows.take(np.indices(data.rows.shape)[0]) < depth // 2 - 1)
-        return data.take(z=slice(depth // 2 - 1))
+    def top(data: Any, lines: int) -> Any:
+        if not isinstance(data, TABLES):
+            return data.take(z=slice(lines))
+        if data.rows.shape is None:
+            return data
+        return on_rows(data, data.rows.take(np.indices(data.rows.shape)[0]) < lines)
 
+    lines = depth // 2 - 1
+    strip = stage(**{name: top(each, lines + stage.reach_pixels) for name, each in inputs.items()})
     require(
-        agree(stage(**{k: strip(v) for k, v in inputs.items()}).values, strip(output).values),
+        _same(top(strip, lines), top(output, lines)),
         "A pixel's result depends on other pixels, and large cubes come in strips. Remove "
-        "per_pixel, or learn what pixels share in fit.",
+        "per_pixel, raise reach_pixels, or learn what pixels share in fit.",
     )

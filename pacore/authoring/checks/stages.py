@@ -70,7 +70,7 @@ def checks_for(stage: Stage) -> Iterator[tuple[str, Callable[[], None]]]:
             independence.wavelengths,
             stage.per_wavelength and ChannelData in first,
         ),
-        "pixels-independent": (independence.pixels, stage.per_pixel),
+        "pixels-independent": (independence.pixels, stage.per_pixel or stage.reach_pixels),
         "figures": (_figures, hasattr(stage, "figures")),
         "point-source": (points.point_source, isinstance(stage, Beamformer)),
         "other-geometries": (points.other_geometries, isinstance(stage, Beamformer)),
@@ -95,8 +95,12 @@ def _declared(stage: Stage) -> None:
             f"Its input {name!r} is what its answers are scored against, which a new scan does not "
             "have. Learn from Example.truth in fit, or give the input another name."
         )
-    with failing_with("Write `fit(self, examples)`, and see pacore.gather.", UnusableError):
+    try:
         inspect.signature(stage.fit).bind([])
+    except TypeError:
+        raise UnusableError(
+            "Write `fit(self, examples)`. pacore.gather(examples, Labels) makes arrays of those."
+        ) from None
     common.declared(stage)
 
 

@@ -193,6 +193,21 @@ class Pictures(pacore.Classifier):
         return Labels(values=scores.argmax(axis=1) + 1, scores=scores, classes="ab", rows=rows)
 
 
+@attrs.frozen
+class Shifter(pacore.Preprocessor):
+    """Each row adds the values of the one that lies some lines below it."""
+
+    lines: int = 2
+    reach_pixels = 2
+
+    def __call__(self, features: Features) -> Features:
+        rows, values = features.rows, features.values
+        if rows.shape is not None:
+            picture = np.roll(rows.scatter(np.nan_to_num(values), 0), -self.lines, axis=1)
+            values = values + picture.reshape(-1, values.shape[1])[rows.pixels]
+        return attrs.evolve(features, values=values)
+
+
 @attrs.frozen(kw_only=True)
 class Pooler(pacore.Preprocessor):
     """Means of three frames, over the scan's maximum, less a background."""

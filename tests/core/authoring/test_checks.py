@@ -22,7 +22,7 @@ BUILT_IN = [entry.name for entry in registry.entries() if entry.distribution == 
 SOUND = [
     cls() for cls in (Segmenter, Extractor, Classifier, Pooler, Beamformer, Metric, Reader, Dataset)
 ]
-SOUND += [flawed.Particular(), Pictures(), Pictures(by_pixel=True)]
+SOUND += [flawed.Particular(), Pictures(), Pictures(by_pixel=True), flawed.Shifter()]
 #: A plugin, the check that it fails, and part of the advice.
 FLAWED = [
     (flawed.Unannotated(), "declared", "annotate 'image'"),
@@ -58,6 +58,7 @@ FLAWED = [
     (flawed.Peeking(), "declared", "scored against"),
     (Pictures(flaw="gathers"), "types-and-shapes", "Loop over the examples"),
     (Pictures(flaw="scores by its block"), "frames-independent", "within each frame"),
+    (flawed.Shifter(3), "pixels-independent", "raise reach_pixels"),
     (Pooler(flaw="declares no pools"), "types-and-shapes", "pools(frames)"),
     (Pooler(flaw="merges evenly"), "pools-merge", "later part's share"),
     (Pooler(flaw="first block"), "blocks-independent", "Add up over all"),
