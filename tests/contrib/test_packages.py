@@ -39,7 +39,8 @@ def test_it_uses_only_the_public_api(name, tmp_path):
 def test_the_tutorial_quotes_the_example_as_it_is():
     page = (CONTRIB.parent / "docs" / "plugins.md").read_text("utf-8")
     source = (CONTRIB / "pacore-sid" / "pacore_sid.py").read_text("utf-8")
-    assert page.split("# sid.py\n")[1].split("```")[0] in source
+    for start in ("# sid.py\n", "@pacore.hookimpl\n"):
+        assert page.split(start)[1].split("```")[0] in source
 
 
 def test_the_tutorial_lists_every_export():
