@@ -25,18 +25,24 @@ def tolerant(scorer: Scorer, pair: tuple[Any, Any]) -> float:
         return np.nan
 
 
-def bootstrap(statistic: Callable[[Array], Sequence[float]], groups: Array) -> Array:
+def bootstrap(
+    statistic: Callable[[Array], Sequence[float]], groups: Array, *, shares: bool = False
+) -> Array:
     """`[value, (low, high)]`: 95% intervals of what `statistic` gives for some rows.
 
     This is the percentile bootstrap, widened for few groups as in Hesterberg, The American
     Statistician 69(4), 2015. With fewer than two groups the ends are NaN.
+
+    A share that came out near 1 by luck also varies too little between resamples. So with `shares`,
+    a value between 0 and 1 gets Wilson's interval, for as many outcomes as would vary that much.
     """
     from scipy.special import ndtr, stdtrit
 
     _, group = np.unique(groups, return_inverse=True)
     count, rows = group.max() + 1, np.arange(len(group))
+    found = statistic(rows)
     if count < 2:
-        return np.full((len(statistic(rows)), 2), np.nan)
+        return np.full((len(found), 2), np.nan)
 
     @cache  # Few groups give the same draw many times.
     def drawn(times: bytes) -> Sequence[float]:
@@ -44,20 +50,34 @@ def bootstrap(statistic: Callable[[Array], Sequence[float]], groups: Array) -> A
 
     random, chances = np.random.default_rng(SEED), np.full(count, 1 / count)
     draws = (random.multinomial(count, chances).astype(np.uint8) for _ in range(_RESAMPLES))
-    values = np.array([drawn(times.tobytes()) for times in draws])
-    tail = ndtr(np.sqrt(count / (count - 1)) * stdtrit(count - 1, 0.025))
-    defined = [column[np.isfinite(column)] for column in values.T]
-    return np.array([np.quantile(d, [tail, 1 - tail]) if d.size else [np.nan] * 2 for d in defined])
+    resampled = np.array([drawn(times.tobytes()) for times in draws])
+    deviations = np.sqrt(count / (count - 1)) * stdtrit(count - 1, 0.975)
+
+    def ends(value: float, others: Array) -> Any:
+        if not (others := others[np.isfinite(others)]).size:
+            return np.nan, np.nan
+        if shares and 0 < value < 1 and 0 <= others.min() < others.max() <= 1:
+            return wilson(value, value * (1 - value) / others.var(), deviations)
+        return np.quantile(others, ndtr([-deviations, deviations]))
+
+    return np.array(list(map(ends, found, resampled.T)))
 
 
-def intervals(scorers: Sequence[Scorer], sample: Sample) -> Array:
+def wilson(share: Any, count: Any, deviations: float = 1.96) -> tuple[Any, Any]:
+    """Wilson's interval for a share of so many independent outcomes; by default that of 95%."""
+    added = deviations**2 / count
+    reach = np.sqrt(added * share * (1 - share) + added**2 / 4)
+    return (share + added / 2 - reach) / (1 + added), (share + added / 2 + reach) / (1 + added)
+
+
+def intervals(scorers: Sequence[Scorer], sample: Sample, *, shares: bool = False) -> Array:
     """`[scorer, (low, high)]`"""
 
     def scores(rows: Array) -> list[float]:
         pair = sample.select(rows).pair()
         return [tolerant(scorer, pair) for scorer in scorers]
 
-    return bootstrap(scores, sample.groups)
+    return bootstrap(scores, sample.groups, shares=shares)
 
 
 def difference_interval(scorer: Scorer, first: Sample, second: Sample) -> tuple[float, float]:

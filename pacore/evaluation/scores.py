@@ -102,13 +102,14 @@ def _at_level(
     functions, (predicted, truth) = scorers(evaluate, sample), whole.pair()
     with located("[evaluate]"):
         values = [float(function(predicted, truth)) for function in functions.values()]
-    bounds = intervals(list(functions.values()), sample)
+    are_shares = level != "pixel" and isinstance(truth, Labels)
+    bounds = intervals(list(functions.values()), sample, shares=are_shares)
     count, scores = len(predicted.values) // (1 if rows.units is not None else repeats), []
     for (name, function), value, (low, high) in zip(functions.items(), values, bounds, strict=True):
         if getattr(function, "is_count", False):
             scale = len(whole) / len(sample) / repeats
             value, low, high = value / repeats, low * scale, high * scale
-        elif low == high in (0, 1) and level != "pixel" and isinstance(truth, Labels):
+        elif low == high in (0, 1) and are_shares:
             low, high = (low, high) if name == "coverage" else exact_interval(function, sample, low)
         ends = {"low": float(np.minimum(low, value)), "high": float(np.maximum(high, value))}
         scores.append(Score(split=split, metric=name, level=level, value=value, n=count, **ends))

@@ -12,6 +12,7 @@ from pacore.data import plots
 from pacore.data.names import class_key
 from pacore.data.rows import Estimates, Labels
 from pacore.evaluation.importance import WITH_INTERVAL
+from pacore.evaluation.resampling import wilson
 from pacore.evaluation.result import Followup, MethodResult
 from pacore.evaluation.scores import LevelScores, Score
 from pacore.output.section import cell_text
@@ -154,17 +155,10 @@ def _calibration(named: Named, positive: str | None) -> Figure | None:
     figure, panel = _unit_square(title, ("predicted probability", "observed share"), len(curves))
     for index, (said, observed, groups) in curves.items():
         style = _style(index)
-        panel.vlines(said, *_wilson(observed, groups), color=style["color"], alpha=0.4, lw=1)
+        panel.vlines(said, *wilson(observed, groups), color=style["color"], alpha=0.4, lw=1)
         panel.plot(said, observed, label=_short(named[index][0]), markersize=4, **style)
     figure.legend(fontsize=9, frameon=False, loc="outside lower left")
     return figure
-
-
-def _wilson(share: Array, count: Array) -> tuple[Array, Array]:
-    """Wilson's 95% interval for a share among so many independent outcomes."""
-    added = 1.96**2 / count
-    reach = np.sqrt(added * share * (1 - share) + added**2 / 4)
-    return (share + added / 2 - reach) / (1 + added), (share + added / 2 + reach) / (1 + added)
 
 
 def importance(row: MethodResult) -> Figure:

@@ -86,3 +86,11 @@ def test_the_test_of_two_aucs_does_not_depend_on_the_scale_of_their_scores():
     # Answers without scores rank by their class.
     by_class = paired_p_value(auc, first, diagnosed(ill, poor, np.sign), 200)
     assert paired_p_value(auc, first, diagnosed(ill, poor, lambda _: None), 200) == by_class
+
+
+def test_a_sensitivity_near_1_has_the_interval_of_its_counts():
+    ill = np.arange(100) < 20
+    found = diagnosed(ill, np.where(np.arange(100) < 19, 1, -1))
+    (ends,) = intervals([create("sensitivity", positive="ill")], found, shares=True)
+    wanted = stats.binomtest(19, 20).proportion_ci(method="wilson")
+    assert ends == pytest.approx(tuple(wanted), abs=0.02)
