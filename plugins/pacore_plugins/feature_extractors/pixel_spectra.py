@@ -65,11 +65,9 @@ class PixelSpectra(FeatureExtractor):
 
 def _gain(image: Image) -> Array:
     """`[frame, wavelength]`: the factor that makes the stored values comparable."""
-    gain = np.ones(image.values.shape[:2])
-    if image.pulse_energy is not None and image.kind in ("raw", "rf", "envelope", "pressure"):
-        gain /= np.where(image.pulse_energy > 0, image.pulse_energy, np.nan)
+    gain = np.ones(image.values.shape[:2]) if image.pulse_gain is None else image.pulse_gain
     if image.exposure_ms is not None and image.kind == "raw":
-        gain /= image.exposure_ms / image.exposure_ms.max()
+        gain = gain * image.exposure_ms.max() / image.exposure_ms
     return gain / (image.reflectance_scale or 1)
 
 

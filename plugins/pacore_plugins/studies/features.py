@@ -1,9 +1,10 @@
 """The measured features of each case, as a table for other programs."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from pacore import Features, InputError, offer_files, write_table
+from pacore import Case, Features, note, offer_files, write_table
 
 if TYPE_CHECKING:
     from pacore import Result
@@ -14,20 +15,19 @@ def features(result: "Result", folder: Path) -> None:
     """features.csv: a row for each frame, with its case's cells of the manifest."""
     method, rows = result.methods[0], list[dict[str, object]]()
     for case in (case for case in method.cases if case.id in method.predicted):
-        blocks = map(_by_frame, result.every_block(method, case))
-        for frame, measured in enumerate(row for block in blocks for row in block):
+        for frame, measured in enumerate(_by_frame(result, case)):
             rows.append({"id": case.id, "frame": frame, **case.row, **measured})
     header = list(dict.fromkeys(name for row in rows for name in row))
     write_table(folder / "features.csv", header, ([*map(row.get, header)] for row in rows))
 
 
-def _by_frame(outputs: Any) -> list[dict[str, float]]:
-    """The features as they were first extracted."""
-    table = next((each for each in outputs.values() if isinstance(each, Features)), None)
-    if table is None or table.rows.shape is not None:
-        raise InputError(
-            "features.csv needs a step that gives one row of features for each frame, as "
-            '`radiomics` does. Remove "features" from files in [report].'
-        )
-    rounded = ((float(f"{value:.7g}") for value in row) for row in table.values.tolist())
-    return [dict(zip(table.names, row, strict=True)) for row in rounded]
+def _by_frame(result: "Result", case: Case) -> Iterator[dict[str, float]]:
+    """The features of the first step that gives any."""
+    streams = result.streams(result.methods[0], case).values()
+    for part in next((each for each in streams if each.type is Features), ()):
+        table: Features = part.output
+        if table.rows.shape is not None:
+            note("features.csv holds no features of single pixels. Set save = true on their step.")
+            return
+        for row in table.values.tolist():
+            yield {name: float(f"{v:.7g}") for name, v in zip(table.names, row, strict=True)}

@@ -80,12 +80,6 @@ def _thinned(rows: Rows, every: int) -> tuple[Array, Rows]:
     return index.flat[pixels], Rows(frames=1, shape=index.shape, pixels=pixels, grid=grid)
 
 
-def _outline(panel: Axes, inside: Array, grid: Grid | None, **style: Any) -> None:
-    if min(inside.shape) > 1 and inside.any() and not inside.all():
-        grid = grid or Grid.regular(inside.shape, 1)
-        panel.contour(grid.x_mm, grid.z_mm, inside, [0.5], **style)
-
-
 def _show_classes(panel: Axes, picture: Array, grid: Grid | None, classes: Sequence[str]) -> None:
     colours = to_rgba_array([plots.NONE_COLOUR, *plots.class_colours(classes).values(), "none"])
     plots.show(panel, colours.astype(np.float32)[picture], grid, interpolation="nearest")
@@ -108,10 +102,10 @@ def tissue_map(view: View, tumours: Sequence[str]) -> Figure:
     ]
     marked, _ = view.picture(marks, 0)
     for number, colour in enumerate(colours.values(), 1):
-        _outline(left, marked == number, grid, colors=colour, linewidths=1.1)
+        plots.outline(left, marked == number, grid, color=colour, lw=1.1)
     tumour = np.isin(numbers, [classes.index(name) + 1 for name in tumours])
     for panel in (left, right):
-        _outline(panel, tumour, grid, colors="black", linewidths=0.8)
+        plots.outline(panel, tumour, grid, color="black", lw=0.8)
 
     left.set_title("pseudo-colour" + (", with marked regions" if marked.any() else ""), size=10)
     right.set_title("tissue map", size=10)

@@ -41,9 +41,8 @@ def mapped_fields(result: Result) -> list["Field"]:
     cases = [] if result.is_benchmark else [c for c in method.cases if c.id in method.predicted]
     if not cases:
         return []
-    outputs = result.outputs(method, cases[0])
-    maps = [name for name in outputs.plan.steps if outputs.plan.wiring.types[name] is Labels]
-    if not maps or outputs[maps[-1]].rows.shape is None:
+    maps = [name for name, each in result.streams(method, cases[0]).items() if each.type is Labels]
+    if not maps or result.outputs(method, cases[0])[maps[-1]].rows.shape is None:
         return []
     return [Field(result=result, case=case, step=maps[-1]) for case in cases]
 
@@ -92,16 +91,10 @@ class Field:
 
     def labels(self) -> tuple[Array, Grid | None]:
         """`[frame, z, x]` in full, and where those pixels lie."""
-        strips: dict[object, list[Array]] = defaultdict(list)
-        grids = []
-        for outputs in self.result.every_block(self.result.methods[0], self.case):
-            labels: Labels = outputs[self.step]
-            strips[outputs.block.frames.start].append(labels.rows.scatter(labels.values, 0))
-            grids += [labels.rows.grid] if labels.rows.grid and len(strips) == 1 else []
-        whole = np.concatenate([np.concatenate(parts, axis=1) for parts in strips.values()])
-        if not grids:
-            return whole, None
-        return whole, Grid(x_mm=grids[0].x_mm, z_mm=np.concatenate([g.z_mm for g in grids]))
+        strips: dict[int, list[Array]] = defaultdict(list)
+        for part in self.result.streams(self.result.methods[0], self.case)[self.step]:
+            strips[part.frames.start].append(part.output.rows.scatter(part.output.values, 0))
+        return np.concatenate([np.concatenate(each, axis=1) for each in strips.values()]), part.grid
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -149,6 +142,9 @@ def specimens(result: Result, step: str) -> Iterator[Specimen]:
         if case.id in method.predicted and not case.columns.get("reference_for"):
             placed = any(case.columns.get(column) for column in ("x_mm", "y_mm", "z_mm"))
             names = [*filter(None, map(case.columns.get, _SPECIMEN_COLUMNS))]
+            # The group's column may have any name. Without one, a group is named after a case.
+            if (group := result.groups[case.id]) not in names and group not in result.groups:
+                names.append(group)
             name = (", ".join(names) or "all fields") if placed else case.id
             together[name, placed].append(Field(result=result, case=case, step=step))
     for (name, _), fields in together.items():
