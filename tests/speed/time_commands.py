@@ -1,33 +1,49 @@
-"""Whole commands, reports included: start-up, every demo, and growth with the size of a study."""
+"""Whole commands, reports included: start-up, large inputs and studies, and the demo."""
 
 import contextlib
+import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import attrs
 import h5py
 import numpy as np
+from PIL import Image as Picture
 
 import pacore
-from pacore.pipeline import documents
 from pacore_plugins.readers.ipasc_writer import write_ipasc
 from tests.core import scenes
+from tests.plugins.feature_extractors.radiomics_oracle import lesion
 from tests.speed.harness import Timing, best_of, command
+
+PICTURES = 1500
+MOUSE = Path(__file__).resolve().parents[3] / "shared/data/photoacoustic/patato_msot/test_data.hdf5"
 
 
 def measure():
     yield command("pacore --help", "--help", target="0.3 s", repeats=5)
-    yield command("pacore plugins", "plugins", repeats=2)
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        yield from images(Path(folder))
-        yield from growth(Path(folder))
-        yield disk(Path(folder))
-        yield cube(Path(folder))
-        yield overhead()
-    for name, path in documents.recipes().items():
-        if "demo" in documents.load(path):
-            yield command(f"pacore demo {name}", "demo", name, repeats=2)
+    for part in (images, mouse, disk, growth, cube, lesions, overhead):
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            yield from part(Path(folder))
+    yield command("pacore bench ovary-study", "bench", "ovary-study", target="60 s")
+    yield with_two_workers("pacore bench ovary-study", "bench", "ovary-study")
+    yield command("pacore bench mixture-study", "bench", "mixture-study")
+    yield command("pacore demo", "demo", repeats=2)
+
+
+def with_two_workers(work, *arguments):
+    """The peak memory would be the parent's alone."""
+    timing = command(f"{work}, 2 workers", *arguments, "--workers", 2, target="faster")
+    return replace(timing, peak_mb=None)
+
+
+def first_time(work, *arguments):
+    """With no compiled kernels and no list of fonts, as after installing."""
+    empty = str(Path("caches").resolve())
+    with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=empty, MPLCONFIGDIR=empty):
+        return command(f"{work}, the first time", *arguments, target="10 s")
 
 
 def images(folder):
@@ -40,6 +56,15 @@ def images(folder):
         write_ipasc(folder / "scan.hdf5", attrs.evolve(frame, values=values))
         work = f"pacore run image, {frames:,} × 128 × 2048"
         yield command(work, "run", "image", folder / "scan.hdf5", target=target, repeats=repeats)
+        if frames == 1:
+            yield first_time(work, "run", "image", folder / "scan.hdf5")
+
+
+def mouse(_folder):
+    if MOUSE.exists():
+        work, arguments = "pacore run tomography, the mouse", ("run", "tomography", MOUSE)
+        yield command(work, *arguments, target="300 MB", repeats=3)
+        yield first_time(work, *arguments)
 
 
 def growth(folder):
@@ -48,15 +73,11 @@ def growth(folder):
 
     manifest = write_dataset("phantom", {"trials": 200, "frames": 1}, folder / "study")
     header, *rows = manifest.read_text().splitlines()
-    for count, workers, target in (
-        (20, 1, ""),
-        (200, 1, "11× time, 1.5× memory"),
-        (200, 2, "no slower"),
-    ):
+    for count, repeats, target in ((20, 2, ""), (200, 1, "11× time, 1.5× memory")):
         manifest.write_text("\n".join([header, *rows[:count]]))
-        work = f"pacore run atlas, {count} scans" + f", {workers} workers" * (workers > 1)
-        timing = command(work, "run", "atlas", manifest, "--workers", workers, target=target)
-        yield timing if workers == 1 else replace(timing, peak_mb=None)
+        work = f"pacore run atlas, {count} scans"
+        yield command(work, "run", "atlas", manifest, target=target, repeats=repeats)
+    yield with_two_workers(work, "run", "atlas", manifest)
 
 
 def disk(folder):
@@ -72,7 +93,7 @@ def disk(folder):
         images_mb = file["envelope/values"].nbytes / 1e6
     others_mb = sum(path.stat().st_size for path in out.rglob("*")) / 1e6 - images_mb
     work = f"pacore run oximetry, {scan.stat().st_size / 1e6:.0f} MB: it writes "
-    return replace(timing, work=f"{work}{images_mb:.0f} MB of images and {others_mb:.0f} MB more")
+    yield replace(timing, work=f"{work}{images_mb:.0f} MB of images and {others_mb:.0f} MB more")
 
 
 def cube(folder):
@@ -93,12 +114,29 @@ def cube(folder):
     )
     changes = [f"data.white={folder / 'white.npy'}", f"osca.library={folder / 'library.csv'}"]
     options = [word for change in [*changes, "osca.use=sam"] for word in ("--set", change)]
-    return command(
+    yield command(
         "pacore run margins, a 4 GB cube", "run", "margins", folder / "cube.hdr", *options
     )
 
 
-def overhead():
+def lesions(folder):
+    scenes = [lesion(radius=40 + 6 * seed, seed=seed) for seed in range(25)]
+    lines = ["file,mask,label"]
+    for index in range(PICTURES):
+        picture, mask = (np.roll(each, index // 25, axis=1) for each in scenes[index % 25])
+        picture += np.random.default_rng(index).integers(0, 8 + index % 2, picture.shape, np.uint8)
+        Picture.fromarray(picture).save(folder / f"{index}.png", compress_level=1)
+        Picture.fromarray(mask).save(folder / f"{index}-mask.png", compress_level=1)
+        lines.append(f"{index}.png,{index}-mask.png,{'ab'[index % 2]}")
+    (folder / "cases.csv").write_text("\n".join(lines))
+    study = '[evaluate]\nmetrics = ["auc"]\nfolds = 5\n[[method]]\npipeline = "lesion"\n'
+    (folder / "study.toml").write_text(study)
+    work = f"lesion, five folds of {PICTURES:,} pictures of 600 × 800"
+    arguments = "bench", folder / "study.toml", folder / "cases.csv"
+    yield command(work, *arguments, target="under 120 s and 1 GB")
+
+
+def overhead(_folder):
     """Three steps that do next to nothing; the fixed cost of the report is taken off."""
     seconds = []
     for patients in (25, 275):
@@ -109,4 +147,4 @@ def overhead():
                 pacore.run("toy.toml", out=out, plugins=[scenes.TOYS], set={"report.cases": 0})
 
         seconds.append(best_of(run, 2))
-    return Timing("The runner, per case and step", (seconds[1] - seconds[0]) / 1500, target="5 ms")
+    yield Timing("The runner, per case and step", (seconds[1] - seconds[0]) / 1500, target="5 ms")

@@ -1,7 +1,4 @@
-"""The ovarian features and decision for one pair, and a whole study."""
-
-import tempfile
-import time
+"""The ovarian features and decision for one pair."""
 
 import attrs
 import numpy as np
@@ -63,15 +60,5 @@ def _one_pair():
     )
 
 
-def _study():
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        result = pacore.bench("ovary-study", out=folder)
-        seconds = time.perf_counter() - start
-    assert not result.failures
-    return Timing("ovary-study: 504 simulated pairs, 9 methods", seconds, target="under 60 s")
-
-
 def measure():
     yield _one_pair()
-    yield _study()

@@ -1,4 +1,4 @@
-"""Every step, metric and simulator on a small and a large input: from Python, and in a run."""
+"""Every step, metric and simulator on a small and a large input, with its memory."""
 
 import itertools
 import json
@@ -6,6 +6,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import attrs
 import numpy as np
 
 import pacore
@@ -15,7 +16,7 @@ from pacore.plugin import registry
 from pacore.plugin.stages import STAGE_KINDS
 from pacore.reading.blocks import Block
 from pacore.reading.open_scan import OpenScan
-from tests.speed.harness import Timing, best_of, command, traced_mb
+from tests.speed.harness import Timing, best_of, traced_mb
 
 #: For each simulator, its parameters at the two sizes.
 SIZES = {
@@ -24,6 +25,14 @@ SIZES = {
     "ovaries": tuple(
         {"patients": 12, "images": 1, "malignant_share": 0.5, "pixels": side} for side in (128, 512)
     ),
+    "sheet": ({"views": [64]}, {"views": [256]}),
+    "flaps": ({"wavelengths_nm": list(range(500, 1000, 20))}, {}),
+}
+#: Those of the simulators that no step here is timed on.
+OTHER_SIZES = {
+    "targets": ({"trials": 1}, {"trials": 10}),
+    "vessels": ({"subjects": 1}, {"subjects": 4}),
+    "gas-challenge": ({"animals": 1}, {"animals": 4}),
 }
 MASKED = [
     {"use": "bandpass"},
@@ -35,13 +44,17 @@ RF = {"inputs.image": "das"}
 SPECTRA = [*MASKED, {"use": "acoustic-spectra", **RF}]
 AMPLITUDES = [{"use": each} for each in ("analytic", "das", "envelope", "pixel-spectra")]
 PIXELS = [{"use": "reflectance"}, {"use": "pixel-spectra"}]
+WINDOW = [{"use": "radon-window"}]
+MEASURED = [*WINDOW, {"use": "radiomics"}]
 MIXTURES = {"levels": [0, 0.5, 1]}
 
 #: The plugins that come last in a pipeline, with its simulator, earlier steps and their own keys.
 PIPELINES = [
     ("analytic autofocus bandpass backprojection cf das dmas fk", "phantom", [], {}),
-    ("lw-slsc m-slsc mv slsc", "phantom", [], {}),
-    ("envelope", "phantom", MASKED[:2], {}),
+    ("auto average lw-slsc m-slsc mv slsc", "phantom", [], {}),
+    ("fbp model-based", "sheet", MASKED[:1], {}),
+    ("amplitude envelope", "phantom", MASKED[:2], {}),
+    ("project register", "phantom", AMPLITUDES[:3], {}),
     ("threshold", "phantom", MASKED[:3], {"inputs.image": "m-slsc"}),
     ("acoustic-spectra calibrated-spectra f-mode", "phantom", MASKED, RF),
     ("pca standardize", "phantom", SPECTRA, {}),
@@ -50,10 +63,15 @@ PIPELINES = [
     ("nnls nnmf unmix", "phantom", AMPLITUDES, {}),
     ("largest", "phantom", [*AMPLITUDES, {"use": "unmix"}], {}),
     ("reflectance", "darkfield", [], {}),
-    ("pixel-spectra", "darkfield", PIXELS[:1], {}),
+    ("absorbance pixel-spectra", "darkfield", PIXELS[:1], {}),
+    ("normalize pls-da select spectral-lda", "darkfield", PIXELS, {}),
+    ("smooth", "darkfield", [*PIXELS, {"use": "spectral-lda"}], {}),
+    ("tissue-indices", "flaps", [PIXELS[0], {"use": "absorbance"}, PIXELS[1]], {}),
     ("glm kmeans kmeans-abundance mlp osca sam scattering sklearn svm", "darkfield", PIXELS, {}),
     ("radon-window", "ovaries", [], {}),
-    ("ovarian", "ovaries", [{"use": "radon-window"}], {}),
+    ("ovarian radiomics", "ovaries", WINDOW, {}),
+    ("calibrate", "ovaries", [*MEASURED, {"use": "glm"}], {}),
+    ("operating-point", "ovaries", [*MEASURED, {"use": "glm"}], {"positive": "malignant"}),
 ]
 
 
@@ -61,19 +79,18 @@ def toml(table):
     return "".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items())
 
 
-def time_step(name, data, steps, size):
+def time_step(name, data, steps):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "pipeline.toml"
         tables = "".join(f"[[step]]\n{toml(step)}" for step in steps)
-        path.write_text(f"report.cases = 1\n[data]\n{toml(data)}{tables}")
+        path.write_text(f"report.cases = 0\n[data]\n{toml(data)}{tables}")
         result = pacore.run(path, out=Path(folder) / "out")
         (method,) = result.methods
         stage = method.pipeline.step(name).stage
         inputs = result.outputs(method, method.cases[0]).inputs(name)
         shape = " × ".join(map(str, next(iter(inputs.values())).values.shape))
         seconds, peak_mb = best_of(lambda: stage(**inputs), 2), traced_mb(lambda: stage(**inputs))
-        yield Timing(f"{name}, {shape}", seconds, peak_mb=peak_mb)
-        yield command(f"{name}, pacore run on the {size} study", "run", path)
+        return Timing(f"{name}, {shape}", seconds, peak_mb=peak_mb)
 
 
 def time_metrics(side):
@@ -94,15 +111,13 @@ def time_metrics(side):
         pacore.Estimates(values=v, names=["v"], low=v - 0.1, high=v + 0.1)
         for v in scores.T[..., None]
     )
-    pairs = {
-        pacore.Labels: (labels, truth),
-        pacore.Estimates: (guess, true),
-        pacore.Image: (image, truth),
-    }
+    mask = pacore.Mask(values=image.values[:, 0] > 0.5, grid=grid)
+    reference = attrs.evolve(image, values=image.values.round(1))
+    pairs = (labels, truth), (guess, true), (image, truth), (image, reference), (mask, truth)
     for entry in registry.entries("metric"):
         metric = pacore.create(entry.name)
-        accepted = signature(type(metric)).inputs["predicted"]
-        pair = next(pairs[kind] for kind in accepted if kind in pairs)
+        accepted = signature(type(metric)).inputs.values()
+        pair = next(each for each in pairs if all(map(isinstance, each, accepted)))
         work = partial(metric, *pair)
         yield Timing(f"{entry.name}, {side**2:,} rows", best_of(work, 3), peak_mb=traced_mb(work))
 
@@ -115,7 +130,7 @@ def simulate(name, parameters, seeds):
 
 
 def time_simulators():
-    for name, sizes in (SIZES | {"targets": ({"trials": 1}, {"trials": 10})}).items():
+    for name, sizes in (SIZES | OTHER_SIZES).items():
         for parameters in sizes:
             work = partial(simulate, name, parameters, itertools.count())
             yield Timing(f"{name}, {parameters}", best_of(work, 2), peak_mb=traced_mb(work))
@@ -123,12 +138,13 @@ def time_simulators():
 
 def measure():
     built_in = {e.name for e in registry.entries(*STAGE_KINDS) if e.distribution == "pacore"}
-    assert built_in == {name for names, *_ in PIPELINES for name in names.split()}
+    untimed = built_in - {name for names, *_ in PIPELINES for name in names.split()}
+    assert not untimed, f"Add {untimed} to PIPELINES."
     for names, simulator, earlier, keys in PIPELINES:
         for name in names.split():
-            for size, parameters in zip(("small", "large"), SIZES[simulator], strict=True):
+            for parameters in SIZES[simulator]:
                 data = {"use": simulator, **parameters, **(MIXTURES if "mixture" in name else {})}
-                yield from time_step(name, data, [*earlier, {"use": name, **keys}], size)
+                yield time_step(name, data, [*earlier, {"use": name, **keys}])
     for side in (100, 1000):
         yield from time_metrics(side)
     yield from time_simulators()

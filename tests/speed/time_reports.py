@@ -15,6 +15,9 @@ LARGER = {
     "darkfield": {"data.pixels": 512},
     "ovaries": {"data.pixels": 512},
     "targets": {"data.trials": 8},
+    "sheet": {"data.trials": 3},
+    "vessels": {"data.subjects": 4},
+    "gas-challenge": {"data.animals": 6},
 }
 
 
@@ -24,7 +27,8 @@ def measure():
         if "demo" not in document:
             continue
         simulator = (document.get("data", {}) | document["demo"].get("data", {}))["use"]
-        for size, changes in (("demo", {}), ("larger", LARGER[simulator])):
+        larger = {"larger": LARGER[simulator]} if simulator in LARGER else {}
+        for size, changes in ({"demo": {}} | larger).items():
             with tempfile.TemporaryDirectory() as folder:
                 result = pacore.demo(name, out=folder, set=changes)
                 work = partial(write_report, result, Path(folder) / "again.html")
