@@ -7,6 +7,7 @@ value of a Python block's last line counts as printed.
 
 import ast
 import io
+import json
 import re
 import shlex
 import tomllib
@@ -17,6 +18,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NOTEBOOK = ROOT / "docs" / "first-steps.ipynb"
 
 
 def require_printed(shown, printed):
@@ -74,7 +76,26 @@ def test_a_stale_figure_is_caught(shown):
         require_printed(shown, "accuracy   0.93\nauc 1\nn 4")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def words(text):
+    return [float(word) if re.fullmatch(r"[\d.]+", word) else word for word in text.split()]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_notebook_gives_its_stored_outputs(workdir):
+    """To renew them: jupyter execute --inplace docs/first-steps.ipynb"""
+    names, cells = {}, json.loads(NOTEBOOK.read_text("utf-8"))["cells"]
+    for cell in (each for each in cells if each["cell_type"] == "code"):
+        _, value = run_python("".join(cell["source"]), NOTEBOOK, names)
+        stored = cell["outputs"][-1]["data"]
+        if "image/png" in stored:
+            assert value._repr_png_()
+        else:
+            shown = words("".join(stored["text/plain"]))
+            assert words(repr(value)) == pytest.approx(shown, abs=0.03)
+
+
+@pytest.mark.parametrize("page", [*PAGES, NOTEBOOK], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, _anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists(), name
