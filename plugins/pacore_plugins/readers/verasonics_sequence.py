@@ -241,12 +241,16 @@ class Workspace:
 
     @cached_property
     def _wirings(self) -> tuple[bool, Array]:
-        """Whether the probe switches apertures, and the channels as `[aperture, element]`."""
+        """Whether the probe switches apertures, and the channels as `[aperture, element]`.
+
+        The fields that end in ES lead only to the plug. On running, the scanner adds the others,
+        which go on through its adapter to the channels.
+        """
         count = len(self.positions_mm)
-        fixed = [self._probe.array(f) for f in ("ConnectorES", "Connector") if self._probe.get(f)]
+        fixed = [self._probe.array(f) for f in ("Connector", "ConnectorES") if self._probe.get(f)]
         switched = [
             switches.array(field).T
-            for field in ("ApertureES", "Aperture")
+            for field in ("Aperture", "ApertureES")
             for switches in self._probe.inner("HVMux", field)
         ]
         wirings = switched[0] if switched else [*fixed, np.arange(1, count + 1)][0].reshape(1, -1)

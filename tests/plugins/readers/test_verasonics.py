@@ -124,6 +124,19 @@ def test_lengths_in_wavelengths_give_the_same(tmp_path):
     assert found.start_time_s == pytest.approx(in_mm.start_time_s)
 
 
+@pytest.mark.parametrize("switched", [False, True])
+def test_an_adapter_between_plug_and_channels_is_followed(tmp_path, switched):
+    variables = workspace()
+    expected, probe = read(save(tmp_path, variables)).values, variables["Trans"]
+    channels, pins = probe["ConnectorES"], np.sort(probe["ConnectorES"], axis=0)
+    probe |= {"ConnectorES": pins, "Connector": channels}
+    if switched:
+        probe["HVMux"] = {"ApertureES": pins, "Aperture": channels}
+        for each in (*variables["TX"], *variables["Receive"]):
+            each["aperture"] = 1
+    np.testing.assert_array_equal(read(save(tmp_path, variables)).values, expected)
+
+
 def test_the_echoes_are_the_scans_companion(tmp_path):
     path = save(tmp_path, workspace(pulses=4))
     keys = DataSettings(given=pacore.Metadata(wavelengths_nm=np.array([700.0, 850])))
