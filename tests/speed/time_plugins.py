@@ -46,7 +46,12 @@ AMPLITUDES = [{"use": each} for each in ("analytic", "das", "envelope", "pixel-s
 PIXELS = [{"use": "reflectance"}, {"use": "pixel-spectra"}]
 WINDOW = [{"use": "radon-window"}]
 MEASURED = [*WINDOW, {"use": "radiomics"}]
-MIXTURES = {"levels": [0, 0.5, 1]}
+#: Further keys of `[data]` that a plugin needs.
+DATA = {
+    "atlas-mixture": {"levels": [0, 0.5, 1]},
+    "calibrated-mixture": {"levels": [0, 0.5, 1]},
+    "project": {"slice_mm": 0.5, "frames": 6},
+}
 
 #: The plugins that come last in a pipeline, with its simulator, earlier steps and their own keys.
 PIPELINES = [
@@ -143,7 +148,7 @@ def measure():
     for names, simulator, earlier, keys in PIPELINES:
         for name in names.split():
             for parameters in SIZES[simulator]:
-                data = {"use": simulator, **parameters, **(MIXTURES if "mixture" in name else {})}
+                data = {"use": simulator, **parameters, **DATA.get(name, {})}
                 yield time_step(name, data, [*earlier, {"use": name, **keys}])
     for side in (100, 1000):
         yield from time_metrics(side)
