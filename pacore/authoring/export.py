@@ -74,6 +74,11 @@ def _write_marks(marks: Marks, stem: Path) -> str:
         path = Path(f"{stem}.csv")
         write_table(path, list(attrs.fields_dict(Rectangle)), map(attrs.astuple, truth.rectangles))
         return path.name
+    if len(truth.classes) > 255 or any(set(name) & set(",{}") for name in truth.classes):
+        raise InputError(
+            f"{stem.name}: a label image is written with at most 255 classes, whose names hold no "
+            "comma or brace. Change the dataset's classes."
+        )
     lines, samples = truth.picture.shape
     truth.picture.astype("u1").tofile(f"{stem}.dat")
     path = Path(f"{stem}.hdr")

@@ -4,6 +4,7 @@ Arguments in Python and keys in TOML are held to the same rules. `toml=True` all
 differ: TOML has no objects, so a table stands for a record, and text for an enum's member.
 """
 
+import inspect
 import numbers
 import os
 import reprlib
@@ -60,6 +61,11 @@ def annotations(cls: type) -> dict[str, Any]:
     """The resolved type of each field."""
     hints = _type_hints(cls)
     return {field.name: hints.get(field.name, Any) for field in attrs.fields(cls)}
+
+
+def own_annotations(cls: type) -> list[str]:
+    """The names that the class itself annotates as if they were fields."""
+    return [k for k, v in inspect.get_annotations(cls).items() if "ClassVar" not in str(v)]
 
 
 def members(annotation: Any) -> tuple[Any, ...]:

@@ -19,6 +19,7 @@ from pacore.data.rows import Estimates, Features, Labels
 from pacore.engine.unknown import without_unknown
 from pacore.pipeline.step import Step
 from pacore.plugin.stages import Beamformer, Classifier, Stage
+from pacore.plugin.training import first_table
 
 
 def call(
@@ -126,9 +127,3 @@ def _placed(output: Any, first_input: Any, pools: Array | None) -> Any:
         return output.at(frames.pooled(in_order_met(pools)))
     unplaced = frames.coordinates and not Frames.of(output).coordinates
     return output.at(frames) if unplaced and count == frames.count else output
-
-
-def first_table(arguments: Mapping[str, Any]) -> Features | Estimates | None:
-    return next(
-        (each for each in arguments.values() if isinstance(each, Features | Estimates)), None
-    )

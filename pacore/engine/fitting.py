@@ -19,7 +19,7 @@ from pacore.data.names import ordered_classes
 from pacore.data.rows import Labels
 from pacore.engine import truths
 from pacore.engine.cache import Cache
-from pacore.engine.calling import describe, first_table
+from pacore.engine.calling import describe
 from pacore.engine.dealing import deal
 from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan
@@ -29,7 +29,7 @@ from pacore.pipeline.step import Step
 from pacore.pipeline.wiring import truth_types
 from pacore.plugin.familiar import Familiar
 from pacore.plugin.stages import Classifier, Estimator, Stage
-from pacore.plugin.training import Example
+from pacore.plugin.training import Example, first_table
 
 _CROSS_FIT_FOLDS = 5
 

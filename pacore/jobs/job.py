@@ -26,7 +26,7 @@ from pacore.pipeline.documents import Document, Method
 from pacore.pipeline.inputs import Inputs
 from pacore.pipeline.settings import ReportSettings
 from pacore.pipeline.spec import Pipeline
-from pacore.plugin import hooks, registry
+from pacore.plugin import hooks, registry, sources
 from pacore.reading.memory import gathered
 
 _ALWAYS_WRITTEN = ("report.html", "cases.csv", "metrics.csv", "run.json")
@@ -39,6 +39,7 @@ def read_options(keywords: Mapping[str, Any]) -> Options:
     # Those of earlier calls still serve, and may have been edited since.
     for path in dict.fromkeys([*filter(Path.exists, registry.plugin_files()), *options.plugins]):
         registry.add_plugin_file(path)
+    sources.look_again()
     return options
 
 

@@ -20,7 +20,7 @@ from pacore.plugin.companions import registered
 from pacore.plugin.stages import Estimator, Metric, Output, Preprocessor, Stage
 
 GRID, SCAN = "<grid>", "<data>"
-_TRUTHS = ("truth", "label", "value")
+TRUTHS = ("truth", "label", "value")
 
 
 def _as_channels(name: str) -> str:
@@ -220,7 +220,7 @@ def _unwired(
             f"its input {name!r} could be any of {choices}. Choose with inputs.{name}."
         )
     source = step.sources(name)[0]
-    if source in _TRUTHS:
+    if source in TRUTHS:
         return InputError(
             f"its input {name!r} asks for the case's {source}, which a step sees only in `fit`, as "
             "each example's truth. Learn from it there, or give the input another name."

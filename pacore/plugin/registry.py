@@ -1,6 +1,5 @@
 """Finds plugins by entry point, and imports each only when it is used."""
 
-import inspect
 import re
 from collections.abc import Callable
 from functools import cache, partial
@@ -10,6 +9,7 @@ from typing import Any
 import attrs
 import entrypoints
 
+from pacore.base.annotations import own_annotations
 from pacore.base.arguments import checked
 from pacore.base.errors import InputError, explain, frames_outside_core, located, place_of, suggest
 from pacore.base.parameters import build
@@ -168,10 +168,5 @@ def _kind_of(cls: Any) -> str | None:
 
 
 def _is_decorated(cls: type) -> bool:
-    """Otherwise its own fields, and its own defaults for its base's, would silently be lost."""
-    if not attrs.has(cls) or "__attrs_attrs__" in vars(cls):
-        return attrs.has(cls)
-    annotated = (str(each) for each in inspect.get_annotations(cls).values())
-    return all("ClassVar" in each for each in annotated) and not (
-        vars(cls).keys() & attrs.fields_dict(cls).keys()
-    )
+    """A class that only inherits the decorator may change methods, but would lose its fields."""
+    return attrs.has(cls) and ("__attrs_attrs__" in vars(cls) or not own_annotations(cls))

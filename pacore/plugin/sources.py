@@ -8,7 +8,7 @@ import sysconfig
 import uuid
 from collections.abc import Collection
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
@@ -20,32 +20,54 @@ _PACKAGES = ("site-packages", "dist-packages")
 _LIBRARIES = (Path(sysconfig.get_path("stdlib")).resolve(), Path(__file__).resolve().parents[1])
 
 
+#: For each package: its key, and how its files looked when that was made.
+_keys: dict[ModuleType, tuple[str, object]] = {}
+
+
 def source_digest(module_name: str) -> str:
     """A key for the code and data of the package that a module belongs to."""
-    return _package_digest(sys.modules[module_name.partition(".")[0]])
+    package = sys.modules[module_name.partition(".")[0]]
+    if key := vars(package).get("__pacore_version__"):
+        return str(key)
+    if package not in _keys:
+        files = _files(package)
+        # Code that has no file, as in a notebook, could have changed since any earlier run.
+        _keys[package] = files_digest(files) if files else uuid.uuid4().hex, _stamps(files)
+    return _keys[package][0]
 
 
-@cache
-def _package_digest(package: ModuleType) -> str:
+def look_again() -> None:
+    """Give a new key to each package that has been edited since this process first used it.
+
+    Its code may have been reloaded or not, so the key is one that no other process shares.
+    """
+    for package, (_, then) in list(_keys.items()):
+        if not _is_installed(package.__spec__) and (now := _stamps(_files(package))) != then:
+            _keys[package] = uuid.uuid4().hex, now
+
+
+def _files(package: ModuleType) -> list[Path]:
     files: list[Path] = []
     for top in getattr(package, "__path__", ()):
         for folder, inner, names in os.walk(top):
             inner[:] = sorted(set(inner) - {"__pycache__"})
             files += filter(Path.is_file, (Path(folder, name) for name in sorted(names)))
-    if files:
-        return files_digest(files)
-    # Code that has no file, as in a notebook, could have changed since any earlier run.
     single = Path(getattr(package, "__file__", None) or "")
-    return vars(package).get("__pacore_version__") or (
-        version(single) if single.is_file() else uuid.uuid4().hex
-    )
+    return files or (_with_imports(single) if single.is_file() else [])
+
+
+def _stamps(files: list[Path]) -> object:
+    return [(stat.st_mtime_ns, stat.st_size) for stat in map(Path.stat, files)]
 
 
 def version(path: Path) -> str:
     """Changes with a file, and with any of the user's own code that it imports."""
+    return files_digest(_with_imports(path))[:12]
+
+
+def _with_imports(path: Path) -> list[Path]:
     imported = _imported(path)
-    files = [path, *(file for name in sorted(imported) for file in imported[name])]
-    return files_digest(files)[:12]
+    return [path, *(file for name in sorted(imported) for file in imported[name])]
 
 
 def run(path: Path, kept: Collection[str]) -> tuple[ModuleType, str]:

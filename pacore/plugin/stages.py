@@ -4,6 +4,7 @@ A plugin is a frozen attrs class: its fields are its parameters, its docstring i
 typed `__call__` does the work.
 """
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -54,6 +55,16 @@ class Plugin(ABC):
     """Anything that is found by entry point."""
 
     group: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        inherited = attrs.fields_dict(cls) if attrs.has(cls) else {}
+        for name in (vars(cls).keys() & inherited) - inspect.get_annotations(cls).keys():
+            if isinstance(value := vars(cls)[name], str | float | int | tuple | None):
+                raise InputError(
+                    f"{cls.__name__}.{name} has no annotation, so its base's default would be used "
+                    f"instead. Write `{name}: {type(value).__name__} = {value!r}`."
+                )
 
     @classmethod
     def __attrs_init_subclass__(cls) -> None:

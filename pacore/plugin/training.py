@@ -62,7 +62,12 @@ def gather(
     groups: dict[str, int] = {}
     sample = RowSample(max_rows, by_class=truth is Labels)
     for example in examples:
-        features = _table(example)
+        if (table := first_table(example.inputs)) is None:
+            raise ArgumentError(
+                "gather() samples rows of Features, and this step takes none. Loop over the "
+                "examples instead, as `pacore new classifier NAME --shape image` shows."
+            )
+        features = table
         targets = _targets(example.truth, truth, classes, len(features.values))
         usable = np.flatnonzero(np.isfinite(targets) & features.usable())
         group = np.full(len(usable), groups.setdefault(example.group, len(groups)))
@@ -92,14 +97,9 @@ def gather(
     )
 
 
-def _table(example: Example) -> Features | Estimates:
-    for each in example.inputs.values():
-        if isinstance(each, Features | Estimates):
-            return each
-    raise ArgumentError(
-        "gather() samples rows of Features, and this step takes none. Loop over the examples "
-        "instead, as `pacore new classifier NAME --shape image` shows."
-    )
+def first_table(arguments: Mapping[str, Any]) -> Features | Estimates | None:
+    """The input that a stage learns from, if it learns from rows."""
+    return next((x for x in arguments.values() if isinstance(x, Features | Estimates)), None)
 
 
 def _targets(

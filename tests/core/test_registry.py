@@ -1,5 +1,7 @@
+import importlib
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -113,7 +115,6 @@ def test_a_broken_file_is_named(cli, workdir):
     "source",
     [
         SEGMENTER.replace("@attrs.frozen(kw_only=True)", ""),
-        SEGMENTER.replace("MyMethod", "Base") + "class MyMethod(Base):\n    level = 0.9",
         SEGMENTER.replace("MyMethod", "Base") + "class MyMethod(Base):\n    gain: float = 2",
     ],
 )
@@ -122,6 +123,27 @@ def test_a_class_whose_fields_would_be_lost_is_refused(source, workdir):
     registry.add_plugin_file("mine.py")
     with pytest.raises(pacore.InputError, match=r"with @attrs\.frozen"):
         pacore.create("my-method")
+
+
+def test_a_new_default_without_an_annotation_is_refused(workdir):
+    (workdir / "mine.py").write_text(SEGMENTER + "@attrs.frozen\nclass B(MyMethod): level = 0.9")
+    with pytest.raises(pacore.InputError, match=r"Write `level: float = 0\.9`"):
+        registry.add_plugin_file("mine.py")
+
+
+def test_a_package_that_is_edited_and_reloaded_gives_its_new_answer(install, workdir, no_report):
+    install("lab-tools", {"pacore.segmenters": {"bright": "lab_tools:MyMethod"}}, SEGMENTER)
+    image = pacore.Image(values=np.eye(3, 4)[None, None])
+
+    def marked():
+        pacore.run({"step": [{"use": "bright"}]}, image)
+        saved = pacore.open_results("results")
+        return saved.read(saved.ids[0]).values.sum()
+
+    assert marked() == 3
+    Path(sys.modules["lab_tools"].__file__).write_text(SEGMENTER.replace(" > self", " <= self"))
+    importlib.reload(sys.modules["lab_tools"])
+    assert marked() == 9
 
 
 def test_a_file_stands_in_for_its_installed_self_under_the_installed_name(install, workdir):

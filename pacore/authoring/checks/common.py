@@ -13,6 +13,7 @@ import attrs
 import numpy as np
 
 from pacore.base import state
+from pacore.base.annotations import annotations, own_annotations
 from pacore.base.arguments import ArgumentError
 from pacore.base.checks import Array
 from pacore.base.errors import InputError, explain, frames_outside_core, place_of
@@ -156,6 +157,14 @@ def declared(plugin: Plugin) -> None:
     require(
         _is_frozen(plugin),
         "Its fields can be changed, which the cache would miss. Use @attrs.frozen(kw_only=True).",
+    )
+    # attrs also annotates the slot that it makes for a cached property.
+    known = {*annotations(cls), *vars(cls).get("__slots__", ())}
+    lost = [name for name in own_annotations(cls) if name not in known]
+    require(
+        not lost,
+        f"Users cannot set {' and '.join(lost)}, because another field has no annotation. Annotate "
+        "them all, as in `mean: Array | None = pacore.fitted()`.",
     )
     require(cls.__doc__, f"It has no help. Give {cls.__name__} a docstring: a summary, the source.")
 

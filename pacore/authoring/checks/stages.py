@@ -39,11 +39,9 @@ from pacore.data.grid import Grid
 from pacore.data.image import Image, Mask
 from pacore.data.rows import Estimates, Features, Labels, Rows
 from pacore.engine.calling import read_only
-from pacore.pipeline.wiring import signature, type_names
+from pacore.pipeline.wiring import TRUTHS, signature, type_names
 from pacore.plugin.stages import Beamformer, Preprocessor, Stage
 from pacore.plugin.training import Example
-
-_TRUTHS = {"label", "value", "truth", REFERENCE}
 
 
 def checks_for(stage: Stage) -> Iterator[tuple[str, Callable[[], None]]]:
@@ -90,7 +88,7 @@ def _declared(stage: Stage) -> None:
         found = signature(type(stage))
     if not (found.inputs and found.returns):
         raise UnusableError(f"The runner cannot tell what it takes and returns. {advice}")
-    for name in sorted(found.inputs.keys() & _TRUTHS):
+    for name in sorted(found.inputs.keys() & {*TRUTHS, REFERENCE}):
         raise UnusableError(
             f"Its input {name!r} is what its answers are scored against, which a new scan does not "
             "have. Learn from Example.truth in fit, or give the input another name."

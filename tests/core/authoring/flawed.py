@@ -73,6 +73,14 @@ class Misannotated(Segmenter):
 
 
 @attrs.frozen
+class HalfAnnotated(Segmenter):
+    """For want of one annotation, attrs overlooks the others."""
+
+    size: int = 1
+    level = pacore.fitted()
+
+
+@attrs.frozen
 class Doubling(Segmenter):
     """Its parameter grows each time that it is loaded."""
 

@@ -28,6 +28,7 @@ FLAWED = [
     (flawed.Unannotated(), "declared", "annotate 'image'"),
     (flawed.Mutable(), "declared", "attrs.frozen"),
     (flawed.Undocumented(), "declared", "docstring"),
+    (flawed.HalfAnnotated(), "declared", "cannot set size"),
     (flawed.Misannotated(), "parameters-saved", "Annotate each parameter"),
     (flawed.Doubling(), "parameters-saved", "converter"),
     (Segmenter(flaw="crashes"), "types-and-shapes", "KeyError: 'oops' (flawed.py, line"),

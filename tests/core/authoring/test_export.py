@@ -28,3 +28,9 @@ def test_a_simulated_polygon_keeps_its_shape(cli):
     (outline,) = pacore.read_regions(case.truth).outlines
     assert np.array_equal(outline.rings[0], [(0, 0), (3, 0), (0, 2)])
     assert (case.companions["regions"].suffix, case.columns["seed"]) == (".csv", "7")
+
+
+def test_classes_that_a_label_image_would_garble_are_refused(cli):
+    picture = 'pacore.Regions(picture=np.ones((4, 4), int), classes=["fat, brown"])'
+    Path("mine.py").write_text(TRIANGLES.replace("pacore.Regions(outlines=[outline])", picture))
+    assert "no comma" in cli("simulate", "triangles", "--plugin", "mine.py").err
