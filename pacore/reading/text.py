@@ -1,5 +1,6 @@
 """Text files, in the encodings that people's programs save them in."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from pacore.base.arguments import checked
@@ -11,8 +12,7 @@ MAX_TEXT_BYTES = 64_000_000
 @checked
 def read_text(path: str | Path) -> str:
     """A file's text, whether it was saved as UTF-8, UTF-16 or Windows-1252."""
-    data = read_bytes(Path(path))
-    text = data.decode() if data.isascii() else _decoded(data)  # bs4 takes long to import.
+    text = _decoded(read_bytes(Path(path)))
     if text is None or "\0" in text:
         raise InputError(
             f"{path}: holds binary data, where text was expected. Check that it is the right file. "
@@ -22,9 +22,11 @@ def read_text(path: str | Path) -> str:
 
 
 def _decoded(data: bytes) -> str | None:
+    with suppress(UnicodeDecodeError):  # The usual case need not wait for bs4's import.
+        return data.decode("utf-8-sig")
     from bs4 import UnicodeDammit
 
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    return UnicodeDammit(data, user_encodings=["windows-1252"]).unicode_markup
 
 
 def read_bytes(path: Path) -> bytes:
