@@ -74,10 +74,14 @@ def _outlines(file: Any, name: str, is_staged: bool) -> list[Outline]:
     outline = Outline(label=name.split("/")[1].rstrip("_"), rings=[1e3 * corners_m[:, :2]])
     if is_staged:
         return [attrs.evolve(outline, y_mm=_first(hdf5.attribute([dataset], "z")))]
-    own, repetitions = hdf5.attribute([dataset], "repetition"), hdf5.numbers(file, "REPETITION")
+    own = _first(hdf5.attribute([dataset], "repetition"))
+    repetitions = hdf5.numbers(file, "REPETITION")
     if own is None or repetitions is None or repetitions.ndim != 2:
         return [outline]
-    frames = np.flatnonzero(repetitions[:, 0] == own[0]).tolist()
+    if not (frames := np.flatnonzero(repetitions[:, 0] == own).tolist()):
+        raise InputError(
+            f"its region {name} lies in repetition {own:g}, which it lacks. Delete it."
+        )
     return [attrs.evolve(outline, plane=frame) for frame in frames]
 
 

@@ -270,6 +270,20 @@ def test_patatos_regions_lie_at_their_position_or_else_their_repetition(tmp_path
     np.testing.assert_array_equal(np.any(found, axis=0), pixels(1, 3, 4, 5))
 
 
+def test_a_region_of_patato_never_vanishes(tmp_path):
+    path = test_msot.write(tmp_path, REPETITION=[[1], [2]], **{"Z-POS": np.zeros((2, 1))})
+
+    def drawn_in(repetition):
+        with h5py.File(path, "a") as file:
+            region = file.require_dataset("rois/a_/0", (5, 2), float, data=box(0, 0, 1, 1))
+            region.attrs["repetition"] = repetition
+        return read_truth(path)
+
+    assert [each.plane for each in drawn_in(np.nan).outlines] == [None]
+    with pytest.raises(InputError, match="repetition 3, which it lacks"):
+        drawn_in(3)
+
+
 def spline(folder):
     selection = roifile.ImagejRoi.frompoints([(1.5, 1), (8, 2), (4, 7)])
     selection.options |= roifile.ROI_OPTIONS.SPLINE_FIT
