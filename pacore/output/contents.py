@@ -60,15 +60,19 @@ def _best_to_worst(result: Result, method: MethodResult) -> Iterator[Section]:
     yield Section(title=title, figures=_drawn(figures(), f"the cases of {method.label}"))
 
 
-def _chances(method: MethodResult) -> dict[str, float]:
-    """By each case's id: the probability of the class that it was given."""
+def _support(method: MethodResult) -> tuple[str, dict[str, float]]:
+    """What backs each case's class, by id: its share of a map, or else its probability."""
     columns = method.by_case
-    answers = enumerate(zip(columns.get("id", ()), columns.get("predicted", ()), strict=True))
-    return {
-        name: float(columns[f"probability_{answer}"][row])
-        for row, (name, answer) in answers
-        if f"probability_{answer}" in columns
-    }
+    answers = list(zip(columns.get("id", ()), columns.get("predicted", ()), strict=True))
+    for kind, heading in (("share", "share of the map"), ("probability", "probability")):
+        found = {
+            name: float(columns[f"{kind}_{answer}"][row])
+            for row, (name, answer) in enumerate(answers)
+            if f"{kind}_{answer}" in columns
+        }
+        if found:
+            return heading, found
+    return "", {}
 
 
 def run_sections(result: Result) -> Iterator[Section]:
@@ -85,9 +89,9 @@ def run_sections(result: Result) -> Iterator[Section]:
             frames = outputs.plan.blocks.descent(outputs.plan.scored).frames
             yield pictures.timeline(answers, frames, method.heading)
 
-    chances = _chances(method)
+    backing, support = _support(method)
     for case in _pictured(method, result.report.cases):
-        facts = {method.heading: method.predicted[case.id], "probability": chances.get(case.id)}
+        facts = {method.heading: method.predicted[case.id], backing: support.get(case.id)}
         facts |= {"true class": case.label, "true value": case.value}
         said = [f"{key}: {cell_text(v)}" for key, v in facts.items() if v not in ("", None)]
         yield Section(title=case.id, text=" · ".join(said), figures=_drawn(figures(case), case.id))
@@ -100,19 +104,19 @@ def run_appendix(result: Result) -> Iterator[Section]:
     (method,) = result.methods
     if any(value != "" for value in method.predicted.values()):
         columns = [c for c in ("split", "label", "value") if any(c in k.row for k in method.cases)]
-        cases, chances = method.cases[:_MAX_TABLE_ROWS], _chances(method)
+        cases, (backing, support) = method.cases[:_MAX_TABLE_ROWS], _support(method)
         yield Section(
             title="Cases",
             text=""
             if len(cases) == len(method.cases)
             else "The first few; cases.csv has them all.",
-            header=["id", *columns, method.heading, *["probability"] * bool(chances)],
+            header=["id", *columns, method.heading, *[backing] * bool(support)],
             rows=[
                 [
                     case.id,
                     *(case.row.get(c, "") for c in columns),
                     method.predicted.get(case.id, "failed"),
-                    *[chances.get(case.id)] * bool(chances),
+                    *[support.get(case.id)] * bool(support),
                 ]
                 for case in cases
             ],

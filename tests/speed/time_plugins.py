@@ -71,7 +71,7 @@ PIPELINES = [
     ("absorbance pixel-spectra", "darkfield", PIXELS[:1], {}),
     ("normalize pls-da select spectral-lda", "darkfield", PIXELS, {}),
     ("smooth", "darkfield", [*PIXELS, {"use": "spectral-lda"}], {}),
-    ("tissue-indices", "flaps", [PIXELS[0], {"use": "absorbance"}, PIXELS[1]], {}),
+    ("tissue-indices", "flaps", [{"use": "absorbance"}, PIXELS[1]], {}),
     ("glm kmeans kmeans-abundance mlp osca sam scattering sklearn svm", "darkfield", PIXELS, {}),
     ("radon-window", "ovaries", [], {}),
     ("ovarian radiomics", "ovaries", WINDOW, {}),

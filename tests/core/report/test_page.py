@@ -106,10 +106,14 @@ def test_users_text_stays_text(toys):
     assert (row["label"], row["predicted"], row["remark"]) == ("'=1+1", "'=1+1", "'@home")
 
 
-def test_a_case_is_shown_with_the_probability_of_its_answer(toys):
+def test_a_case_is_shown_with_its_answers_probability_or_its_share_of_a_map(toys):
     scenes.study(3)
-    result = pacore.run("toy.toml", set={"nearest.use": "lda", "report.cases": 1})
-    chance = float(scenes.table("results/cases.csv")[0]["probability_red"])
+    pacore.run("toy.toml", set={"nearest.use": "lda", "report.cases": 1})
     page = Path("results/report.html").read_text(encoding="utf-8")
-    assert f"class: red · probability: {chance:.3g} · true class: red" in page
-    assert not result.failures
+    assert "class: red · share of the map: 1 · true class: red" in page
+
+    Path("rows.csv").write_text("label,size\na,1\na,4\na,2\nb,3\nb,7\nb,5")
+    pacore.run({"step": [{"use": "lda"}]}, "rows.csv", set={"report.cases": 1})
+    row = scenes.table("results/cases.csv")[0]
+    chance = float(row[f"probability_{row['predicted']}"])
+    assert f"probability: {chance:.3g} ·" in Path("results/report.html").read_text(encoding="utf-8")

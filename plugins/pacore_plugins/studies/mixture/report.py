@@ -74,7 +74,8 @@ def _violins(method: MethodResult) -> Figure | None:
         )
         panel.vlines(levels, low, high, colour, linewidth=1)
     panel.plot(levels, [estimate[rows].mean() for rows in members], "o", color=colour, markersize=4)
-    panel.set(xlabel="true value", ylabel="estimate")
+    panel.set(xlabel="true value", ylabel=f"estimated {predicted.names[0]}")
+    panel.set_title(method.label, fontsize=10)
     return figure
 
 
