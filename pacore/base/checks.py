@@ -41,11 +41,14 @@ def optional_booleans(values: npt.ArrayLike | None) -> Array | None:
 
 
 @checked
-def between(low: float, high: float, unit: str = "") -> Validator:
-    """A validator for a number, or numbers, in a closed range. With a `unit`, it spots a slip."""
+def between(low: float, high: float, unit: str = "", *, word: str = "") -> Validator:
+    """A validator for a number, or numbers, in a closed range, or else for a `word` such as "auto".
+
+    With a `unit`, it spots a slip.
+    """
 
     def check(_owner: Any, field: "attrs.Attribute[Any]", given: Any) -> None:
-        if given is None:
+        if given is None or (word and isinstance(given, str) and given == word):
             return
         values = floats(given).ravel()
         outside = values[~((values >= low) & (values <= high))]

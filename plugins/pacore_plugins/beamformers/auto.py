@@ -57,12 +57,12 @@ class Auto(Beamformer):
     def __call__(self, data: ChannelData, grid: Grid) -> Image:
         if _gives_pressure(data):
             return self._reconstruction()(self._filtered(data), grid)
-        return Envelope()(Das()(Analytic()(self._filtered(data)), grid))
+        return Envelope()(Das(f_number="auto")(Analytic()(self._filtered(data)), grid))
 
     def slices(self, y_mm: Array, data: ChannelData, grid: Grid, **others: Any) -> Image:
         if _gives_pressure(data):
             return Beamformer.slices(self, y_mm, data, grid)
-        return Envelope()(Das().slices(y_mm, Analytic()(self._filtered(data)), grid))
+        return Envelope()(Das(f_number="auto").slices(y_mm, Analytic()(self._filtered(data)), grid))
 
     def figures(self, output: Image, data: ChannelData) -> Iterator["Figure"]:
         if _gives_pressure(data):

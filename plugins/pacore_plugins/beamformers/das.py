@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, Beamformer, ChannelData, Grid, Image, between
-from pacore_plugins.common.acoustics.arrays import in_order, require_row
+from pacore_plugins.common.acoustics.arrays import in_order, lobeless_f_number, require_row
 from pacore_plugins.common.acoustics.channel_noise import channel_noise, offset_peak
 from pacore_plugins.common.acoustics.images import rf_image
 from pacore_plugins.common.acoustics.losses import mended
@@ -27,7 +27,10 @@ class Das(Beamformer):
     adds_transmits = True
 
     #: Depth over aperture, measured from each element's face. Unset, every element counts.
-    f_number: float | None = attrs.field(default=None, validator=between(0.01, 100))
+    #: "auto" gives echoes the widest aperture without grating lobes, and other data every element.
+    f_number: float | Literal["auto"] | None = attrs.field(
+        default=None, validator=between(0.01, 100, word="auto")
+    )
     #: The window over the f-number's aperture, or else over the whole array.
     apodization: Literal["none", "hann", "hamming"] = attrs.field(
         default="none", validator=attrs.validators.in_(tuple(EDGE_WEIGHTS))
@@ -43,11 +46,12 @@ class Das(Beamformer):
 
     def _sums(self, data: ChannelData, grid: Grid, y_mm: list[float]) -> tuple[ChannelData, Array]:
         data = mended(data)
-        if self.f_number is not None:
+        f_number = lobeless_f_number(data) if self.f_number == "auto" else self.f_number
+        if f_number is not None:
             require_row(data.element_positions_mm, "f_number")
         elif self.apodization != "none":
             data = in_order(data, "apodization")
-        return data, sums(data, grid, self.f_number, self.apodization, y_mm=y_mm)
+        return data, sums(data, grid, f_number, self.apodization, y_mm=y_mm)
 
     def _image(self, data: ChannelData, values: Array, grid: Grid) -> Image:
         image = rf_image(data, values, grid, offset_peak(data))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import attrs
 import numpy as np
@@ -41,11 +41,6 @@ _AT_ONCE_S = 0.5e-6
 _SCANS, _SPAN = 8, 6
 
 
-def _edge(least_hz: float, most_hz: float) -> Callable[[Any, Any, Any], None]:
-    check = between(least_hz, most_hz, "Hz")
-    return lambda owner, field, edge: check(owner, field, None if edge == "learned" else edge)
-
-
 @attrs.frozen(kw_only=True)
 class Bandpass(Preprocessor):
     """Remove offsets, drift and the laser's spike, and keep a band of frequencies.
@@ -60,11 +55,11 @@ class Bandpass(Preprocessor):
     #: The lower edge. Unset: 0.1 MHz (curved arrays: 25 kHz), and at most 1/400 of the rate.
     #: "learned" is a sixth of the upper edge.
     low_hz: float | Literal["learned"] | None = attrs.field(
-        default=None, validator=_edge(1e2, 1e10)
+        default=None, validator=between(1e2, 1e10, "Hz", word="learned")
     )
     #: The upper edge. Unset: none. "learned" keeps about 95% of the training scans' signal.
     high_hz: float | Literal["learned"] | None = attrs.field(
-        default=None, validator=_edge(1e4, 1e11)
+        default=None, validator=between(1e4, 1e11, "Hz", word="learned")
     )
     #: Silence a burst that most elements pick up together within 2 µs of the laser pulse.
     mute_spike: bool = True

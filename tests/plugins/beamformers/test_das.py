@@ -104,3 +104,20 @@ def test_memory_stays_far_below_the_pixels_times_elements():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < image.values.nbytes + 20e6
+
+
+@pytest.mark.parametrize(
+    ("keys", "f_number"),
+    [
+        ({}, None),
+        ({"transmit_angles_deg": [0]}, 3**0.5 / 2),  # The pitch stands in for the wavelength: 30°.
+        ({"transmit_angles_deg": [0], "center_frequency_hz": 1540 / 0.3e-3 / 2**0.5}, 0.5),  # 45°
+        ({"transmit_angles_deg": [0], "center_frequency_hz": 2.5e6}, None),  # A phased array.
+    ],
+)
+def test_the_automatic_aperture_ends_where_grating_lobes_begin(keys, f_number):
+    data = oracle.noise(**keys)
+    found, expected = (
+        create("das", f_number=f)(data, oracle.FREE_GRID) for f in ("auto", f_number)
+    )
+    np.testing.assert_allclose(found.values, expected.values, atol=1e-3)

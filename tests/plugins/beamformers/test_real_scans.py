@@ -88,12 +88,9 @@ def test_the_mouse(real_data):
     assert np.hypot(x_mm, z_mm) < 12
 
 
-@pytest.mark.parametrize(("filtered", "least"), [(False, 0.88), (True, 0.905)])
-def test_the_band_pass_sampled_disk(real_data, filtered, least):
-    """Interpolating this RF directly gives 0.5."""
-    folder = real_data / "ultrasound/pymust_disk"
-    data = pacore.ChannelData(
-        values=loadmat(folder / "PWI_disk.mat")["RF"].T[:1, None],
+def disk(real_data):
+    return pacore.ChannelData(
+        values=loadmat(real_data / "ultrasound/pymust_disk/PWI_disk.mat")["RF"].T[:1, None],
         element_positions_mm=pacore.linear_array(128, 0.298),
         sampling_rate_hz=20e6 / 3,
         center_frequency_hz=5e6,
@@ -101,12 +98,31 @@ def test_the_band_pass_sampled_disk(real_data, filtered, least):
         start_time_s=9.95e-6,
         transmit_angles_deg=[0],
     )
+
+
+@pytest.mark.parametrize(("filtered", "least"), [(False, 0.88), (True, 0.905)])
+def test_the_band_pass_sampled_disk(real_data, filtered, least):
+    """Interpolating this RF directly gives 0.5."""
+    folder = real_data / "ultrasound/pymust_disk"
+    data = disk(real_data)
     if filtered:
         data = create("analytic")(create("bandpass", low_hz=4.25e6, high_hz=5.75e6)(data))
     grid = Grid(x_mm=np.linspace(-12.5, 12.5, 251), z_mm=np.linspace(10, 35, 251))
     values = create("envelope")(create("das", f_number=1)(data, grid)).values
     grey = 20 * np.log10(np.maximum(values / values.max(), 10**-1.5))
     assert correlation(grey, np.load(folder / "bmode_frame0.npy")) > least
+
+
+@pytest.mark.parametrize("name", ["image", "auto"])
+def test_the_defaults_show_no_grating_lobes_beside_the_disk(real_data, name):
+    """With every element, the water in the top corners is nearly as bright as the disk."""
+    data, grid = disk(real_data), Grid(x_mm=np.linspace(-18, 18, 145), z_mm=np.linspace(8, 35, 109))
+    image = (
+        pacore.load("image")(data)["envelope"] if name == "image" else create("auto")(data, grid)
+    )
+    x_mm, z_mm = np.meshgrid(image.grid.x_mm, image.grid.z_mm)
+    inside, corners = np.hypot(x_mm, z_mm - 22) < 7, (np.abs(x_mm) > 13) & (z_mm < 20)
+    assert image.values[0, 0][corners].mean() < 0.2 * image.values[0, 0][inside].mean()
 
 
 def test_steered_plane_waves(real_data):

@@ -1,8 +1,13 @@
 """Which elements are neighbours, going by their positions and never by the file's order."""
 
+import math
+
 import numpy as np
 
 from pacore import Array, ChannelData, InputError, array_shape
+
+#: About f/2: a sparse array needs some aperture more than it needs to be free of lobes.
+_LEAST_SINE = 0.25
 
 
 def require_row(positions_mm: Array, purpose: str) -> None:
@@ -26,6 +31,29 @@ def in_order(data: ChannelData, purpose: str) -> ChannelData:
     if (steps == 1).all() or (steps == -1).all():
         return data
     return data.take(element=order)
+
+
+def lobeless_f_number(data: ChannelData) -> float | None:
+    """The widest aperture in which a row of elements hears echoes without grating lobes, if any.
+
+    Sound from an angle θ is sampled finely enough while the pitch times sin θ is under half a
+    wavelength. A photoacoustic pulse is too short for strong lobes, and needs every view.
+    """
+    positions_mm = data.element_positions_mm
+    if not data.is_pulse_echo or array_shape(positions_mm) not in ("linear", "convex"):
+        return None
+    gaps_mm = np.linalg.norm(np.diff(positions_mm[_walk(positions_mm)], axis=0), axis=1)
+    if not (gaps_mm := gaps_mm[gaps_mm > 0]).size:
+        return None
+    pitch_mm = float(np.median(gaps_mm))
+    sine = max((wavelength_mm(data) or pitch_mm) / (2 * pitch_mm), _LEAST_SINE)
+    return math.sqrt(1 - sine**2) / (2 * sine) if sine < 1 else None
+
+
+def wavelength_mm(data: ChannelData) -> float | None:
+    """That of the sound at the centre frequency, if it is stated."""
+    centre_hz = data.center_frequency_hz or data.demodulation_frequency_hz
+    return 1e3 * data.sound_speed_m_s / centre_hz if centre_hz else None
 
 
 def _walk(positions_mm: Array) -> Array:

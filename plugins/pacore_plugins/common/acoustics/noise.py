@@ -100,15 +100,15 @@ class Noise:
         peak = _UNEVENNESS * math.sqrt(parts * special.fdtri(parts, squares, 1 - chance))
         usual = _chi(parts, _BRIGHT)
         band = np.arange(len(amplitudes))[:, None] * bands // len(amplitudes)
-        # The level also changes within a band, but not beyond that of its neighbours.
-        padded = np.pad(deviation, 1)
-        highest = np.maximum.reduce([padded[:-2], deviation, padded[2:]])
         # Noise falls with depth where the record ends, but hardly in the middle of the row.
         above = np.minimum(np.maximum.accumulate(deviation), at_most)
         middle = np.clip(above, deviation, 1.6 * deviation)
+        # The level also changes within a band, but not beyond that of its neighbours.
+        padded = np.pad(middle, 1)
+        highest = np.maximum.reduce([padded[:-2], middle, padded[2:]])
         return cls(
             floor=(offset + peak * highest)[band],
-            bright=(offset + usual * middle)[band],
+            bright=(offset + usual * highest)[band],
             bright_share=special.fdtrc(parts, squares, (usual / _UNEVENNESS) ** 2 / parts),
             cell=(down, across),
             rate=rate,
@@ -236,11 +236,13 @@ def _over_depth(levels: Array, seen: Array) -> Array:
     """The noise's level in each band of rows, some of which a subject may fill."""
     if not seen.any():
         return np.zeros(len(levels))
-    levels = np.where(seen, levels, np.median(levels[seen]))
+    # Bands beyond the record have no level, and are no evidence that the last one's is too high.
+    known = np.flatnonzero(np.isfinite(levels))
+    filled = np.where(seen, levels, np.median(levels[seen]))[known]
     # Noise rises or falls with depth. A band above those on both sides of it holds a subject.
-    sides = [(levels[: band + 1], levels[band:]) for band in range(len(levels))]
+    sides = [(filled[: band + 1], filled[band:]) for band in range(len(filled))]
     usual = [max(np.sort(side)[len(side) // 2] for side in pair) for pair in sides]
-    return np.asarray(np.minimum(levels, usual))
+    return np.asarray(np.interp(np.arange(len(levels)), known, np.minimum(filled, usual)))
 
 
 def _box_sums(flags: Array, side: int) -> Array:

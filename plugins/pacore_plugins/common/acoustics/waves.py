@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, ChannelData, InputError, array_shape
+from pacore_plugins.common.acoustics.arrays import wavelength_mm
 
 #: In wavelengths: the root mean square by which delays may miss a plane, and any wave.
 _OFF_PLANE, _OFF_WAVE = 1 / 100, 1 / 8
@@ -45,11 +46,8 @@ def waves_of(data: ChannelData) -> tuple[Wave, ...]:
         return tuple(Wave(axis=np.array([np.sin(a), 0, np.cos(a)])) for a in angles)
     if data.transmit_delays_s is None:
         return (Wave(),)
-    speed_mm_s, centre_hz = 1e3 * data.sound_speed_m_s, data.center_frequency_hz
-    centre_hz = centre_hz or data.demodulation_frequency_hz
-    paths_mm = speed_mm_s * data.transmit_delays_s
-    wavelength_mm = speed_mm_s / centre_hz if centre_hz else None
-    return _fitted(data.element_positions_mm.tobytes(), paths_mm.tobytes(), wavelength_mm)
+    paths_mm = 1e3 * data.sound_speed_m_s * data.transmit_delays_s
+    return _fitted(data.element_positions_mm.tobytes(), paths_mm.tobytes(), wavelength_mm(data))
 
 
 @lru_cache(4)  # Every block of a scan has the same.
