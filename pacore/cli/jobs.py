@@ -22,7 +22,7 @@ from pacore.base.memory import keep_freed_memory
 from pacore.cli import process
 from pacore.evaluation.result import Result
 from pacore.output.section import cell_text
-from pacore.output.tables import leaderboard_table, on_own_masks, scores_table
+from pacore.output.tables import condensed, leaderboard_table, on_own_masks, scores_table
 from pacore.pipeline.documents import parse_change
 from pacore.plugin import hooks
 
@@ -87,10 +87,10 @@ def _summarise(result: Result) -> None:
         Console(markup=False, highlight=False, width=width).print(table)
         if caveat := on_own_masks(result):
             print(caveat)
-    for text in result.notes[:_MAX_NOTES]:
+    for text in (notes := condensed(result.notes))[:_MAX_NOTES]:
         print(f"Note: {text}")
-    if len(result.notes) > _MAX_NOTES:
-        print(f"Note: {len(result.notes) - _MAX_NOTES} more are in run.json.")
+    if len(notes) > _MAX_NOTES:
+        print(f"Note: {len(notes) - _MAX_NOTES} more are in run.json.")
     for text in result.failures:
         print(f"Failed: {text}", file=sys.stderr)
     print(f"Report{' (simulated data)' if result.simulated else ''}: {result.out / 'report.html'}")

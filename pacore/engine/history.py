@@ -47,9 +47,25 @@ class History:
         seconds = {timer: each / parts for timer, each in self.seconds.items()}
         return attrs.evolve(self, seconds=seconds)
 
-    def remarks(self, lead: str = "") -> list[str]:
-        """The notes, and the counts after `lead`."""
-        return [*self.notes, *(f"{lead}{n:,} pixels {text}" for text, n in self.counts.items())]
+    def remarks(self, case: str = "") -> list[str]:
+        """The notes, and the counts with the id of their `case`."""
+        return [*self.notes, *(CaseCount.of(case, n, text) for text, n in self.counts.items())]
+
+
+class CaseCount(str):
+    """A note on so many pixels of one case, which a summary may join with those of others."""
+
+    case: str
+    pixels: int
+    #: What is said of them, in the plural.
+    text: str
+
+    @classmethod
+    def of(cls, case: str, pixels: int, text: str) -> Self:
+        many = "very few pixels (1)" if pixels == 1 else f"{pixels:,} pixels"
+        made = cls(f"{case}: " * bool(case) + f"{many} {text}")
+        made.case, made.pixels, made.text = case, pixels, text
+        return made
 
 
 @attrs.frozen

@@ -140,7 +140,7 @@ def _stream(plan: Plan, save: Save | None, result: CaseResult, *, summarise: boo
             histories.append(History.together(parts, add=True))
         _record_times(outputs, own := History.together(histories), result)
         history = History.together([history, own], add=True)
-    for text in history.remarks(f"{plan.case.id}: "):
+    for text in history.remarks(plan.case.id):
         note(text)
     result.regions = [course for tally in tallies.values() for course in tally.finished()]
     if result.kind in (Labels, Estimates):

@@ -61,10 +61,10 @@ def _best_to_worst(result: Result, method: MethodResult) -> Iterator[Section]:
 
 
 def _support(method: MethodResult) -> tuple[str, dict[str, float]]:
-    """What backs each case's class, by id: its share of a map, or else its probability."""
+    """For each case's class, by id: its share of the pixels or frames, or its probability."""
     columns = method.by_case
     answers = list(zip(columns.get("id", ()), columns.get("predicted", ()), strict=True))
-    for kind, heading in (("share", "share of the map"), ("probability", "probability")):
+    for kind, heading in (("share", "its share"), ("probability", "probability")):
         found = {
             name: float(columns[f"{kind}_{answer}"][row])
             for row, (name, answer) in enumerate(answers)

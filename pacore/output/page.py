@@ -23,6 +23,7 @@ from pacore.evaluation.result import Result
 from pacore.output import contents, score_sections
 from pacore.output.records import environment
 from pacore.output.section import Section, cell_text
+from pacore.output.tables import condensed
 from pacore.plugin import hooks
 
 _PRINT_DPI = 300
@@ -100,6 +101,10 @@ def write_report(result: Result, path: Path) -> None:
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
     )
     page = templates.get_template("report.html").render(
-        result=result, parts=parts, environment=environment(), most=_MAX_LISTED
+        result=result,
+        parts=parts,
+        notes=condensed(result.notes),
+        environment=environment(),
+        most=_MAX_LISTED,
     )
     path.write_text(page, encoding="utf-8", errors="backslashreplace")

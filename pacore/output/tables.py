@@ -1,9 +1,12 @@
-"""The tables that the report and the terminal share."""
+"""The tables and notes that the report and the terminal share."""
 
 import numbers
+from collections.abc import Sequence
 
 from pacore.base.parameters import fitted_fields
 from pacore.base.state import plain
+from pacore.data.shown import counted, listed
+from pacore.engine.history import CaseCount
 from pacore.evaluation.result import MethodResult, Result
 from pacore.pipeline.step import Step
 
@@ -57,3 +60,19 @@ def parameters_in_words(step: Step) -> str:
     learned = [f"{key} = {v:.4g}" for key, v in fitted.items() if isinstance(v, numbers.Real)]
     parts = ", ".join(stated), "fitted: " * bool(learned) + ", ".join(learned)
     return "; ".join(filter(None, parts))
+
+
+def condensed(notes: Sequence[str]) -> list[str]:
+    """What is said of the pixels of several cases is said once, so that it hides no other note."""
+    alike: dict[str, list[str]] = {}
+    for each in notes:
+        alike.setdefault(each.text if isinstance(each, CaseCount) else each, []).append(each)
+    return [_joined(group) for group in alike.values()]
+
+
+def _joined(notes: Sequence[str]) -> str:
+    if len(counts := [each for each in notes if isinstance(each, CaseCount)]) < 2:
+        return notes[0]
+    cases, most = dict.fromkeys(each.case for each in counts), max(each.pixels for each in counts)
+    where = f"{counted({'case': len(cases)})} ({listed(cases)})"
+    return f"In {where}, some pixels (up to {most:,} in a case) {counts[0].text}"

@@ -194,3 +194,13 @@ def test_a_method_without_a_name_goes_by_its_last_step():
     data, evaluate = AXES | {"reference": "true.npy"}, {"metrics": ["correlation"]}
     result = pacore.bench({"data": data, "evaluate": evaluate, "method": methods}, "scan.npy")
     assert [each.method for each in result.methods] == ["to-peak", "to-peak 2"]
+
+
+def test_a_count_that_many_cases_share_is_printed_once_and_recorded_for_each(cli):
+    for name, bright in (("a", 1), ("b", 3)):
+        np.save(name, 1 + 9.0 * (np.arange(20) < bright).reshape(1, 1, 4, 5))
+    Path("mine.toml").write_text(f"data.axes = {AXES['axes']}\nstep = [{{ use = 'to-peak' }}]")
+    notes = [n for n in cli("run", "mine.toml", "a.npy", "b.npy").out.splitlines() if "bright" in n]
+    assert notes == ["Note: In 2 cases (a, b), some pixels (up to 3 in a case) are bright."]
+    recorded = pacore.open_results().record["notes"]
+    assert {"a: very few pixels (1) are bright.", "b: 3 pixels are bright."} <= {*recorded}

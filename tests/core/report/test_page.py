@@ -110,7 +110,7 @@ def test_a_case_is_shown_with_its_answers_probability_or_its_share_of_a_map(toys
     scenes.study(3)
     pacore.run("toy.toml", set={"nearest.use": "lda", "report.cases": 1})
     page = Path("results/report.html").read_text(encoding="utf-8")
-    assert "class: red · share of the map: 1 · true class: red" in page
+    assert "class: red · its share: 1 · true class: red" in page
 
     Path("rows.csv").write_text("label,size\na,1\na,4\na,2\nb,3\nb,7\nb,5")
     pacore.run({"step": [{"use": "lda"}]}, "rows.csv", set={"report.cases": 1})
