@@ -49,6 +49,7 @@ def test_classifiers_of_every_sort_give_scores(estimator, parameters, classes):
         ({"estimator": "OneVsRestClassifier"}, "needs 'estimator'"),
         ({"parameters": {"n_estimator": 3}}, "Did you mean 'n_estimators'"),
         ({"parameters": {"n_jobs": 3}}, "--workers"),
+        ({"estimator": "SVC", "parameters": {"decision_function_shape": "ovo"}}, "one score"),
     ],
 )
 def test_a_wrong_name_is_refused_before_training(keys, message):

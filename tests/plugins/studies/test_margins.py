@@ -192,3 +192,11 @@ def test_the_study_holds_out_whole_specimens(tmp_path):
         assert "fat reference" in train and not train & test
     assert methods["SAM"].score("accuracy").value > 0.8
     assert "Coverage beside accuracy" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_fields_of_two_mice_are_not_stitched_together(slide, tmp_path):
+    folder, _ = slide
+    text = (folder / "cases.csv").read_text().replace("specimen", "mouse")
+    (folder / "mice.csv").write_text(text.replace("A,3.5", "B,3.5"))
+    pacore.run("margins", folder / "mice.csv", out=tmp_path, set={"data": DATA, **NO_PICTURES})
+    assert {row["specimen"] for row in rows(tmp_path / "areas.csv")} == {"A", "B"}
