@@ -89,8 +89,8 @@ def benchmark_appendix(result: Result) -> Iterator[Section]:
         yield Section(
             title="Which features mattered",
             text="How much the held-out score worsens when one feature is shuffled between cases, "
-            "with 95% intervals. Features that repeat each other share their part, so each may "
-            "look small. importance.csv has them all.",
+            "with 95% intervals. Features that repeat each other can stand in for each other, so "
+            "each may look unimportant. importance.csv has them all.",
             figures=map(charts.importance, explained),
         )
     if chosen := [row for row in result.methods if row.choices]:
