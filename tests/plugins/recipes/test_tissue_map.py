@@ -70,7 +70,7 @@ class TestWithoutPictures:
 
 def test_normalize_removes_the_light():
     values = np.array([[3, 4], [30, 40], [0, 0]], np.uint8)
-    with pytest.warns(UserWarning, match=r"pixels \(1\) are zero"):
+    with pytest.warns(UserWarning, match="1 pixels are zero"):
         found = pacore.create("normalize")(
             pacore.Features(values=values, names=["a", "b"], kind="raw")
         )
