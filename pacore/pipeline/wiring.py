@@ -168,6 +168,10 @@ def _inputs(
     declared, types = signature(type(step.stage)), wiring.types
     first, chosen = next(iter(declared.inputs), None), {}
     needed = {k: v for k, v in declared.inputs.items() if k not in step.stage.idle_inputs}
+    if isinstance(step.stage, Preprocessor) and first in needed.keys() - step.inputs.keys():
+        # One that takes channel data or images is meant for the image, once there is one.
+        live = [types[slot] for slot in types if slot in slots.values() and slot not in aside]
+        needed[first] = tuple(cls for cls in live if cls in needed[first])[-1:] or needed[first]
     for name, wanted in needed.items():
         # A step that this case leaves out adds nothing to a list.
         there = [slots[source] for source in step.sources(name) if source in slots]

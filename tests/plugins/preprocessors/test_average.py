@@ -61,3 +61,15 @@ def test_a_scan_that_streams_gives_the_mean_of_the_whole(frames, monkeypatch, wo
     parts = np.split(values, [4, 8] if frames else [])
     with h5py.File("results/cases/scan.h5") as file:
         np.testing.assert_allclose(file["average/values"], [p.mean(axis=0) for p in parts], 1e-5)
+
+
+@pytest.mark.parametrize("steps", [["average", "das"], ["das", "average"]])
+def test_it_averages_the_channels_before_a_beamformer_and_the_images_after_it(steps):
+    data = pacore.ChannelData(
+        values=np.random.default_rng(0).normal(size=(4, 1, 8, 64)).astype(np.float32),
+        element_positions_mm=pacore.linear_array(8, 0.3),
+        sampling_rate_hz=4e7,
+    )
+    found = pacore.load({"step": [{"use": use} for use in steps]})(data)[steps[-1]]
+    each = pacore.create("das")(data, found.grid).values
+    np.testing.assert_allclose(found.values, each.mean(axis=0, keepdims=True), atol=1e-4)
