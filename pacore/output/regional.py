@@ -84,7 +84,8 @@ def _groups(study: Study, headings: Mapping[str, str]) -> Section:
     if compare.baseline_s:
         measure += ", minus that from {:g} to {:g} s".format(*compare.baseline_s)
     test = "the paired t-test" if compare.paired else "Welch's t-test"
-    rows = [_row(d, headings[d.quantity]) for d in study.differences if d.quantity in headings]
+    shown = (d for d in study.differences if d.quantity in headings and (d.n_a or d.n_b))
+    rows = [_row(each, headings[each.quantity]) for each in shown]
     return Section(
         title=f"Groups by {compare.by}",
         text=f"Each animal counts once, by {measure}. The interval and p are from {test}, and p is "

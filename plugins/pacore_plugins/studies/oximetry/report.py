@@ -70,11 +70,12 @@ def _curves(axes: Mapping[str, Errors]) -> Figure:
     for panel, (label, errors) in zip(panels, axes.items(), strict=True):
         for index, (name, by_value) in enumerate(errors.items()):
             points = [_points(each) for each in by_value.values()]
-            panel.plot(list(by_value), points, ms=4, lw=1.2, label=name, **plots.style(index))
+            width = 0 if label == _COLUMNS["skin"] else 1.2  # Nothing lies between categories.
+            panel.plot(list(by_value), points, ms=5, lw=width, label=name, **plots.style(index))
         panel.set_xlabel(label)
     highest = max(panel.get_ylim()[1] for panel in panels)
     for panel in panels:
-        panel.set_ylim(0, highest)
+        panel.set_ylim(0, 1.05 * highest)
     panels[0].set_ylabel("error in so2 (points)")
     plots.legend_beside(panels[-1], fontsize=8)
     return figure

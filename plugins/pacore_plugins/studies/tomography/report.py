@@ -74,5 +74,8 @@ def _curves(result: Result, series: dict[str, list[Case]]) -> Figure:
             values = [by_condition.get(case.row[_CONDITION], np.nan) for case in cases]
             panel.plot(labels, values, ms=4, lw=1.2, label=method, **plots.style(index))
         panel.set(xlabel=_VARIED[column], ylabel=metric)
+    for panel in panels[1:]:
+        panel.sharey(panels[0])
+    panels[0].autoscale(axis="y")
     plots.legend_beside(panels[-1], fontsize=8)
     return figure
