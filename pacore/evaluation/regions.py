@@ -19,6 +19,7 @@ from pacore.engine import marks
 from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan
 from pacore.pipeline.compare import Compare
+from pacore.pipeline.settings import ReportSettings
 
 #: The one region of a case that has none, where groups are compared.
 WHOLE = "all"
@@ -169,7 +170,8 @@ class RegionTally:
         output, descent = outputs[self._step], self._plan.blocks.descent(self._step)
         moments, span = descent.frames.moments, descent.span(outputs.block)
         self._close({moment for _, moment in self._open} - {*moments[span.start :].tolist()})
-        self._names, self._field = self._names or _names(output), marks.pixels_of(output)
+        self._names = self._names or _names(output, self._plan.pipeline.report)
+        self._field = marks.pixels_of(output)
         if (count := output.sizes["frame"]) not in (1, len(moments[span])):
             raise InputError(
                 f"The step {self._step!r} changes the number of frames, so it needs pools() for "
@@ -232,7 +234,7 @@ class RegionTally:
         return courses
 
 
-def _names(output: Any) -> dict[str, Any]:
+def _names(output: Any, report: ReportSettings) -> dict[str, Any]:
     wavelengths_nm, signal = getattr(output, "wavelengths_nm", None), "value"
     if isinstance(output, Image):
         signal = signal if output.kind == "raw" else output.kind
@@ -253,6 +255,8 @@ def _names(output: Any) -> dict[str, Any]:
         headings = [f"band {n + 1}" for n in range(count)] if count > 1 else [output.kind]
         names = tuple(headings)
     featured = output.featured if isinstance(output, Estimates) else names[:2]
+    styled = (each for each in (report.range, report.colour_map) if isinstance(each, dict))
+    featured = (*featured, *(name for each in styled for name in each if name in names))
     return {
         "quantities": names,
         "headings": tuple(headings),

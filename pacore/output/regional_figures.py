@@ -3,12 +3,13 @@
 import math
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
 
 from pacore.base.checks import Array
@@ -21,6 +22,7 @@ Courses: TypeAlias = Mapping[str, Mapping[str, Course]]
 
 #: More comparisons than this are left to the table.
 _MAX_BRACKETS, _BRACKET_PT = 3, 16
+_MAX_GROUPS_ACROSS = 10
 #: Arbitrary units are often far from 1.
 _POWERS: dict[str, Any] = {"scilimits": (-3, 4), "useMathText": True}
 
@@ -41,10 +43,12 @@ def of_animals(study: Study, quantity: str, heading: str, regions: Sequence[str]
     groups, heading = study.groups, _measured(study, heading)
     pairs = math.comb(len(groups), 2)
     brackets = pairs if pairs <= _MAX_BRACKETS else 0
-    figure, panels = plots.figure(
+    columns = min(len(regions), max(1, _MAX_GROUPS_ACROSS // len(groups)))
+    figure, panels = _panels(
         f"{_without_unit(heading)} by group; each animal, and the mean ± standard deviation",
         len(regions),
-        size_in=(0.4 + 0.8 * len(groups) + 0.8 / len(regions), 3.1 + brackets * _BRACKET_PT / 72),
+        columns,
+        (0.4 + 0.8 * len(groups) + 0.8 / columns, 3.1 + brackets * _BRACKET_PT / 72),
     )
     for panel, region in zip(panels, regions, strict=True):
         _animals(panel, study.values[quantity][region], joined=study.compare.paired)
@@ -58,7 +62,7 @@ def of_animals(study: Study, quantity: str, heading: str, regions: Sequence[str]
         panel.set_title(title, fontsize=10, y=1, pad=10 + _BRACKET_PT * brackets)
         if study.compare.baseline_s:
             panel.axhline(0, color="0.75", lw=0.8, zorder=0)
-    _share_y(panels, heading, len(panels))
+    _share_y(panels, heading, columns)
     return figure
 
 
@@ -89,6 +93,21 @@ def _bracket(panel: Axes, first: int, second: int, level: int, p: float) -> None
         panel.text((first + second) / 2, 1, said, transform=above, ha="center", va="bottom", size=9)
 
 
+def _panels(
+    title: str, count: int, columns: int, size_in: tuple[float, float]
+) -> tuple[Figure, list[Axes]]:
+    figure, panels = plots.figure(title, columns, math.ceil(count / columns), size_in)
+    for unused in panels[count:]:
+        unused.set_visible(False)
+    return figure, panels[:count]
+
+
+def _legend(panel: Axes, names: Iterable[str]) -> None:
+    """By hand, since matplotlib would hide a name that starts with an underscore."""
+    keys = {name: Line2D([], [], ms=4, **plots.style(index)) for index, name in enumerate(names)}
+    plots.legend_beside(panel, handles=list(keys.values()), labels=list(keys))
+
+
 def _share_y(panels: Sequence[Axes], label: str, columns: int) -> None:
     for index, panel in enumerate(panels):
         if index:
@@ -110,10 +129,10 @@ def of_regions(regions: Courses, study: Study | None, *, is_scored: bool) -> Ite
         yield _spectra(regions)
 
 
-def _mean_and_band(panel: Axes, along: Array, curves: Any, label: str, **style: Any) -> None:
+def _mean_and_band(panel: Axes, along: Array, curves: Any, **style: Any) -> None:
     """The mean of `curves[curve, point]`, and their standard deviation about it."""
     mean, spread = known_mean(curves), known_sd(curves)
-    panel.plot(along, mean, ms=4, markevery=max(1, len(mean) // 12), label=label, **style)
+    panel.plot(along, mean, ms=4, markevery=max(1, len(mean) // 12), **style)
     panel.fill_between(along, mean - spread, mean + spread, color=style["color"], alpha=0.2, lw=0)
 
 
@@ -123,20 +142,19 @@ def _spectra(regions: Courses) -> Figure:
         f"{first.step}: mean spectra; the band is the standard deviation between scans",
         size_in=(5.2, 3.3),
     )
-    for index, (region, by_case) in enumerate(regions.items()):
+    for index, by_case in enumerate(regions.values()):
         own, *_ = courses = list(by_case.values())
         spectra = [each.mean_over() for each in courses if each.quantities == own.quantities]
         if own.wavelengths_nm is not None:
-            _mean_and_band(panel, own.wavelengths_nm, spectra, region, **plots.style(index))
+            _mean_and_band(panel, own.wavelengths_nm, spectra, **plots.style(index))
     panel.set(xlabel="wavelength (nm)", ylabel=first.signal)
     panel.ticklabel_format(axis="y", **_POWERS)
-    plots.legend_beside(panel)
+    _legend(panel, regions)
     return figure
 
 
 def _time_courses(quantity: str, heading: str, regions: Courses, study: Study | None) -> Figure:
     columns = min(3, len(regions))
-    rows = -(-len(regions) // columns)
     windows_s = [study.compare.baseline_s, study.compare.response_s] if study else []
     said = "a line for each scan"
     if study:
@@ -144,11 +162,11 @@ def _time_courses(quantity: str, heading: str, regions: Courses, study: Study | 
         said += "; the windows that are compared are shaded" * any(windows_s)
     heading = _measured(study, heading)
     title = f"{_without_unit(heading)} over time; {said}"
-    figure, panels = plots.figure(title, columns, rows, (3.4, 2.9))
+    figure, panels = _panels(title, len(regions), columns, (3.4, 2.9))
     names = study.groups if study else list({name: 0 for own in regions.values() for name in own})
     styles = {name: plots.style(index) for index, name in enumerate(names)}
     timed = all(c.times_s is not None for own in regions.values() for c in own.values())
-    for panel, (region, by_case) in zip(panels, regions.items(), strict=False):
+    for panel, (region, by_case) in zip(panels, regions.items(), strict=True):
         curves = {
             name: _curve(course, quantity, study, timed=timed)
             for name, course in by_case.items()
@@ -162,7 +180,7 @@ def _time_courses(quantity: str, heading: str, regions: Courses, study: Study | 
                 every = max(1, len(values) // 20)
                 panel.plot(along, values, lw=1, ms=3, markevery=every, **styles[name])
         for group, (along, animals) in _by_group(curves, study).items() if study else ():
-            _mean_and_band(panel, along, animals, "", lw=1.6, **styles[group])
+            _mean_and_band(panel, along, animals, lw=1.6, **styles[group])
         panel.set_xlabel("time (s)" if timed else "frame")
         panel.set_title(region, fontsize=10)
         panel.locator_params(axis="x", integer=not timed)
@@ -170,13 +188,9 @@ def _time_courses(quantity: str, heading: str, regions: Courses, study: Study | 
         for window_s in filter(None, windows_s):
             panel.axvspan(*window_s, color="0.93", zorder=0)
         panel.set_xlim(ends)
-    for unused in panels[len(regions) :]:
-        unused.set_visible(False)
-    _share_y(panels[: len(regions)], heading, columns)
+    _share_y(panels, heading, columns)
     if len(styles) <= len(plots.COLOURS):
-        for name, style in styles.items():
-            panels[columns - 1].plot([], [], ms=4, label=name, **style)
-        plots.legend_beside(panels[columns - 1])
+        _legend(panels[columns - 1], names)
         figure.set_figwidth(figure.get_figwidth() + 1.1)
     return figure
 

@@ -118,6 +118,15 @@ def test_a_label_map_gives_shares_and_an_image_its_wavelengths():
     assert numbers(band) == summary(values[0, 1][MUSCLE])
 
 
+def test_a_further_quantity_gets_its_time_course_once_the_report_names_it():
+    image = pacore.Image(values=np.ones((2, 3, 2, 2)), wavelengths_nm=[700, 800, 900])
+    steps = [{"use": "pixel-spectra"}, {"use": "unmix", "absorbers": ["Hb", "HbO2", "ICG"]}]
+    Path("box.csv").write_text(BOXES.rpartition("muscle")[0])
+    data, report = {"regions": "box.csv", "pixel_mm": 1}, {"cases": 0, "colour_map": {"ICG": "hot"}}
+    pacore.run({"step": steps, "data": data, "report": report}, image)
+    assert Path("results/figures/regions_icg-over-time.svg").exists()
+
+
 def test_a_region_with_no_signal_has_no_value():
     values = scan(frames=1)
     values[TUMOUR] = 0
