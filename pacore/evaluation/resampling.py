@@ -56,8 +56,10 @@ def bootstrap(
     def ends(value: float, others: Array) -> Any:
         if not (others := others[np.isfinite(others)]).size:
             return np.nan, np.nan
-        if shares and 0 < value < 1 and 0 <= others.min() < others.max() <= 1:
-            return wilson(value, value * (1 - value) / others.var(), deviations)
+        if shares and 0 < value < 1 and 0 <= others.min() <= others.max() <= 1:
+            # A few groups may all score alike by chance.
+            outcomes = value * (1 - value) / others.var() if np.ptp(others) > 1e-12 else count
+            return wilson(value, outcomes, deviations)
         return np.quantile(others, ndtr([-deviations, deviations]))
 
     return np.array(list(map(ends, found, resampled.T)))

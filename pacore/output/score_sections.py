@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from statistics import median
 
 from pacore.data.shown import counted
 from pacore.evaluation.folds import group_column
@@ -60,7 +61,7 @@ def leaders(result: Result) -> Section:
     best, scored = leaders[0]
     groups = len({result.groups[case.id] for fold, _ in best.folds for case in fold.test})
     repeats = len({fold.repeat for fold, _ in best.folds})
-    folds = f"{len(best.folds) // repeats} folds" + f", dealt {repeats} times" * (repeats > 1)
+    folds = f"{len(best.folds) // repeats} folds" + f", repeated {repeats} times" * (repeats > 1)
     return Section(
         title="Leaderboard",
         text=f"Held-out scores by {scored.level}: {folds}, {groups} groups "
@@ -167,10 +168,15 @@ def benchmark_appendix(result: Result) -> Iterator[Section]:
         )
     yield Section(
         title="Time per step",
-        text="Median ms per frame, with warm-up left out. Shared work counts for each method.",
-        header=["method", "steps"],
+        text="Median ms per frame, with warm-up left out. Shared work counts for each method. "
+        "The time to train is the median over the folds.",
+        header=["method", "steps", "s to train"],
         rows=[
-            [row.label, " · ".join(f"{k} {1e3 * v:.3g}" for k, v in row.seconds.items())]
+            [
+                row.label,
+                " · ".join(f"{k} {1e3 * v:.3g}" for k, v in row.seconds.items()),
+                median(sum(model.training_s.values()) for model in row.models),
+            ]
             for row in leaders
         ],
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _UNITS = {"log_area": ("_px", "_mm2"), "log_diameter": ("_px", "_mm")}
 #: Gradients and texture are measured in pixels, so a greater change of scale shifts the answers.
 _HARMLESS_ZOOM = math.sqrt(2)
+_OUTLINE_COLOUR = "#F0E442"
 
 
 @attrs.frozen(kw_only=True)
@@ -57,17 +58,10 @@ class Radiomics(FeatureExtractor):
         picture = next(self._pictures(image, 0))
         figure, (panel,) = plots.figure("The core, rim and surround that radiomics measures")
         plots.show(panel, picture, image.grid, cmap="gray")
-        depth = np.zeros(picture.shape)
-        for level, part in enumerate((zones.surround, zones.inside, zones.core), 1):
-            depth[zones.window].flat[part] = level
-        if min(picture.shape) > 1:
-            places = (image.grid.x_mm, image.grid.z_mm) if image.grid else ()
-            style: dict[str, Any] = {
-                "colors": plots.COLOURS[0],
-                "linewidths": 1,
-                "linestyles": [":", "-", ":"],
-            }
-            panel.contour(*places, depth, [0.5, 1.5, 2.5], **style)
+        for part, style in ((zones.surround, "--"), (zones.core, "--"), (zones.inside, "-")):
+            marked = np.zeros(picture.shape, bool)
+            marked[zones.window].flat[part] = True
+            plots.outline(panel, marked, image.grid, color=_OUTLINE_COLOUR, linestyle=style)
         yield figure
 
     def _pixel_mm(self, image: Image) -> Array | None:

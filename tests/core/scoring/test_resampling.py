@@ -1,3 +1,4 @@
+import attrs
 import numpy as np
 import pytest
 from scipy import stats
@@ -94,3 +95,10 @@ def test_a_sensitivity_near_1_has_the_interval_of_its_counts():
     (ends,) = intervals([create("sensitivity", positive="ill")], found, shares=True)
     wanted = stats.binomtest(19, 20).proportion_ci(method="wilson")
     assert ends == pytest.approx(tuple(wanted), abs=0.02)
+
+
+def test_two_patients_who_score_alike_prove_little():
+    found = diagnosed(np.ones(8, bool), np.tile([1, 1, 1, -1], 2))
+    found = attrs.evolve(found, groups=np.arange(8) // 4)
+    ((low, high),) = intervals([create("accuracy")], found, shares=True)
+    assert low < 0.5 < 0.9 < high
