@@ -107,6 +107,14 @@ class Plan:
         wanted = self.pipeline.evaluate.step
         return wanted if wanted in self.steps else self.last
 
+    @property
+    def idle(self) -> list[str]:
+        """The steps on which nothing depends that is saved, scored or shown."""
+        ends = {self.last, self.scored, *self.pipeline.report.backdrop}
+        ends |= {n for n, step in self.steps.items() if step.save or hasattr(step.stage, "figures")}
+        needed = {slot for name in ends for slot in self.wiring.needed_for(name)}
+        return [name for name in self.steps if name not in needed]
+
     @cached_property
     def drawn_grid(self) -> Grid | None:
         """The grid that label images are drawn on: an image's own, or else `[grid]` unrefined."""

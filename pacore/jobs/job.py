@@ -82,7 +82,7 @@ def _keep_trained_model(result: Result) -> None:
 
 
 def _advise(result: Result) -> None:
-    """Tell of files that the run could have written, and of recipes made for its array."""
+    """Tell of files that the run could have written, of idle steps, and of better recipes."""
     (method,) = result.methods
     for step in method.pipeline.steps if result.report.files is None else ():
         if names := list(step.stage.offers_files):
@@ -90,10 +90,17 @@ def _advise(result: Result) -> None:
                 f"The step {step.name!r} can write further files. For them, add files = "
                 f"{json.dumps(names)} to [report]; files = [] does without."
             )
-    for case in method.cases[:1] if result.report.recommend else ():
+    for case in method.cases[:1]:
         with suppress(InputError):  # The case has failed, and says so itself.
-            for text in documents.recommendations(result.outputs(method, case).plan.scan.header):
-                note(text)
+            plan = result.outputs(method, case).plan
+            for name in plan.idle:
+                note(
+                    f"The step {name!r} did not run, since no later step takes its output. Name it "
+                    "in the `inputs` of one, or give it save = true."
+                )
+            if result.report.recommend:
+                for text in documents.recommendations(plan.scan.header):
+                    note(text)
 
 
 @attrs.frozen

@@ -36,7 +36,9 @@ class Span:
         if self.combinations is None:
             space: Any = np.linspace if self.linear else np.geomspace
             spaced = space(*(self.linear or self.log or ()), self.count)
-            return [float(f"{value:.6g}") for value in spaced]
+            rounded = [float(f"{value:.6g}") for value in spaced]
+            # Whole numbers suit a count too, such as a number of lags.
+            return list(map(int, rounded)) if all(map(float.is_integer, rounded)) else rounded
         pool = self.of or available()
         if len(pool) < self.combinations:
             raise InputError(

@@ -118,12 +118,16 @@ def time_metrics(side):
     )
     mask = pacore.Mask(values=image.values[:, 0] > 0.5, grid=grid)
     reference = attrs.evolve(image, values=image.values.round(1))
+    disc = attrs.evolve(image, values=image.values / 10 + truth.where("target").values)
+    z, x = np.indices(grid.shape).reshape(2, -1) / side
+    across = (abs(z - 0.5) < 0.03) & (abs(x - 0.75) < 0.1)
+    edge = pacore.Labels(values=across.astype(int), classes=["edge"], rows=truth.rows)
     pairs = (labels, truth), (guess, true), (image, truth), (image, reference), (mask, truth)
     for entry in registry.entries("metric"):
         metric = pacore.create(entry.name)
         accepted = signature(type(metric)).inputs.values()
         pair = next(each for each in pairs if all(map(isinstance, each, accepted)))
-        work = partial(metric, *pair)
+        work = partial(metric, *((disc, edge) if entry.name == "edge-width" else pair))
         yield Timing(f"{entry.name}, {side**2:,} rows", best_of(work, 3), peak_mb=traced_mb(work))
 
 

@@ -204,3 +204,13 @@ def test_a_count_that_many_cases_share_is_printed_once_and_recorded_for_each(cli
     assert notes == ["Note: In 2 cases (a, b), some pixels (up to 3 in a case) are bright."]
     recorded = pacore.open_results().record["notes"]
     assert {"a: very few pixels (1) are bright.", "b: 3 pixels are bright."} <= {*recorded}
+
+
+def test_a_step_whose_output_nothing_takes_is_named():
+    steps = [{"use": "threshold"}, {"use": "to-peak"}]
+    (said,) = (
+        n for n in pacore.run({"data": AXES, "step": steps}, "scan.npy").notes if "step" in n
+    )
+    assert said.startswith("The step 'threshold' did not run")
+    saved = pacore.run({"data": AXES, "step": steps}, "scan.npy", set={"threshold.save": True})
+    assert not any("did not run" in each for each in saved.notes)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from pacore import Case, ChannelData, Image, InputError, Mask
-from pacore.pipeline import documents
+from pacore.pipeline import documents, sweeps
 from pacore.pipeline.inputs import Inputs
 from pacore.pipeline.settings import Train
 from pacore.pipeline.spec import Pipeline
@@ -117,3 +117,10 @@ def test_training_cases_are_chosen_by_number_or_else_by_text():
         assert [c.columns["dose"] for c in cases if Train(where={"dose": wanted}).admits(c)] == [
             cell
         ]
+
+
+def test_a_sweep_over_whole_numbers_suits_a_count():
+    found = sweeps.settings({"slsc.max_lag": {"linear": [5, 15], "count": 3}}, list)
+    document = tomllib.loads(steps('use = "slsc"'))
+    parsed = [Pipeline.parse("test", documents.with_changes(document, each)) for each in found]
+    assert [each.steps[0].stage.max_lag for each in parsed] == [5, 10, 15]
