@@ -86,7 +86,7 @@ def consensus(table: Answers) -> Any:
         return unanswered(table, 1)
     if len(chosen) == 1:
         return table
-    table = table.select(chosen)
+    table = table if chosen.all() else table.select(chosen)
     if isinstance(table, Labels):
         scores = None if table.scores is None else table.scores.mean(axis=0, keepdims=True)
         votes = np.bincount(table.values)

@@ -129,7 +129,7 @@ class Pixels:
         whole = truths.true_labels(outputs, attrs.evolve(rows, pixels=None))
         assert whole is not None
         frames, size = whole.values.reshape(rows.frames, -1), len(whole.classes) + 1
-        return np.array([np.bincount(frame, minlength=size)[1:] for frame in frames])
+        return np.array([np.bincount(frame[frame > 0], minlength=size)[1:] for frame in frames])
 
 
 def _line_keys(rows: Rows, block: Block) -> tuple[Array, Array]:

@@ -30,8 +30,9 @@ from pacore.evaluation.applying import (
 from pacore.evaluation.copies import require_apart
 from pacore.evaluation.folds import Fold, group_column, groups_of, stated_split
 from pacore.evaluation.groups import assign_groups
+from pacore.evaluation.patients import split_by_origin, with_patients
 from pacore.evaluation.result import Result
-from pacore.evaluation.validation import require_positive, score_run, split_by_origin, with_patients
+from pacore.evaluation.validation import require_positive, score_run
 from pacore.jobs.job import Job, files_read, read_document, read_options, where
 from pacore.output.case_file import CaseFile
 from pacore.pipeline import documents
