@@ -1,7 +1,6 @@
 """Pictures of the data types, in the report's style."""
 
 import io
-import re
 import warnings
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -16,7 +15,6 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
 from matplotlib.text import Text
-from matplotlib.ticker import ScalarFormatter
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from pacore.base.checks import Array
@@ -70,7 +68,7 @@ class _Figure(Figure):
 def _keep_literal(made: Figure) -> None:
     """A class called "$5 or $6" is no formula. Only matplotlib's own tick labels are."""
     for text in made.findobj(Text):
-        if re.search(r"(?<!\\)\$", text.get_text()) and "mathdefault" not in text.get_text():
+        if "$" in text.get_text() and "mathdefault" not in text.get_text():
             text.set_parse_math(False)
 
 
@@ -110,11 +108,6 @@ def spread(items: Sequence[Item], count: int) -> list[Item]:
     return [items[place] for place in places]
 
 
-def literal(text: str) -> str:
-    """A user's text, which matplotlib is not to take for a formula."""
-    return text.replace("$", r"\$")
-
-
 def legend_beside(panel: Axes, **options: Any) -> None:
     panel.legend(loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False, **options)
 
@@ -141,9 +134,9 @@ def colour_bar(panel: Axes, drawn: AxesImage, label: str) -> None:
     """A colour bar as tall as the picture beside it."""
     key = ScalarMappable(drawn.norm, drawn.cmap)  # Solid, however the picture fades.
     bar = panel.figure.colorbar(key, cax=panel.inset_axes((1.04, 0, 0.05, 1)), label=label)
-    if isinstance(ticks := bar.formatter, ScalarFormatter):
-        ticks.set_powerlimits((-3, 4))
-        ticks.set_useMathText(True)
+    # Formulas are slow to set, so only long numbers get a power of ten.
+    if not 1e-2 <= np.abs(drawn.get_clim()).max() < 1e4:
+        bar.ax.ticklabel_format(axis="y", scilimits=(0, 0), useMathText=True)
         bar.ax.yaxis.set_offset_position("left")
 
 
@@ -273,10 +266,6 @@ def show_estimates(
         panel.set_facecolor("black")
     else:
         colour_bar(panel, drawn, label)
-
-
-def is_fraction(values: Any) -> bool:
-    return bool(np.all(np.greater_equal(values, 0) & np.less_equal(values, 1)))
 
 
 def outline(panel: Axes, inside: Array, grid: Grid | None, name: str = "", **style: Any) -> None:

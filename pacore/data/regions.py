@@ -212,10 +212,9 @@ class Regions(Shown):
         """`[outline, plane]`: whether it lies there."""
         self._require_planes(frames)
         if self.picture is not None:
-            is_stack = self.picture.ndim == 3
-            return (
-                np.equal.outer(range(len(self.picture)), planes) if is_stack else planes[None] >= 0
-            )
+            if self.picture.ndim == 2:
+                return np.ones((1, len(planes)), bool)
+            return np.equal.outer(range(len(self.picture)), planes)
         tied = np.array([each.plane for each in self.outlines], float)[:, None]
         # To the program that it was drawn in, the bands of a single frame were a stack too.
         lies: Array = np.isnan(tied) | (frames.count == 1) | (tied == planes)

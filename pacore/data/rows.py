@@ -184,8 +184,12 @@ class _Table(Data):
 
     def select(self, chosen: Array) -> Self:
         """The rows that an index or a boolean array picks. They lose their places."""
+        if (chosen := np.asarray(chosen)).dtype == bool:
+            checks.require_shape("chosen", chosen, (len(self.values),), "one for each row")
+            chosen = np.flatnonzero(chosen)
+        # `take` is twice as quick, but would first copy all of an array that is not contiguous.
         columns = {
-            name: values[chosen]
+            name: values.take(chosen, axis=0) if values.flags.c_contiguous else values[chosen]
             for name in fields_along(type(self))
             if (values := getattr(self, name)) is not None
         }
