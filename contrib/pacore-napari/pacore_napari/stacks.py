@@ -225,14 +225,11 @@ def counted(rows: int, columns: int) -> Grid:
 def _planes(frame: Picture) -> Array:
     """`[band, z, x]`"""
     if isinstance(frame, Image):
-        values, energy = np.asarray(frame.values[0]), frame.pulse_energy
+        values, gain = np.asarray(frame.values[0]), frame.pulse_gain
         if frame.no_data is not None:
             values = np.where(values == frame.no_data, np.float32(np.nan), values)
-        if energy is None or frame.kind not in ("rf", "envelope", "pressure"):
-            return values
-        # It is divided out, as in regions.csv.
-        energy = np.where(energy[0] > 0, energy[0], np.nan).astype(np.float32)
-        return np.asarray(values / energy[:, None, None])
+        # The pulse energy is divided out, as in regions.csv.
+        return values if gain is None else values * gain[0, :, None, None].astype(np.float32)
     if isinstance(frame, Mask):
         return frame.values.view(np.uint8)
     if isinstance(frame, Labels):

@@ -1,5 +1,6 @@
 """The cases that are open: some scans, a manifest's, or those of a run."""
 
+import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -17,6 +18,7 @@ from pacore_napari import manifests
 
 MANIFEST = "cases.csv"
 TRUTH, REGIONS = "truth", "regions"
+_HASHED_BYTES = 500_000_000
 
 
 @attrs.frozen(kw_only=True)
@@ -60,10 +62,11 @@ class Study:
             with suppress(InputError, LookupError):
                 data = results.record["data"]
                 names = [data["manifest"]] if "manifest" in data else data["files"]
-                source, _ = cls.open([start / name for name in names], keys)
-                stated = results.model.pipeline.data.defaults.stated()
-                source = attrs.evolve(source, keys={**stated, **keys})
-                break
+                found, _ = cls.open([start / name for name in names], keys)
+                if _may_be_inputs([case for case in found.cases if case.id in ids], results):
+                    stated = results.model.pipeline.data.defaults.stated()
+                    source = attrs.evolve(found, keys={**stated, **keys})
+                    break
         scans = {case.id: case for case in source.cases}
         cases = [scans.get(name) or Case(id=name, data=results.path(name)) for name in ids]
         return attrs.evolve(source, cases=cases, results=results)
@@ -111,6 +114,16 @@ def marks_file(case: Case, column: str) -> Path | None:
 def file_of(case: Case) -> Path:
     assert isinstance(case.data, Path)
     return case.data
+
+
+def _may_be_inputs(cases: Sequence[Case], results: pacore.SavedResults) -> bool:
+    """Another study's files may have the same names. One that is quick to read tells them apart."""
+    files = (path for path in map(file_of, cases) if path.is_file())
+    if (small := next((p for p in files if p.stat().st_size < _HASHED_BYTES), None)) is None:
+        return True
+    with small.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return f"sha256:{digest}" in results.record["inputs"].values()
 
 
 def _listed_in(folder: Path) -> list[Case]:

@@ -98,3 +98,14 @@ def test_a_name_stays_one_cell_and_no_formula():
         manifests.enter(Path("cases.csv"), row, {"file": '=a,"b".npy'})
         assert pacore.read_table(Path("cases.csv"), ["file"]).rows[0].cells["file"] == '=a,"b".npy'
         assert "'=a" in Path("cases.csv").read_text()
+
+
+def test_results_are_not_laid_over_another_study_with_the_same_names(monkeypatch):
+    for level, folder in enumerate((Path("ours"), Path("other")), 1):
+        folder.mkdir()
+        np.save(folder / "a.npy", np.full((4, 5), level))
+    monkeypatch.chdir("ours")
+    pacore.run({"step": [{"use": "threshold"}], "report": {"cases": 0}}, "a.npy")
+    monkeypatch.chdir("../other")
+    (case,) = Study.open([Path("../ours/results")], {})[0].cases
+    assert case.data.resolve().parent.name == "ours"

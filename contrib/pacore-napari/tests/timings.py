@@ -58,13 +58,21 @@ def main():
     slider = window.tune.controls["data.sound_speed_m_s"].slider
     report(window, "sound speed slider", [partial(slider.setValue, n) for n in range(11)])
 
-    for axes in (["wavelength", "z", "x"], ["z", "x", "wavelength"]):
-        np.lib.format.open_memmap("big.npy", "w+", np.float32, (1000, 1000, 1000))
+    band = random.random((1000, 1000), np.float32)
+    for axes in ("wavelength z x", "z wavelength x", "z x wavelength"):
+        cube = np.lib.format.open_memmap(f"{axes}.npy", "w+", np.float32, (1000, 1000, 1000))
+        cube[:] = band
+        del cube
         is_shown = partial(
             lambda before: window.session.opened is not before, window.session.opened
         )
-        say(f"open 4 GB {axes}", answer_ms(window, opening("big.npy", axes=axes), is_shown))
+        act = opening(f"{axes}.npy", axes=axes.split())
+        say(f"open 4 GB [{axes}]", answer_ms(window, act, is_shown))
         answer_ms(window, lambda: None)
+        bands = [partial(viewer.dims.set_current_step, 1, band) for band in range(5)]
+        report(window, "its wavelength slider", bands)
+        window.session.leave()
+        Path(f"{axes}.npy").unlink()
 
     spectra = random.random((35, 2, 1)).repeat(256, axis=1)
     np.save("cube.npy", random.normal(1 + spectra, 0.05, (35, 512, 512)).astype(np.float32))

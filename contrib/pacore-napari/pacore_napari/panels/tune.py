@@ -16,6 +16,7 @@ from pacore_napari.panels.controls import Control, control
 from pacore_napari.planes import Planes
 from pacore_napari.recipe import Recipe
 from pacore_napari.session import SCAN, Session
+from pacore_napari.stacks import tried_companions
 from pacore_napari.widgets import button, label
 
 SPEED = "data.sound_speed_m_s"
@@ -134,7 +135,8 @@ class Tune:
                 speed_m_s,
                 _TISSUE_SPEEDS_M_S,
             )
-        running = (None, *opened.case.companions, "channels" if is_channels else None)
+        companions = tried_companions(opened.scan, opened.companions(model)) if opened.scan else {}
+        running = (None, *companions, "channels" if is_channels else None)
         for step in (each for each in model.pipeline.steps if each.when in running):
             described, kinds = pacore.describe(step.use), get_type_hints(type(step.stage))
             if described.parameters:
