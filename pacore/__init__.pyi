@@ -20,11 +20,13 @@ from .data.bands import band_weights as band_weights
 from .data.case import Case as Case
 from .data.channels import ChannelData as ChannelData
 from .data.frames import Frames as Frames
+from .data.geometry import array_pitch_mm as array_pitch_mm
 from .data.geometry import array_shape as array_shape
 from .data.geometry import default_grid as default_grid
 from .data.geometry import into_plane as into_plane
 from .data.geometry import linear_array as linear_array
 from .data.geometry import ring_array as ring_array
+from .data.geometry import sector_deg as sector_deg
 from .data.grid import Grid as Grid
 from .data.image import Image as Image
 from .data.image import Mask as Mask

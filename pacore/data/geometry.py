@@ -10,6 +10,8 @@ from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
 
 _PIXELS_ACROSS, _VOXELS_ACROSS = 512, 192
+#: Rays whose sines differ by less are parallel, but for the rounding of the delays.
+_PARALLEL = 0.05
 
 
 def linear_array(elements: int, pitch_mm: float) -> Array:
@@ -74,7 +76,7 @@ def array_shape(
     x_mm, y_mm, z_mm = positions_mm.T
     if np.ptp(y_mm) > 0.01 * np.ptp(x_mm) > 0:
         return "matrix" if np.ptp(z_mm) <= 0.01 * np.ptp(x_mm) else "bowl"
-    if np.ptp(z_mm) <= 0.01 * np.ptp(x_mm):
+    if _is_straight(x_mm, z_mm):
         return "linear"
     (centre_x_mm, centre_z_mm), radius_mm = _sphere(positions_mm[:, ::2])
     # A convex probe has its face at the origin and its centre of curvature behind it.
@@ -85,11 +87,55 @@ def array_shape(
     return "ring" if gaps.max() < 3 * np.median(gaps) else "arc"
 
 
+def _is_straight(x_mm: Array, z_mm: Array) -> bool:
+    """Whether a row runs along x without bending. It may be a little tilted or crooked."""
+    width_mm, height_mm = np.ptp(x_mm), np.ptp(z_mm)
+    if not 0.01 * width_mm < height_mm < 0.2 * width_mm:
+        return bool(height_mm <= 0.01 * width_mm)
+    across = 2 * (x_mm - x_mm.min()) / width_mm - 1
+    sag_mm = np.linalg.lstsq(np.vander(across, 3), z_mm - z_mm.mean())[0][0]
+    return bool(abs(sag_mm) <= 0.01 * width_mm)
+
+
+def array_pitch_mm(positions_mm: Array) -> float:
+    """The usual distance from an element to the nearest other; infinite if there is none."""
+    some_mm = positions_mm[:: 1 + len(positions_mm) // 32, None]
+    gaps_mm = np.linalg.norm(positions_mm - some_mm, axis=2)
+    return float(np.median(gaps_mm.min(axis=1, where=gaps_mm > 0, initial=np.inf)))
+
+
+def sector_deg(data: ChannelData) -> tuple[float, float] | None:
+    """The outermost directions of a phased array's beams, and none for any other scan.
+
+    A phased array is a straight one that sends focused or diverging waves from all its elements.
+    """
+    if data.transmit_delays_s is None or array_shape(data.element_positions_mm) != "linear":
+        return None
+    fired = np.flatnonzero(np.isfinite(data.transmit_delays_s).all(axis=0))
+    x_mm, order = np.unique(data.element_positions_mm[fired, 0], return_index=True)
+    if x_mm.size < max(3, 0.9 * len(data.element_positions_mm)):
+        return None
+    # Along the array, the delays grow by the sine of the direction in which the sound leaves.
+    paths_mm = 1e3 * data.sound_speed_m_s * data.transmit_delays_s[:, fired[order]]
+    end = max(1, x_mm.size // 16)
+    left, middle, right = (
+        (paths_mm[:, last] - paths_mm[:, first]) / (x_mm[last] - x_mm[first])
+        for first, last in ((0, end), (0, -1), (-1 - end, -1))
+    )
+    if np.abs(right - left).max() < _PARALLEL:
+        return None
+    # A diverging wave reaches furthest by its edges. A focused one's edges turn towards its axis.
+    sines = np.clip([np.minimum(left, middle).min(), np.maximum(right, middle).max()], -1, 1)
+    first_deg, last_deg = np.degrees(np.arcsin(sines)).tolist()
+    return first_deg, last_deg
+
+
 def default_grid(data: ChannelData) -> Grid:
     """For a linear array, a column per element and a row per sample.
 
-    A ring or an arc gets the largest square inside its circle, a bowl the largest cube inside its
-    sphere, and a convex probe or a matrix array the field ahead.
+    A phased array's columns go on to the edges of its sector. A ring or an arc gets the largest
+    square inside its circle, a bowl the largest cube inside its sphere, and a convex probe or a
+    matrix array the field ahead.
     """
     x_mm, z_mm = _default_axes(data)
     return Grid(x_mm=x_mm, z_mm=z_mm, default_field=True, default_pixel=True)
@@ -105,11 +151,10 @@ def _default_axes(data: ChannelData) -> tuple[Array, Array]:
         raise InputError("The record ends before time 0. Check start_time_s.")
     shape = array_shape(data.element_positions_mm)
     if shape == "linear":
-        return np.unique(x_mm), z_mm.mean() + depths_mm
+        return _columns_mm(data, depths_mm[-1]), z_mm.mean() + depths_mm
     if shape == "matrix":
-        columns = min(
-            round(np.ptp(x_mm) / _pitch_mm(data.element_positions_mm)) + 1, _PIXELS_ACROSS
-        )
+        pitch_mm = array_pitch_mm(data.element_positions_mm)
+        columns = min(round(np.ptp(x_mm) / pitch_mm) + 1, _PIXELS_ACROSS)
         # It hears both sides alike, so one that lies far beyond the origin looks back at it.
         if z_mm.mean() > 0.1 * np.ptp(x_mm) and not data.is_pulse_echo:
             depths_mm = -depths_mm[::-1]
@@ -126,6 +171,16 @@ def _default_axes(data: ChannelData) -> tuple[Array, Array]:
     return centre_x_mm + offsets_mm, centre_z_mm + offsets_mm
 
 
+def _columns_mm(data: ChannelData, range_mm: float) -> Array:
+    """A straight array's elements, continued at their pitch over the sector, if it scans one."""
+    x_mm = np.unique(data.element_positions_mm[:, 0])
+    if (sector := sector_deg(data)) is None:
+        return x_mm
+    pitch_mm = np.ptp(x_mm) / (x_mm.size - 1)
+    first, last = np.rint(range_mm * np.sin(np.radians(sector)) / pitch_mm)
+    return np.asarray(x_mm[0] + pitch_mm * np.arange(min(first, 0), x_mm.size + max(last, 0)))
+
+
 def default_slab(positions_mm: Array) -> tuple[float, float] | None:
     """The ends in y of a matrix array's or a bowl's volume; none for a row, however crooked."""
     x_mm, y_mm, _ = (positions_mm - positions_mm.mean(axis=0)).T
@@ -135,13 +190,6 @@ def default_slab(positions_mm: Array) -> tuple[float, float] | None:
         return positions_mm[:, 1].min(), positions_mm[:, 1].max()
     centre_mm, radius_mm = _sphere(positions_mm)
     return centre_mm[1] - radius_mm / np.sqrt(3), centre_mm[1] + radius_mm / np.sqrt(3)
-
-
-def _pitch_mm(positions_mm: Array) -> float:
-    """The usual distance from an element to the nearest other."""
-    some_mm = positions_mm[:: 1 + len(positions_mm) // 32, None]
-    gaps_mm = np.linalg.norm(positions_mm - some_mm, axis=2)
-    return float(np.median(gaps_mm.min(axis=1, where=gaps_mm > 0, initial=np.inf)))
 
 
 def _sphere(points: Array) -> tuple[Array, float]:

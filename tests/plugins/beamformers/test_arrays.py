@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pacore import Grid, InputError, create, into_plane, linear_array, ring_array
+from pacore import Grid, InputError, create, default_grid, into_plane, linear_array, ring_array
 from pacore_plugins.common.acoustics.arrays import in_order
 from tests.plugins.beamformers import oracle
 
@@ -82,3 +82,14 @@ def test_positions_that_are_no_lengths_are_refused(positions_mm):
 
 def test_positions_that_nearly_coincide_are_passed_on():
     assert into_plane(np.array([[0, 0, 0], [1e-200, 0, 1e-200]])).shape == (2, 3)
+
+
+@pytest.mark.parametrize(("slope", "error_mm"), [(0.02, 0), (-0.15, 0), (0, 0.1)])
+def test_a_tilted_or_crooked_row_is_imaged_like_a_straight_one(slope, error_mm):
+    positions_mm = linear_array(64, 0.3)
+    errors_mm = np.random.default_rng(0).normal(0, error_mm, 64)
+    positions_mm[:, 2] = slope * positions_mm[:, 0] + errors_mm
+    data = oracle.with_points(oracle.noise(positions_mm, 600), [(7.05, 15, 1)])
+    image = create("auto")(data, default_grid(data))
+    assert image.kind == "envelope"
+    assert oracle.peak_mm(image) == pytest.approx((7.05, 15), abs=0.1)

@@ -221,3 +221,29 @@ def test_two_measured_pins(real_data, focused):
         amplitudes[near] = 0
     assert 20 * np.log10(peaks[1] / peaks[0]) == pytest.approx(-1.8, abs=0.3)
     assert amplitudes.max() < 0.1 * peaks[0]
+
+
+@pytest.mark.parametrize("kind", ["diverging", "focused"])
+@pytest.mark.parametrize("centre_hz", [CENTRE_HZ, None])
+def test_the_defaults_show_the_whole_sector_of_a_phased_array(kind, centre_hz):
+    """The points lie beside the array, and further than 30° from straight ahead of any element."""
+    positions_mm, angles = linear_array(24, 0.25), np.radians([-42, 0, 42])
+    points = 18 * np.column_stack([np.sin(angles), np.cos(angles)])
+    if kind == "focused":
+        paths_mm = [-distances_mm(positions_mm, *point) for point in points]
+    else:
+        paths_mm = [distances_mm(positions_mm, 0, -2.5)]
+    data = echoes(positions_mm, (paths_mm - np.min(paths_mm)) / SPEED_MM_S, points)
+    image = pacore.load("image")(attrs.evolve(data, center_frequency_hz=centre_hz))["envelope"]
+    for x_mm, z_mm in points:
+        assert oracle.peak_mm(image, (x_mm, z_mm), 3) == pytest.approx((x_mm, z_mm), abs=0.3)
+        beside = np.abs(image.grid.x_mm - x_mm) < 1
+        assert image.values[..., beside].max() > 0.25 * image.values.max()
+
+
+@pytest.mark.parametrize("kind", ["plane", "walking", "single"])
+def test_other_transmits_are_imaged_under_the_array(kind):
+    positions_mm = ARRAYS["straight"]
+    delays_s = np.round(delays_of(kind, positions_mm) / 4e-9) * 4e-9
+    data = oracle.noise(positions_mm, shots=len(delays_s), transmit_delays_s=delays_s)
+    assert pacore.default_grid(data).x_mm == pytest.approx(positions_mm[:, 0])

@@ -1,10 +1,10 @@
-"""Which elements are neighbours, going by their positions and never by the file's order."""
+"""What follows from the elements' positions: their order, their faces and their aperture."""
 
 import math
 
 import numpy as np
 
-from pacore import Array, ChannelData, InputError, array_shape
+from pacore import Array, ChannelData, InputError, array_pitch_mm, array_shape, sector_deg
 
 #: About f/2: a sparse array needs some aperture more than it needs to be free of lobes.
 _LEAST_SINE = 0.25
@@ -42,18 +42,20 @@ def lobeless_f_number(data: ChannelData) -> float | None:
     positions_mm = data.element_positions_mm
     if not data.is_pulse_echo or array_shape(positions_mm) not in ("linear", "convex"):
         return None
-    gaps_mm = np.linalg.norm(np.diff(positions_mm[_walk(positions_mm)], axis=0), axis=1)
-    if not (gaps_mm := gaps_mm[gaps_mm > 0]).size:
+    if (pitch_mm := array_pitch_mm(positions_mm)) == math.inf:
         return None
-    pitch_mm = float(np.median(gaps_mm))
-    sine = max((wavelength_mm(data) or pitch_mm) / (2 * pitch_mm), _LEAST_SINE)
+    sine = max(wavelength_mm(data) / (2 * pitch_mm), _LEAST_SINE)
     return math.sqrt(1 - sine**2) / (2 * sine) if sine < 1 else None
 
 
-def wavelength_mm(data: ChannelData) -> float | None:
-    """That of the sound at the centre frequency, if it is stated."""
-    centre_hz = data.center_frequency_hz or data.demodulation_frequency_hz
-    return 1e3 * data.sound_speed_m_s / centre_hz if centre_hz else None
+def wavelength_mm(data: ChannelData) -> float:
+    """That of the sound at the centre frequency, or else that for which such a probe is built.
+
+    A phased array has two elements to a wavelength, and other probes about one.
+    """
+    if centre_hz := data.center_frequency_hz or data.demodulation_frequency_hz:
+        return 1e3 * data.sound_speed_m_s / centre_hz
+    return array_pitch_mm(data.element_positions_mm) * (2 if sector_deg(data) else 1)
 
 
 def _walk(positions_mm: Array) -> Array:

@@ -5,6 +5,7 @@ Times are given as paths: how far sound travels in them, in mm.
 
 import math
 from functools import lru_cache
+from typing import Self
 
 import attrs
 import numpy as np
@@ -51,7 +52,7 @@ def waves_of(data: ChannelData) -> tuple[Wave, ...]:
 
 
 @lru_cache(4)  # Every block of a scan has the same.
-def _fitted(positions: bytes, paths: bytes, wavelength_mm: float | None) -> tuple[Wave, ...]:
+def _fitted(positions: bytes, paths: bytes, wavelength_mm: float) -> tuple[Wave, ...]:
     array = _Array.of(np.frombuffer(positions).reshape(-1, 3), wavelength_mm)
     waves = []
     for number, paths_mm in enumerate(np.frombuffer(paths).reshape(-1, len(array.positions_mm))):
@@ -68,21 +69,16 @@ def _fitted(positions: bytes, paths: bytes, wavelength_mm: float | None) -> tupl
 @attrs.frozen(eq=False)
 class _Array:
     positions_mm: Array
-    #: Where the centre frequency is not known, the pitch stands in.
     wavelength_mm: float
     #: The axes in which it can steer: x and z for a row of elements.
     steers: list[int]
     is_concave: bool
 
     @classmethod
-    def of(cls, positions_mm: Array, wavelength_mm: float | None) -> "_Array":
+    def of(cls, positions_mm: Array, wavelength_mm: float) -> Self:
         shape = array_shape(positions_mm)
-        gaps_mm = np.linalg.norm(positions_mm - positions_mm[len(positions_mm) // 2], axis=1)
-        pitch_mm = float(gaps_mm[gaps_mm > 0].min()) if gaps_mm.any() else 1
         steers = [0, 1, 2] if shape in ("matrix", "bowl") else [0, 2]
-        return cls(
-            positions_mm, wavelength_mm or pitch_mm, steers, shape in ("ring", "arc", "bowl")
-        )
+        return cls(positions_mm, wavelength_mm, steers, shape in ("ring", "arc", "bowl"))
 
     def wave(self, paths_mm: Array) -> Wave | None:
         """The one that fits `paths_mm[element]`, if any does."""
