@@ -29,9 +29,8 @@ class Envelope(Preprocessor):
             lines = image.values[index].T.astype(np.float32)
             known = np.isfinite(lines)
             lines[~known] = 0
-            if (
-                image.noise_peak is None
-            ):  # No beamformer made it, so it may be a digitiser's counts.
+            # If no beamformer made it, it may be a digitiser's counts.
+            if image.noise_peak is None:
                 lines = without_offset(lines)
             values[index] = np.where(known, np.hypot(lines, hilbert(lines)), np.nan).T
         return attrs.evolve(image, values=values, kind="envelope")

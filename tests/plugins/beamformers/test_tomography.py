@@ -148,8 +148,9 @@ def test_bad_input_is_refused(name):
         create(name)(scan(transmit_angles_deg=[0]), GRID)
     with pytest.raises(InputError, match="outside the record"):
         create(name)(scan(), Grid(x_mm=GRID.x_mm + 100, z_mm=GRID.z_mm))
-    with pytest.raises(InputError, match="impulse_response is zero"):
-        create(name)(scan(impulse_response=np.zeros(9)), GRID)
+    for impulse in (np.zeros(9), np.ones((64, 9)), [1, np.inf]):
+        with pytest.raises(InputError, match="impulse_response is zero"):
+            create(name)(scan(impulse_response=impulse), GRID)
     with pytest.raises(InputError, match="in one plane"):
         create(name)(scan(positions_mm=RING + np.arange(64)[:, None] * [0, 0.2, 0]), GRID)
 

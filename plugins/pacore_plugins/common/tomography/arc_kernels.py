@@ -6,14 +6,13 @@ checks the bounds: each trace must reach every pixel, and the pictures must be w
 themselves, and then share each delay and need neither a gather nor a scatter.
 """
 
-from typing import Any
-
 import numpy as np
 
 from pacore import Array, kernel
 from pacore_plugins.common.lanes import (
     WIDTH,
     add_pairs,
+    aligned_empty,
     load,
     neighbours,
     splat,
@@ -74,17 +73,11 @@ def backproject_one(traces: Array, elements: Array, x: Array, z: Array, picture:
                     store(picture, (top + row, left), load(picture, (top + row, left)) + value)
 
 
-@kernel(inline="always")
-def _new_tile() -> Any:
-    memory = np.empty((_TILE + 1) * WIDTH, np.float32)
-    return memory[-np.int64(memory.ctypes.data) // 4 % WIDTH :][: _TILE * WIDTH]
-
-
 @kernel()
 def project_many(pictures: Array, x: Array, z: Array, elements: Array, traces: Array) -> None:
     """Set `traces[element, time, lane]` from `pictures[z, x, lane]`."""
     wholes, parts = np.empty((WIDTH, WIDTH), np.int32), np.empty((WIDTH, WIDTH), np.float32)
-    places, shares, tile = wholes.ravel(), parts.ravel(), _new_tile()
+    places, shares, tile = wholes.ravel(), parts.ravel(), aligned_empty(_TILE * WIDTH)
     traces[:] = 0
     for top in range(0, z.size, WIDTH):
         for left in range(0, x.size, WIDTH):
@@ -108,7 +101,7 @@ def backproject_many(traces: Array, elements: Array, x: Array, z: Array, picture
     wholes = np.empty((_AT_ONCE, WIDTH, WIDTH), np.int32)
     parts = np.empty((_AT_ONCE, WIDTH, WIDTH), np.float32)
     places, shares = wholes.reshape(_AT_ONCE, _TILE), parts.reshape(_AT_ONCE, _TILE)
-    tile, records, stride = _new_tile(), traces.ravel(), traces.shape[1] * WIDTH
+    tile, records, stride = aligned_empty(_TILE * WIDTH), traces.ravel(), traces.shape[1] * WIDTH
     for top in range(0, z.size, WIDTH):
         for left in range(0, x.size, WIDTH):
             tile[:] = 0

@@ -141,8 +141,12 @@ def require_model(data: ChannelData) -> None:
             "it needs an array of several elements in one plane. Use `das` or `backprojection` "
             "for these data."
         )
-    if data.impulse_response is not None and not np.abs(data.impulse_response).sum() > 0:
-        raise InputError("impulse_response is zero or blank. Give the detector's own, or none.")
+    impulse = data.impulse_response
+    if impulse is not None and not (impulse.ndim == 1 and 0 < np.abs(impulse).sum() < np.inf):
+        raise InputError(
+            "impulse_response is zero or blank, or is not one list of samples. Give one for all "
+            "elements, or none."
+        )
 
 
 def require_recorded(data: ChannelData, grid: Grid) -> None:

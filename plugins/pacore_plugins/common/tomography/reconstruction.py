@@ -117,7 +117,7 @@ class Reconstruction(Beamformer):
         """What the picture of the brightest wavelength leaves unexplained."""
         from pacore_plugins.common.tomography.residual import residual_figure
 
-        if not output.values.any():
+        if not output.values[0].any():
             return
         data, band = _checked(data), int(output.values[0].max(axis=(1, 2)).argmax())
         findings = self.findings or surveyed([data], self.phase_deg, for_field=False)
