@@ -8,6 +8,9 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 demo: $(VENV)/.product
 	$(BIN)/pacore demo --out results
 
+# Two processes fill two cores, so BLAS's threads would only spin against them.
+test demos: export OPENBLAS_NUM_THREADS = 1
+
 test: $(VENV)/.dev
 	$(BIN)/pytest -n 2 --dist loadfile -m "not demos"
 

@@ -90,10 +90,14 @@ def run_sections(result: Result) -> Iterator[Section]:
             yield pictures.timeline(answers, frames, method.heading)
 
     backing, support = _support(method)
+    train = method.pipeline.train
+    sides = [fold.train for fold, _ in method.folds if method.pipeline.learns]
+    trained = {case.id for side in sides for case in filter(train.admits, side)}
     for case in _pictured(method, result.report.cases):
         facts = {method.heading: method.predicted[case.id], backing: support.get(case.id)}
         facts |= {"true class": case.label, "true value": case.value}
         said = [f"{key}: {cell_text(v)}" for key, v in facts.items() if v not in ("", None)]
+        said += ["the model was trained on this case"] * (case.id in trained)
         yield Section(title=case.id, text=" · ".join(said), figures=_drawn(figures(case), case.id))
 
     yield from score_sections.scores(result)
@@ -121,6 +125,9 @@ def run_appendix(result: Result) -> Iterator[Section]:
                 for case in cases
             ],
         )
+    ran = {*method.seconds}
+    with caught():  # A step that is only drawn has no time.
+        ran.update(*(result.outputs(method, case).plan.steps for case in _pictured(method, 1)))
     yield Section(
         title="Steps",
         text="Times are medians. A run of a single block of frames includes its warm-up.",
@@ -128,6 +135,7 @@ def run_appendix(result: Result) -> Iterator[Section]:
         rows=[
             [s.name, s.use, parameters_in_words(s), 1e3 * method.seconds.get(s.name, np.nan)]
             for s in method.pipeline.steps
+            if s.when is None or s.name in ran
         ],
     )
 

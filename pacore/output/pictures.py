@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from pacore.base.checks import Array
 from pacore.base.errors import InputError
 from pacore.data import plots
-from pacore.data.case import REGIONS
+from pacore.data.case import MASK, REGIONS
 from pacore.data.channels import ChannelData
 from pacore.data.figures import draw, first_found
 from pacore.data.frames import Frames
@@ -22,12 +22,24 @@ from pacore.data.rows import Estimates, Features, Labels
 from pacore.engine import marks
 from pacore.engine.outputs import Outputs
 from pacore.engine.truths import true_labels
+from pacore.pipeline.wiring import SCAN
 
 #: A truth that marks more of the picture than this has no outline worth drawing.
 _MOST_OUTLINED = 0.9
 
 
 def case_figures(outputs: Outputs, span: Ends | None = None) -> Iterator[Figure]:
+    """Those of the steps; or if no step has any, the image that the answer rests on."""
+    figure, plan = None, outputs.plan
+    for figure in _step_figures(outputs, span):
+        yield figure
+    used = [name for name in (SCAN, *plan.steps) if name in plan.wiring.needed_for(plan.last)]
+    images = [name for name in reversed(used) if plan.wiring.types[name] is Image]
+    if figure is None and images:
+        yield from output_figures(outputs, images[0], images[0].strip("<>"), outlined=MASK)
+
+
+def _step_figures(outputs: Outputs, span: Ends | None) -> Iterator[Figure]:
     """One frame of each saved step, the last one first, then what the plugins draw."""
     plan, frame = outputs.plan, first_found(outputs[outputs.plan.last])
     steps = list(reversed(plan.steps.values()))
@@ -53,7 +65,11 @@ def _in_frame(value: Any, frame: int) -> Any:
 
 
 def output_figures(
-    outputs: Outputs, name: str, title: str | None = None, span: Ends | None = None
+    outputs: Outputs,
+    name: str,
+    title: str | None = None,
+    span: Ends | None = None,
+    outlined: str = REGIONS,
 ) -> Iterator[Figure]:
     """The standard picture of one frame of a step, if its type has one."""
     plan, whole = outputs.plan, outputs[name]
@@ -73,7 +89,7 @@ def output_figures(
     look = Look(
         range_db=report.range_db or _range_db(outputs, output),
         backdrop=_backdrop(outputs, name, frame),
-        regions=_outlined(outputs, REGIONS, name, frame),
+        regions=_outlined(outputs, outlined, name, frame),
         true_regions=_outlined(outputs, "truth", name, frame),
         axes=report.axes,
     )
@@ -140,6 +156,7 @@ def _outlined(outputs: Outputs, column: str, name: str, frame: int) -> list[tupl
         return []
     canvases = list(marks.canvases(plan, outputs.block, name, *pixels, regions))
     found = list(regions.masks(canvases[min(frame, len(canvases) - 1)]))
+    found = [("", inside) for _, inside in found] if column == MASK else found
     covered = sum(inside.mean() for _, inside in found)
     return [] if column == "truth" and covered > _MOST_OUTLINED else found
 

@@ -110,10 +110,26 @@ def test_a_case_is_shown_with_its_answers_probability_or_its_share_of_a_map(toys
     scenes.study(3)
     pacore.run("toy.toml", set={"nearest.use": "lda", "report.cases": 1})
     page = Path("results/report.html").read_text(encoding="utf-8")
-    assert "class: red · its share: 1 · true class: red" in page
+    assert "class: red · its share: 1 · true class: red · the model was trained on" in page
 
     Path("rows.csv").write_text("label,size\na,1\na,4\na,2\nb,3\nb,7\nb,5")
     pacore.run({"step": [{"use": "lda"}]}, "rows.csv", set={"report.cases": 1})
     row = scenes.table("results/cases.csv")[0]
     chance = float(row[f"probability_{row['predicted']}"])
     assert f"probability: {chance:.3g} ·" in Path("results/report.html").read_text(encoding="utf-8")
+
+
+def test_an_answer_without_a_picture_is_shown_with_its_scan_and_only_the_steps_that_ran(toys):
+    Path("whole.py").write_text(
+        "import attrs, pacore\n@attrs.frozen\nclass Whole(pacore.Classifier):\n"
+        "    def __call__(self, image: pacore.Image, mask: pacore.Mask) -> pacore.Labels:\n"
+        "        return pacore.Labels(values=[1], classes=['red'])\n"
+    )
+    np.save("mask.npy", scenes.cube("red")[0] > 0.5)
+    scenes.study(1, mask=lambda _: "mask.npy")
+    steps = "[[step]]\nuse = 'scale'\nwhen = 'white'\n[[step]]\nuse = 'whole'"
+    Path("toy.toml").write_text(scenes.DATA + steps)
+    assert not pacore.run("toy.toml", plugins=["whole.py"], set={"report.cases": 1}).notes
+    page = Path("results/report.html").read_text(encoding="utf-8")
+    assert "<figcaption>data" in page and "<td>whole</td>" in page
+    assert "<td>scale</td>" not in page and "was trained" not in page

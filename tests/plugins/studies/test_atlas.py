@@ -17,7 +17,7 @@ def result(tmp_path_factory):
     manifest = write_dataset("phantom", phantom | {"wavelengths_nm": [905, 680, 715]}, folder)
     few = {"sweep": {"amounts.offset_per_cm": [0.1, 1000]}}
     changes = {"method": {"unmixing": few, "NNMF": few}, "followup.best": 1, "report.cases": 0}
-    grid = {"grid.z_mm": [11, 19]}
+    grid = {"grid.z_mm": [11, 19], "report.svg": False}
     return pacore.bench("atlas-study", manifest, out=folder / "out", set=changes | grid)
 
 

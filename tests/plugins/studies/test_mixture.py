@@ -15,6 +15,7 @@ def result(tmp_path_factory):
     changes = {
         "data": phantom,
         "grid": {"z_mm": [7, 14]},
+        "report.svg": False,
         "method.paper, mask": {"sweep": {"threshold.level_db": [-6, -1]}},
     }
     return pacore.demo("mixture-study", out=tmp_path_factory.mktemp("study"), set=changes)

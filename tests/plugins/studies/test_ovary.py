@@ -60,7 +60,7 @@ def test_the_recipe_learns_a_user_s_classes_and_its_model_answers_alike(manifest
 
 
 def test_the_study_runs_on_a_user_s_manifest(manifest, tmp_path):
-    changes = {"evaluate.positive": "cancer", "evaluate.folds": 2}
+    changes = {"evaluate.positive": "cancer", "evaluate.folds": 2, "report.svg": False}
     result = pacore.bench("ovary-study", manifest, out=tmp_path, set=changes)
     assert not result.failures
     assert not result.notes
