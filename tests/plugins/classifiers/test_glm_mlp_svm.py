@@ -88,7 +88,7 @@ def test_a_row_gets_the_same_answer_in_any_company(trained, chosen):
 
 
 def test_training_does_not_depend_on_the_cores(trained):
-    with threadpool_limits(1):
+    with threadpool_limits(3):
         again = type(trained)().fit(examples(*RARE))
     assert (again(table(RARE[0])).scores == trained(table(RARE[0])).scores).all()
 
