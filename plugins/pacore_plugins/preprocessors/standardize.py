@@ -49,7 +49,8 @@ class Standardize(Preprocessor):
         if self.layout is not None:
             require_state(require_fitted(self.scaling), means=(len(self.layout),))
             if self._kept.size == 0:
-                raise InputError("keep matches none of the features. Name at least one.")
+                advice = suggest("".join(self.keep[:1]), self.layout.names)
+                raise InputError(f"keep matches none of the features. {advice}")
 
     @cached_property
     def _kept(self) -> Array:
@@ -64,8 +65,10 @@ class Standardize(Preprocessor):
         training = gather(examples)
         for pattern in self.keep:
             if not any(fnmatchcase(name, pattern) for name in training.names):
-                advice = suggest(pattern, training.names)
-                raise InputError(f"keep has {pattern!r}, which matches no feature. {advice}")
+                text = f"keep has {pattern!r}, which matches no feature."
+                if "*" not in pattern:  # A whole family may be absent, as without ultrasound.
+                    raise InputError(f"{text} {suggest(pattern, training.names)}")
+                note(text)
         layout = FeatureLayout.of(training)
         return attrs.evolve(self, layout=layout, scaling=Scaling.of(training.values))
 

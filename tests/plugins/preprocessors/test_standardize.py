@@ -43,6 +43,8 @@ def test_keep_passes_some_features_on():
     assert (some.values == whole.values[:, [1, 4]]).all()
     with pytest.raises(InputError, match="keep has 'g1', which matches no feature"):
         Standardize(keep=["f1", "g1"]).fit(examples(VALUES, TRUTH))
+    with pytest.warns(UserWarning, match=r"'us_\*', which matches no feature"):
+        Standardize(keep=["f1", "us_*"]).fit(examples(VALUES, TRUTH))
 
 
 def test_the_variances_can_add_up_to_a_given_total():
