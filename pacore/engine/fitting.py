@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import TypeAlias
 
 import attrs
 import numpy as np
@@ -16,7 +17,7 @@ from pacore.base.notes import collecting_notes, note
 from pacore.base.state import digest
 from pacore.data.case import Case
 from pacore.data.names import ordered_classes
-from pacore.data.rows import Labels
+from pacore.data.rows import Features, Labels
 from pacore.engine import truths
 from pacore.engine.cache import Cache
 from pacore.engine.calling import describe
@@ -28,10 +29,12 @@ from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.step import Step
 from pacore.pipeline.wiring import truth_types
 from pacore.plugin.familiar import Familiar
-from pacore.plugin.stages import Classifier, Estimator, Stage
+from pacore.plugin.stages import Classifier, Estimator, Preprocessor, Stage
 from pacore.plugin.training import Example, first_table
 
 _CROSS_FIT_FOLDS = 5
+#: A pipeline for each training case, by its id.
+_ByCase: TypeAlias = dict[str, Pipeline]
 
 
 @attrs.define
@@ -128,44 +131,57 @@ def fit(
     scans = [_case_key(plan, groups) for plan in plans]
     # The positive class says which pixels a true mask holds.
     lineage = digest(pipeline.grid, device(), scans, pipeline.evaluate.positive)
-    feeding = dict.fromkeys((case.id for case in cases), pipeline)
+    # What leads up to the next step for each case, and the same for a step that `needs_held_out`.
+    feeding = unseen = dict.fromkeys((case.id for case in cases), pipeline)
     training_s: dict[str, float] = {}
 
-    def fitted(
-        step: Step, on: Sequence[Case], slots: Mapping[str, str], tests: bool = False
-    ) -> Step:
-        pairs = [(case, feeding[case.id]) for case in on]
-        key = digest(lineage, [case.id for case in on])
-        examples = _Examples(step, pairs, groups, classes, cache, slots, tests)
+    def fitted(step: Step, on: Sequence[Case], by: _ByCase, tests: bool = False) -> Step:
+        pairs = [(case, by[case.id]) for case in on]
+        key = digest(lineage, step.name, [case.id for case in on])
+        examples = _Examples(step, pairs, groups, classes, cache, _slots(step, plans), tests)
         step, seconds = _fit_step(examples, key)
         if step.stage.learns:
             training_s[step.name] = training_s.get(step.name, 0) + seconds
         left_out.update(examples.left_out)
         return step
 
+    def cross_fitted(steps: Sequence[Step], into: _ByCase) -> _ByCase:
+        """Each case's pipeline, with those steps as they are when fitted without its group."""
+        parts, where = deal(cases, groups, _CROSS_FIT_FOLDS), f"step {steps[-1].name!r}"
+        # Their notes are about models that are thrown away.
+        with located(f"{where} is fitted again without each group in turn"), collecting_notes():
+            if len(parts) < 2:
+                raise InputError("the training cases are all of one group. Add another.")
+            for part in parts:
+                held_out, by = {case.id for case in part}, feeding
+                for step in steps:
+                    without = fitted(step, [c for c in cases if c.id not in held_out], by)
+                    by = _with_step(by, without)
+                    into = into | _with_step({name: into[name] for name in held_out}, without)
+        return into
+
+    # Such a step, as `select` is, can flatter the training cases as much as the classifier does.
+    on_features: list[Step] = []
     for index, step in enumerate(pipeline.steps):
         if step.name == before:
             break
         lineage = digest(lineage, step.key, step.name, step.inputs, step.when, step.answer_unknown)
-        slots = next(filter(None, (plan.wiring.inputs.get(step.name) for plan in plans)), None)
         tests = any(tested_slot(pipeline, plan.wiring, step.name) for plan in plans)
-        if not (slots and (step.stage.learns or tests)):
+        if not (_slots(step, plans) and (step.stage.learns or tests)):
             continue
-        whole = fitted(step, cases, slots, tests)
-        versions = dict.fromkeys(feeding, whole)
-        if _is_cross_fitted(step.stage, [later.stage for later in pipeline.steps[index + 1 :]]):
-            parts = deal(cases, groups, _CROSS_FIT_FOLDS)
-            with located(f"step {step.name!r} is fitted again without each group in turn"):
-                if len(parts) < 2:
-                    raise InputError("the training cases are all of one group. Add another.")
-                for part in parts:
-                    held_out = {case.id for case in part}
-                    without = fitted(
-                        step, [case for case in cases if case.id not in held_out], slots
-                    )
-                    versions |= dict.fromkeys(held_out, without)
-        feeding = {name: feeding[name].with_step(versions[name]) for name in feeding}
+        stage, later = step.stage, [each.stage for each in pipeline.steps[index + 1 :]]
+        whole = fitted(step, cases, unseen if stage.needs_held_out else feeding, tests)
         pipeline = pipeline.with_step(whole)
+        if stage.cross_fit and any(each.learns for each in later):
+            feeding = cross_fitted([step], feeding)
+        else:
+            feeding = _with_step(feeding, whole)
+        unseen = {name: unseen[name].with_step(feeding[name].step(step.name)) for name in unseen}
+        if isinstance(stage, Classifier | Estimator):
+            if stage.learns and any(each.needs_held_out for each in later):
+                unseen = cross_fitted([*on_features, step], unseen)
+        elif isinstance(stage, Preprocessor) and plans[0].wiring.types.get(step.name) is Features:
+            on_features.append(step)
     hashes = [plan.opened.hashes() for plan in plans]
     return attrs.evolve(
         pipeline,
@@ -176,10 +192,13 @@ def fit(
     )
 
 
-def _is_cross_fitted(stage: Stage, later: Sequence[Stage]) -> bool:
-    if isinstance(stage, Classifier | Estimator) and any(each.needs_held_out for each in later):
-        return stage.learns
-    return stage.cross_fit and any(each.learns for each in later)
+def _slots(step: Step, plans: Sequence[Plan]) -> Mapping[str, str]:
+    """What feeds each of its inputs; nothing if it runs on no case."""
+    return next(filter(None, (plan.wiring.inputs.get(step.name) for plan in plans)), {})
+
+
+def _with_step(pipelines: _ByCase, step: Step) -> _ByCase:
+    return {name: pipeline.with_step(step) for name, pipeline in pipelines.items()}
 
 
 def _plans(

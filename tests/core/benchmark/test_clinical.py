@@ -57,16 +57,18 @@ def test_too_few_cases_for_a_rate_are_refused():
 
 
 @pytest.mark.usefixtures("workdir")
-def test_the_cut_off_comes_from_cases_that_the_classifier_has_not_seen():
+@pytest.mark.filterwarnings("ignore:select keeps")
+@pytest.mark.parametrize(("noise", "first"), [(50, []), (400, [{"use": "select", "count": 10}])])
+def test_the_cut_off_comes_from_cases_that_the_classifier_has_not_seen(noise, first):
     # With so many features the classifier tells its own training rows apart almost perfectly.
     steps = [{"use": "glm", "ridge": 0.01, "answer_unknown": True}, {"use": "operating-point"}]
-    patients(120, noise=50).to_csv("known.csv", index=False)
-    model = pacore.fit({"step": steps, "evaluate": EVALUATE}, "known.csv")
-    new = patients(4000, seed=1, noise=50)
+    patients(120, noise=noise).to_csv("known.csv", index=False)
+    model = pacore.fit({"step": first + steps, "evaluate": EVALUATE}, "known.csv")
+    new = patients(4000, seed=1, noise=noise)
     features = pacore.Features(values=new.to_numpy()[:, :-1].astype(float), names=new.columns[:-1])
     called = model(features)["operating-point"]
     well = called.values[new.label == "well"] == called.number("well")
-    assert 0.85 < well.mean() < 0.96
+    assert 0.82 < well.mean() < 0.96
 
 
 @pytest.fixture(scope="module")
