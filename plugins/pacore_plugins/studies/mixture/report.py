@@ -1,6 +1,6 @@
 """The sections that the mixture estimators add to a report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -28,7 +28,7 @@ def sections(result: Result) -> Iterator[Section]:
         return
 
     if methods and (cases := one_per_level(methods[0])):
-        pictured = [case.id for case in plots.spread(cases, _MAX_MAPS)]
+        pictured = {case.id: _backdrop(result, case.id) for case in plots.spread(cases, _MAX_MAPS)}
         yield Section(
             title="Maps",
             text="The first frame of one held-out scan at each of several levels, over its "
@@ -79,15 +79,16 @@ def _violins(method: MethodResult) -> Figure | None:
     return figure
 
 
-def _maps(result: Result, method: MethodResult, ids: Sequence[str]) -> Figure:
+def _maps(result: Result, method: MethodResult, backdrops: Mapping[str, Image | None]) -> Figure:
+    """A panel for each case that `backdrops` names."""
     cases = {case.id: case for case in method.cases if case.id in method.predicted}
-    figure, panels = plots.figure(method.label, len(ids), size_in=(1.85, 2.2))
+    figure, panels = plots.figure(method.label, len(backdrops), size_in=(1.85, 2.2))
     values = [0, 1, *(case.value for case in method.cases if case.value is not None)]
-    for panel, name in zip(panels, ids, strict=True):
+    for panel, (name, backdrop) in zip(panels, backdrops.items(), strict=True):
         if name not in cases:
             continue
         outputs = result.outputs(method, cases[name])
-        if backdrop := _backdrop(result, name):
+        if backdrop:
             plots.show_image(panel, backdrop, backdrop=True)
         estimates = outputs[method.pipeline.steps[-1].name].frame(0)
         picture = estimates.rows.scatter(estimates.values[:, 0], np.nan)[0]
@@ -107,11 +108,17 @@ def _maps(result: Result, method: MethodResult, ids: Sequence[str]) -> Figure:
 def _backdrop(result: Result, case_id: str) -> Image | None:
     """From the first method, so that those without an ultrasound step have it too."""
     method = result.methods[0]
-    for case in method.cases:
-        if case.id == case_id and case.id in method.predicted:
-            outputs = result.outputs(method, case)
-            return next((outputs[n] for n in method.pipeline.report.backdrop if n in outputs), None)
-    return None
+    if case_id not in method.predicted:
+        return None
+    outputs = result.outputs(method, next(case for case in method.cases if case.id == case_id))
+    name = next((each for each in method.pipeline.report.backdrop if each in outputs), None)
+    image: Image | None
+    if step := next((each for each in method.steps_using("lw-slsc") if each.name == name), None):
+        inputs = outputs.inputs(step.name)  # It is slow, and only the first frame is shown.
+        image = step.stage(inputs["data"].frame(0), inputs["grid"])
+    else:
+        image = outputs[name] if name else None
+    return image
 
 
 def _close_in(panel: Axes, estimates: Estimates) -> None:
