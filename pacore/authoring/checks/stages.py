@@ -232,7 +232,7 @@ def _empty_mask(trial: StageTrial) -> None:
         for name, value in inputs.items()
         if isinstance(value, Mask)
     }
-    tables = {k: on_rows(v, slice(0)) for k, v in inputs.items() if isinstance(v, TABLES)}
+    tables = {k: on_rows(v, np.arange(0)) for k, v in inputs.items() if isinstance(v, TABLES)}
     advice = "A scan may hold nothing: allow for an empty mask and for a table with no rows."
     with failing_with(advice):
         output = on_scan(stage, inputs | masks | tables)
