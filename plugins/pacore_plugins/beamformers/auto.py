@@ -19,8 +19,9 @@ from pacore_plugins.preprocessors.envelope import Envelope
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-#: Lower frequencies lay a haze around the subject in an envelope.
-_HAZE_HZ = 1.5e5
+#: Lower frequencies lay a haze around the subject in an envelope. A slowly sampled probe has its
+#: own band down there, so no more than this share of the rate goes.
+_HAZE_HZ, _MOST_OF_RATE = 1.5e5, 0.01
 
 
 @attrs.frozen(kw_only=True)
@@ -37,7 +38,7 @@ class Auto(Beamformer):
 
     #: What reconstructs a ring or an arc.
     method: Literal["model-based", "fbp"] = "model-based"
-    #: The band's lower edge. Unset: as in `bandpass`, but 0.15 MHz for an envelope.
+    #: The band's lower edge. Unset: as in `bandpass`, but up to 0.15 MHz for an envelope.
     low_hz: float | None = attrs.field(default=None, validator=between(1e2, 1e10))
     #: The band's upper edge. Unset: none.
     high_hz: float | None = attrs.field(default=None, validator=between(1e4, 1e11))
@@ -69,7 +70,8 @@ class Auto(Beamformer):
             yield from self._reconstruction().figures(output, self._filtered(data))
 
     def _filtered(self, data: ChannelData) -> ChannelData:
-        low_hz = self.low_hz or (None if _gives_pressure(data) else _HAZE_HZ)
+        haze_hz = min(_HAZE_HZ, _MOST_OF_RATE * data.sampling_rate_hz)
+        low_hz = self.low_hz or (None if _gives_pressure(data) else haze_hz)
         return Bandpass(low_hz=low_hz, high_hz=self.high_hz)(data)
 
     def _reconstruction(self) -> Reconstruction:

@@ -21,7 +21,7 @@ _BAND_BYTES = 50_000_000
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Patches:
+class _PatchAxis:
     """Patches that overlap by half, along one axis of the native grid."""
 
     native_mm: Array
@@ -73,8 +73,8 @@ class LwSlsc(Beamformer):
         sampling, images = Sampling.of(data), blank_images(data, grid)
         wanted = Coherence(data, grid, sampling, np.ones(self.max_lag), self.kernel_mm)
         pitch_mm = np.median(np.linalg.norm(np.diff(data.element_positions_mm, axis=0), axis=1))
-        down = Patches.over(grid.z_mm, sample_depth_mm(data, sampling), self.patch_mm[0])
-        across = Patches.over(grid.x_mm, min(pitch_mm, self.patch_mm[1] / 2), self.patch_mm[1])
+        down = _PatchAxis.over(grid.z_mm, sample_depth_mm(data, sampling), self.patch_mm[0])
+        across = _PatchAxis.over(grid.x_mm, min(pitch_mm, self.patch_mm[1] / 2), self.patch_mm[1])
         native_grid = Grid(x_mm=across.native_mm, z_mm=down.native_mm)
         native = Coherence(data, native_grid, sampling, np.ones(self.max_lag), self.kernel_mm)
         is_native = native_grid.shape == grid.shape and all(
@@ -105,7 +105,7 @@ class LwSlsc(Beamformer):
         return coherence_image(data, images, grid, np.ones(self.max_lag))
 
     def _weights(
-        self, native: Coherence, signals: Signals, down: Patches, across: Patches
+        self, native: Coherence, signals: Signals, down: _PatchAxis, across: _PatchAxis
     ) -> tuple[Array, Array]:
         """`[patch down, patch across, lag]`, and the coherence by lag in the last band of rows."""
         shape = (down.starts.size, across.starts.size, self.max_lag)
@@ -123,7 +123,7 @@ class LwSlsc(Beamformer):
         return weights, lags
 
     def _solve(
-        self, strips: list[Array], across: Patches, weights: Array, start: int, stop: int
+        self, strips: list[Array], across: _PatchAxis, weights: Array, start: int, stop: int
     ) -> None:
         difference = np.diff(np.eye(self.max_lag), axis=0)
         penalty = self.alpha**2 * difference.T @ difference + 1e-9 * np.eye(self.max_lag)

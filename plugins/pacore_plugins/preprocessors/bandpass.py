@@ -45,9 +45,9 @@ _SCANS, _SPAN = 8, 6
 class Bandpass(Preprocessor):
     """Remove offsets, drift and the laser's spike, and keep a band of frequencies.
 
-    The filter has no delay and a gain of 1 in the band, falling to a half at each edge. Its
-    defaults suit any probe: only the lowest frequencies go. Frequencies are the true ones, also
-    for IQ and band-pass sampled data.
+    The filter has no delay and a gain of 1 in the band, falling to a half at each edge. A band
+    narrower than an octave is weakened in its middle too. The defaults suit any probe: only the
+    lowest frequencies go. Frequencies are the true ones, also for IQ and band-pass sampled data.
     """
 
     per_wavelength = True

@@ -28,12 +28,14 @@ class Envelope(Preprocessor):
         for index in np.ndindex(values.shape[:2]):
             lines = image.values[index].T.astype(np.float32)
             known = np.isfinite(lines)
+            if image.no_data is not None:
+                known &= image.no_data != image.values[index].T
             lines[~known] = 0
             # If no beamformer made it, it may be a digitiser's counts.
             if image.noise_peak is None:
                 lines = without_offset(lines)
             values[index] = np.where(known, np.hypot(lines, hilbert(lines)), np.nan).T
-        return attrs.evolve(image, values=values, kind="envelope")
+        return attrs.evolve(image, values=values, kind="envelope", no_data=None)
 
 
 def _require_axial_rf(image: Image) -> None:

@@ -117,3 +117,10 @@ def test_linear_in_amplitude_and_zero_where_nothing_was_heard(name):
         assert_close(scaled / scale, expected)
     assert not form(attrs.evolve(data, values=0 * data.values), native(data)).values.any()
     assert not form(data, Grid(x_mm=[0], z_mm=[40])).values.any()
+
+
+def test_auto_keeps_the_band_of_a_low_frequency_probe():
+    data = noise(linear_array(24, 5), 600, sampling_rate_hz=2e6)
+    data = with_points(data, [(2.5, 200, 1)], frequency_hz=1e5, cycles=2)
+    image = create("auto")(data, Grid(x_mm=[2.5], z_mm=[200]))
+    assert image.values.item() == pytest.approx(24, rel=0.03)

@@ -49,3 +49,11 @@ def test_real_rf_is_refused_wherever_z_is_the_wrong_way():
     ]:
         with pytest.raises(InputError, match="`analytic` step"):
             envelope(das(data, attrs.evolve(fine, z_mm=z_mm)))
+
+
+def test_a_value_that_stands_for_a_missing_one_does_not_ring():
+    blank = np.zeros(RF.shape, bool)
+    blank[..., 5:8, :] = True
+    marked = envelope(Image(values=np.where(blank, -9999, RF), kind="rf", no_data=-9999))
+    expected = envelope(Image(values=np.where(blank, np.nan, RF), kind="rf"))
+    np.testing.assert_array_equal(marked.values, expected.values)
