@@ -125,10 +125,26 @@ class _Migration:
 
     def sum_into(self, image: Array, spectrum: Array) -> None:
         by_depth = spectrum.T @ _turned(np.outer(self.kx, self.x_mm)) * self.columns
-        for first in range(0, self.rows.size, _BLOCK):
-            rows = self.rows[first : first + _BLOCK]
-            values = _turned(np.outer(self.z_mm[rows], self.kz)) @ by_depth
-            image[rows] = values if image.dtype.kind == "c" else values.real
+        z_mm = self.z_mm[self.rows]
+        if z_mm.size > _BLOCK and np.ptp(np.diff(z_mm)) * z_mm.size < 1e-3 * self.step_mm:
+            values = self._at_even_depths(by_depth.T, z_mm).T
+        else:
+            blocks = np.array_split(z_mm, 1 + z_mm.size // _BLOCK)
+            values = np.vstack([_turned(np.outer(each, self.kz)) @ by_depth for each in blocks])
+        image[self.rows] = values if image.dtype.kind == "c" else values.real
+
+    def _at_even_depths(self, waves: Array, z_mm: Array) -> Array:
+        """`[x, z]` from `waves[x, kz]`, as a convolution with a chirp (Bluestein's method)."""
+        from scipy import fft
+
+        rate = self.kz_step * np.ptp(z_mm) / (z_mm.size - 1) / 2
+        terms, rows = np.arange(self.kz.size), np.arange(z_mm.size)
+        length = fft.next_fast_len(terms.size + rows.size - 1)
+        chirp = _turned(-rate * np.arange(1 - terms.size, rows.size) ** 2)
+        ahead = waves * _turned(z_mm[0] * self.kz_step * terms + rate * terms**2)
+        spectra = fft.fft(ahead, length, workers=thread_count()) * fft.fft(chirp, length)
+        sums = fft.ifft(spectra, overwrite_x=True, workers=thread_count())[:, terms.size - 1 :]
+        return np.asarray(sums[:, : rows.size] * _turned(z_mm * self.kz[0] + rate * rows**2))
 
 
 def _wavenumbers(kx: Array, kz: Array, angle: float | None) -> tuple[Array, Array]:

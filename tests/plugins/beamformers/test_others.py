@@ -93,6 +93,13 @@ def test_fk_matches_a_direct_sum_of_plane_waves(angle_deg):
     assert_close(create("fk")(data, grid).values[0, 0], np.real(expected), 0.02)
 
 
+def test_fk_gives_the_same_on_even_and_uneven_rows():
+    data, rows = create("analytic")(noise()), np.delete(np.arange(200), [20, 90])
+    grid = Grid(x_mm=[-1, 0.4, 3], z_mm=np.linspace(-0.5, 11, 200))
+    expected = create("fk")(data, grid.take(rows)).values
+    assert_close(create("fk")(data, grid).values[:, :, rows], expected, 1e-5)
+
+
 def test_fk_needs_a_straight_array():
     with pytest.raises(InputError, match="straight array"):
         create("fk")(*SCENES["ring"])
