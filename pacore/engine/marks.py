@@ -73,12 +73,21 @@ def draw(
     """A label file as `[frame, z, x]`, with one frame if that serves all, and its classes."""
     marks = plan.opened.marks(name)
     assert marks is not None
-    pictures = [marks.labels(each) for each in canvases(plan, block, slot, shape, grid, marks)]
-    if marks.outlines and not (marks.has_planes or plan.blocks.in_strips):
-        counts = np.bincount(pictures[0].reshape(-1), minlength=len(marks.classes) + 1)
-        for missing in np.flatnonzero(counts[1:] == 0):
-            note(outside(marks, marks.classes[missing], shape, grid))
-    return pictures[0][None] if len(pictures) == 1 else np.stack(pictures), marks.classes
+    places = list(canvases(plan, block, slot, shape, grid, marks))
+    if not marks.outlines or marks.has_planes or plan.blocks.in_strips:
+        pictures = [marks.labels(each) for each in places]
+        return pictures[0][None] if len(pictures) == 1 else np.stack(pictures), marks.classes
+    (canvas,) = places
+
+    def filled() -> tuple[Array, Array]:
+        picture = marks.labels(canvas)
+        return picture, np.bincount(picture.reshape(-1), minlength=len(marks.classes) + 1)
+
+    key = marks, shape, *(each and each.key for each in (grid, canvas.usual))
+    picture, counts = plan.cache.drawn.get(key, filled, lambda made: made[0].nbytes)
+    for missing in np.flatnonzero(counts[1:] == 0):
+        note(outside(marks, marks.classes[missing], shape, grid))
+    return picture[None].copy(), marks.classes
 
 
 def outside(marks: Regions, region: str, shape: tuple[int, int], grid: Grid | None) -> str:

@@ -1,6 +1,5 @@
 """Compares methods on the same folds."""
 
-import operator
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
@@ -15,6 +14,7 @@ from pacore.base.checks import machine_memory_bytes
 from pacore.base.errors import Failure, InputError, located, require_any_success
 from pacore.base.notes import collecting_notes, note
 from pacore.data.case import Case
+from pacore.engine.cache import Cache
 from pacore.engine.truths import classes_of
 from pacore.evaluation.applying import prepare_case
 from pacore.evaluation.choosing import best_settings
@@ -150,7 +150,7 @@ class _Contest:
             return row
 
         rows: list[MethodResult] = []
-        done: Iterable[MethodResult] = self.job.workers.each(phase, operator.call, tasks, lost)
+        done: Iterable[MethodResult] = self.job.workers.each(phase, _in_turn, tasks, lost)
         for task, row in zip(tasks, done, strict=True):
             own = {name: getattr(task.args[0], name) for name in ("pipeline", "cases", "folds")}
             own |= {name: self._spool.keep(getattr(row, name)) for name in ("models", "rehearsals")}
@@ -198,6 +198,12 @@ class _Contest:
                 models.append(model)
             cases = [case for case in cases if self.groups[case.id] in seen]
         return attrs.evolve(row, folds=folds, models=models, scored=())
+
+
+def _in_turn(task: "partial[MethodResult]", cache: Cache) -> MethodResult:
+    row = task(cache=cache)
+    cache.end_setting()
+    return row
 
 
 def _excused(row: MethodResult) -> MethodResult:

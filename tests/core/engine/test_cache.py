@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import pacore
+from pacore.base.recent import Recent
 from pacore.engine.disk import Disk
 from pacore.plugin import registry
 from pacore.reading.files import Files
@@ -173,3 +174,12 @@ def test_a_worker_takes_anothers_hash_only_while_the_file_is_unchanged():
     assert Files(known=told).hash(path) == "as told"
     path.write_bytes(b"second")
     assert Files(known=told).hash(path) == hashlib.sha256(b"second").hexdigest()
+
+
+def test_a_memory_lets_go_of_the_chosen_values_that_a_round_did_not_use():
+    memory, made = Recent(10), []
+    for names in (["a", "b", "KEPT"], ["b"], ["a", "b", "KEPT"]):
+        for name in names:
+            memory.get(name, lambda name=name: made.append(name) or name)
+        memory.drop_unused(str.islower)
+    assert made == ["a", "b", "KEPT", "a"]
