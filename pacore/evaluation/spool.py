@@ -43,3 +43,7 @@ class _Kept(Sequence[Any]):
 
     def __getitem__(self, index: Any) -> Any:
         return self._file.load(self._places[index])
+
+    def __reduce__(self) -> tuple[type, tuple[list[Any]]]:
+        """A worker gets the items themselves."""
+        return list, (list(self),)

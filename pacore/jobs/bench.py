@@ -138,9 +138,7 @@ class _Contest:
                 require_apart(self.folds[key], dict(zip(main, hashes, strict=True)))
 
     def _task(self, row: MethodResult, **how: Any) -> "partial[MethodResult]":
-        return partial(
-            cross_validate, attrs.evolve(row, models=list(row.models)), self.groups, **how
-        )
+        return partial(cross_validate, row, self.groups, **how)
 
     def _carry_out(
         self, phase: str, tasks: Sequence["partial[MethodResult]"]

@@ -133,6 +133,8 @@ def create(name: str, /, **parameters: Any) -> Any:
 def add_plugin_file(path: str | Path) -> None:
     """Run a Python file, and offer its plugins and hooks: the class `MyMethod` as `my-method`."""
     path = Path(path).resolve()
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file. Give --plugin a Python file.")
     try:
         if path in _from_files and _from_files[path][0].version == sources.version(path):
             return

@@ -32,7 +32,7 @@ def scan(workdir):
         (["run", "image", "scan.npy", "--set", "das.f_numbr=1"], "Did you mean 'f_number'"),
         (["run", "image", "scan.npy", "--device", "gpu"], "unknown device"),
         (["run", "image", "scan.npy", *AXES, *CHANNELS, "--out", "scan.npy"], "cannot be written"),
-        (["run", "image", "scan.npy", "--plugin", "absent.py"], "absent.py"),
+        (["run", "image", "scan.npy", "--plugin", "absent.py"], "absent.py: there is no such"),
         (["run", "broken.toml"], "broken.toml: is not valid TOML"),
         (["run", "atlas-study"], "pacore bench"),
         (["bench", "image"], "nothing to analyse"),

@@ -130,3 +130,14 @@ def test_workers_share_the_slow_steps_between_two_that_learn(cli):
     assert len(calls("above")) == 6
     assert len(dict(calls("above"))) == 2
     assert all(row["predicted"] == row["label"] for row in table("results/cases.csv"))
+
+
+def test_workers_give_a_benchmarks_choices_and_other_conditions(cli, no_report):
+    study(6, condition=lambda row: "baseline" if row["patient"] < "P4" else "other")
+    method = "[[method]]\npipeline = 'toy.toml'\n"
+    sweep = "name = 'swept'\nsweep.'above.level' = [0.4, 0.5]\nchoose = true\n"
+    Path("b.toml").write_text(f"{scenes.DATA}{scenes.EVALUATE}[followup]\n{method}{method}{sweep}")
+    for workers in (1, 2):
+        assert cli("bench", "b.toml", "--workers", workers, "--out", workers).code == 0
+    for name in ("metrics.csv", "followup.csv", "cases.csv"):
+        assert table(f"2/{name}") == table(f"1/{name}") != []
