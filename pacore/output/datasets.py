@@ -100,7 +100,8 @@ class Datasets:
                 if (scale := scales.get(axis, axis)) not in self and (scale := axis) not in self:
                     self.create(axis, data=np.arange(self[name].shape[place]))
                 attached.append((self[name].id, scale, place))
-        for scale in {scale for _, scale, _ in attached} | {*scales.values()} & self._open.keys():
+        wanted = {*scales.values(), *(scale for _, scale, _ in attached)}
+        for scale in filter(wanted.__contains__, self._open):
             h5py.h5ds.set_scale(self[scale].id, scale.encode())
         for dataset, scale, place in attached:
             h5py.h5ds.attach_scale(dataset, self[scale].id, place)
