@@ -4,10 +4,11 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import pacore
+from pacore_napari.files import replace
 
 
 def enter(manifest: Path, row: int | None, cells: Mapping[str, str]) -> None:
@@ -51,25 +52,6 @@ def enter(manifest: Path, row: int | None, cells: Mapping[str, str]) -> None:
     except UnicodeEncodeError:
         raise pacore.InputError(f"{manifest}: cannot hold {cells}. Save it as UTF-8.") from None
     replace(manifest, lambda path: path.write_bytes(content))
-
-
-def replace(path: Path, write: Callable[[Path], object]) -> None:
-    """The file is either as it was or whole, even if the disk is full."""
-    path = path.resolve()
-    staged = path.with_name(f".{path.name}.part")
-    try:
-        write(staged)
-        if path.exists():
-            staged.chmod(path.stat().st_mode)
-        staged.replace(path)
-    except OSError as error:
-        raise pacore.InputError(
-            f"{path}: cannot be written ({error.strerror}). Close it in other programs, and check "
-            "that you may write in its folder."
-        ) from None
-    finally:
-        if staged.is_file():
-            staged.unlink()
 
 
 def _encoding(content: bytes) -> str:

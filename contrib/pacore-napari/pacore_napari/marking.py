@@ -167,7 +167,7 @@ class Marking:
             text={"string": "{name}", "color": _EDGE, "size": 11},
             face_color="transparent",
             edge_color=_EDGE,
-            edge_width=max(marks.on.grid.shape) / 300,
+            edge_width=min(marks.on.grid.shape) / 200,
             opacity=1,
             **_placement(marks),
         )

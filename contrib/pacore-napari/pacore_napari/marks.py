@@ -111,6 +111,11 @@ class Marks:
         """One of napari's shapes, whose corners count the layer's pixels."""
         if len(corners) < 3:
             raise InputError(f"The region {name!r} is a line, which holds no pixels. Delete it.")
+        if np.ptp(corners[:, :-2].round(), axis=0).any():
+            raise InputError(
+                f"The region {name!r} was drawn across the slices or frames. Delete it, and draw "
+                "it with z and x in view."
+            )
         plane = round(float(corners[0, 0])) if self.planes > 1 else 0
         if opened := self._by_polygon.get(corners[:, -2:].astype(np.float32).tobytes()):
             return self._outline(name, opened.rings, plane)

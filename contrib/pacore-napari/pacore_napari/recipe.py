@@ -10,7 +10,7 @@ import numpy as np
 import tomlkit
 
 import pacore
-from pacore_napari import manifests
+from pacore_napari.files import replace
 
 
 @attrs.frozen
@@ -27,7 +27,7 @@ class Recipe:
         """With its comments, and with `keys` in its `[data]`."""
         changes = {f"data.{key}": value for key, value in keys.items()} | dict(self.changes)
         text = tomlkit.dumps(attrs.evolve(self, changes=changes)._document(path.parent))
-        manifests.replace(path, lambda staged: staged.write_text(text, "utf-8"))
+        replace(path, lambda staged: staged.write_text(text, "utf-8"))
 
     def _document(self, folder: Path) -> Any:
         """With the paths in it relative to `folder`."""

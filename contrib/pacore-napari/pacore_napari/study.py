@@ -15,6 +15,7 @@ import numpy as np
 import pacore
 from pacore import Case, InputError, Regions
 from pacore_napari import manifests
+from pacore_napari.files import replace
 
 MANIFEST = "cases.csv"
 TRUTH, REGIONS = "truth", "regions"
@@ -91,7 +92,7 @@ class Study:
         for column, regions in marks.items():
             files[column] = path = _free_name(case, column, others) if regions.outlines else None
             if path:
-                manifests.replace(path, _writer(regions))
+                replace(path, _writer(regions))
         cells = {
             column: _relative(path, manifest) if path else "" for column, path in files.items()
         }

@@ -50,6 +50,12 @@ def test_what_is_not_edited_is_saved_as_it_was():
             assert (before.label, before.y_mm, None) == (after.label, after.y_mm, after.plane)
 
 
+def test_a_region_across_the_slices_is_not_saved_as_a_sliver():
+    on = stacks.in_memory("a", pacore.Image(values=np.ones((3, 1, 5, 5)), y_mm=[1, 2, 3]))
+    with pytest.raises(pacore.InputError, match="across the slices"):
+        Marks.none(on).redrawn([("a", "polygon", np.array([[0, 1, 2], [2, 1, 2], [2, 4, 2]]))])
+
+
 def test_marks_that_could_not_be_saved_again_are_not_opened():
     scan = pacore.Image(values=np.ones((4, 1, 5, 5)), y_mm=[1, 2, 1, 2])
     each = pacore.Regions.of_stack(np.ones((4, 5, 5), int), pacore.Frames.of(scan), ["a"])

@@ -152,6 +152,7 @@ class _Plot:
 
     def show(self, curve: Curve | None) -> None:
         self.line.set_data((curve.along, curve.values) if curve else ([], []))
+        self._panel.set_visible(curve is not None)
         if curve:
             self.line.set_marker("o" if len(curve.along) < 30 else "")
             style: dict[str, Any] = {"color": _INK, "fontsize": 9, "parse_math": False}

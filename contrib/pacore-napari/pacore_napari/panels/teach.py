@@ -11,7 +11,8 @@ from qtpy.QtWidgets import QCheckBox
 
 import pacore
 from pacore import Array, Image, InputError, Regions
-from pacore_napari import manifests, stacks, widgets
+from pacore_napari import stacks, widgets
+from pacore_napari.files import replace
 from pacore_napari.opened import Opened
 from pacore_napari.panels.brushes import Brushes
 from pacore_napari.planes import Planes, Position, planes_of
@@ -150,4 +151,4 @@ def _train(opened: Opened, truth: Regions, path: Path) -> None:
     keys = {f"data.{key}": value for key, value in opened.study.keys_of(opened.case).items()}
     columns = {key: text for key, text in opened.case.columns.items() if key != "split"}
     case = attrs.evolve(opened.case, truth=truth, columns=columns)
-    manifests.replace(path, pacore.fit(RECIPE, case, set=keys).save)
+    replace(path, pacore.fit(RECIPE, case, set=keys).save)
