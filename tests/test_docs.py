@@ -94,8 +94,14 @@ def test_the_notebook_gives_its_stored_outputs(workdir):
             assert words(repr(value)) == pytest.approx(shown, abs=0.03)
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
 @pytest.mark.parametrize("page", [*PAGES, NOTEBOOK], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for name, _anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / name if name else page
         assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"

@@ -113,9 +113,7 @@ class Display:
             for layer in (each for each in self if each.data is planes):
                 if getattr(planes.stack.like, "kind", None) in _SELF_SCALED:
                     _rescale(layer)
-                asks, planes.ask = planes.ask, lambda _wanted: None  # It has been asked for.
                 layer.refresh(extent=False)
-                planes.ask = asks
 
         def load(progress: Any) -> None:
             if planes.is_slow and max(map(len, wanted)) == 1:

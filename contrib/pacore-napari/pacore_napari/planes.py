@@ -53,6 +53,7 @@ class Planes:
     in_colour: bool = False
     ask: Callable[[Wanted], object] = lambda _wanted: None
     _held: tuple[Wanted, Array] | None = None
+    _asked: Wanted | None = None
     #: 0 dB, which is the peak of the first picture that has one.
     _peak: float = 0
     #: How long the last whole picture took to get.
@@ -132,7 +133,9 @@ class Planes:
         index = (*np.index_exp[index], *[slice(None)] * self.ndim)[: self.ndim]
         parts = [range(size)[part] for size, part in zip(self.shape[:3], index, strict=False)]
         wanted = self._wanted(parts)
-        if self._held is None or self._held[0] != wanted:
+        # What is held may be about to give way to a part that was asked for since.
+        if wanted != (self._asked or (self._held and self._held[0])):
+            self._asked = wanted
             self.ask(wanted)
         lengths = [len(part) if isinstance(part, range) else 1 for part in parts]
         fits = self._held is not None and self.held.shape[:3] == tuple(map(len, wanted))

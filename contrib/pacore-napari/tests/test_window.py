@@ -15,7 +15,9 @@ import roifile
 
 import pacore
 from pacore.plugin import registry
+from pacore_napari.opened import Opened
 from pacore_napari.panels.controls import control
+from pacore_napari.study import Study
 from pacore_napari.window import Window
 
 CUBE = {"axes": ["wavelength", "z", "x"], "wavelengths_nm": [700, 750, 800], "pixel_mm": 0.5}
@@ -72,11 +74,27 @@ def test_channel_data_are_imaged_as_the_slider_moves(user):
     assert brightest_place(user, "envelope (dB)") == pytest.approx((10, 1), abs=0.15)
     user.slides("frame", 2)
     assert user.sees("envelope (dB)").max() == pytest.approx(12.04, abs=0.1)
+    for frame in (1, 2):  # There and back, before the first of them has been imaged.
+        user.viewer.dims.set_current_step(0, frame)
+    user.wait()
+    assert user.sees("envelope (dB)").max() == pytest.approx(12.04, abs=0.1)
     assert user.viewer.canvas.overlays.text.text == "1 s"
     user.viewer.cursor.position = (2, 0, 0, 10, 1)
     user.wait()
     times_s, values = user.window.look.course.line.get_data()
     assert (times_s.tolist(), values / values[0]) == ([0, 0.5, 1], pytest.approx([1, 2, 4]))
+
+
+def test_an_outline_in_pixels_lies_on_channel_data_where_a_run_lays_it(workdir):
+    keys = point_scan() | {"sound_speed_m_s": 1500}
+    image = pacore.load("image")(pacore.read("point.npy", **keys))["envelope"]
+    row, column = np.unravel_index(image.values.argmax(), image.grid.shape)
+    corners = np.add([(-2, -2), (2, -2), (0, 2)], (column, row))
+    drawn = pacore.Regions(outlines=[pacore.Outline(label="a", rings=[corners], in_mm=False)])
+    pacore.create("geojson").write("a.geojson", drawn)
+    Path("cases.csv").write_text("file,regions\npoint.npy,a.geojson")
+    (outline,) = Opened.load(*Study.open([Path("cases.csv")], keys)).marks["regions"].outlines
+    assert outline.rings[0].mean(axis=0) == pytest.approx((1, 10), abs=0.15)
 
 
 def test_the_sound_speed_moves_the_picture_and_is_saved(user):
