@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 import attrs
 
-from pacore.base.checks import between
+from pacore.base.checks import between, machine_memory_bytes
 from pacore.base.devices import using_device
 from pacore.base.errors import Failure, OutputError
 from pacore.base.notes import collecting_notes, note
@@ -107,7 +107,8 @@ class Workers:
             id=uuid.uuid4().hex,
             cache_folder=Path(options.cache or out / "cache").resolve(),
             cache_bytes=options.cache_gb * 1e9,
-            memory_bytes=memory_bytes // options.workers,
+            # Each worker of a benchmark goes over all the cases, so none can do with a share.
+            memory_bytes=min(memory_bytes, machine_memory_bytes() // (8 * options.workers)),
             device=options.device,
             plugins=tuple(registry.plugin_files()),
         )

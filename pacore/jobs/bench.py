@@ -10,7 +10,6 @@ from typing import Any
 import attrs
 
 from pacore.base.arguments import checked
-from pacore.base.checks import machine_memory_bytes
 from pacore.base.errors import Failure, InputError, located, require_any_success
 from pacore.base.notes import collecting_notes, note
 from pacore.data.case import Case
@@ -59,10 +58,9 @@ def bench(
             main = [case for case in cases if not spec.condition(case)]
             require_stated_groups(main, spec.evaluate, spec.roles)
             folds[key] = outer_folds(main, spec.evaluate, learning=learning)
-        memory_bytes = min(_MEMORY_BYTES, machine_memory_bytes() // 8)
         pipelines = [variant.pipeline for variant in spec.variants]
         reads = [path, *files_read(spec.inputs, pipelines, chain(*spec.cases.values()))]
-        with Job.start(path.stem, Path(out), how, notes, reads, memory_bytes=memory_bytes) as job:
+        with Job.start(path.stem, Path(out), how, notes, reads, memory_bytes=_MEMORY_BYTES) as job:
             rows, followups = _Contest(spec, job, groups, folds).hold()
             leaders = leaderboard(rows)
             light = {row: row.without_pixels() for row in rows}
