@@ -1,10 +1,10 @@
 """Fits the steps that learn, one after another, on training cases alone."""
 
 import copy
+import functools
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import TypeAlias
 
 import attrs
@@ -58,7 +58,7 @@ class _Examples:
     #: The time that has gone into making examples.
     making_s: float = 0
 
-    @cached_property
+    @functools.cached_property
     def diagnoses(self) -> tuple[str, ...]:
         return ordered_classes(case.label for case, _ in self.cases if case.label)
 
@@ -176,7 +176,7 @@ def fit(
             feeding = cross_fitted([step], feeding)
         else:
             feeding = _with_step(feeding, whole)
-        unseen = {name: unseen[name].with_step(feeding[name].step(step.name)) for name in unseen}
+        unseen = _with_steps(unseen, {name: feeding[name].step(step.name) for name in unseen})
         if isinstance(stage, Classifier | Estimator):
             if stage.learns and any(each.needs_held_out for each in later):
                 unseen = cross_fitted([*on_features, step], unseen)
@@ -198,7 +198,13 @@ def _slots(step: Step, plans: Sequence[Plan]) -> Mapping[str, str]:
 
 
 def _with_step(pipelines: _ByCase, step: Step) -> _ByCase:
-    return {name: pipeline.with_step(step) for name, pipeline in pipelines.items()}
+    return _with_steps(pipelines, dict.fromkeys(pipelines, step))
+
+
+def _with_steps(pipelines: _ByCase, steps: Mapping[str, Step]) -> _ByCase:
+    """Cases that shared a pipeline and get the same step go on sharing one."""
+    changed = functools.cache(Pipeline.with_step)
+    return {name: changed(pipeline, steps[name]) for name, pipeline in pipelines.items()}
 
 
 def _plans(
