@@ -35,12 +35,12 @@ from .data.names import natural_order as natural_order
 from .data.regions import Outline as Outline
 from .data.regions import Rectangle as Rectangle
 from .data.regions import Regions as Regions
-from .data.rows import Estimates as Estimates
-from .data.rows import Features as Features
-from .data.rows import Labels as Labels
 from .data.rows import Rows as Rows
 from .data.scan import Metadata as Metadata
 from .data.scan import Scan as Scan
+from .data.tables import Estimates as Estimates
+from .data.tables import Features as Features
+from .data.tables import Labels as Labels
 from .engine.model import Model as Model
 from .engine.model import load as load
 from .evaluation.result import MethodResult as MethodResult

@@ -9,7 +9,8 @@ from pacore.base.checks import Array
 from pacore.data.axes import Data
 from pacore.data.channels import ChannelData
 from pacore.data.frames import Frames
-from pacore.data.rows import Estimates, Features, Labels, Rows
+from pacore.data.rows import Rows
+from pacore.data.tables import Estimates, Features, Labels
 
 UNITS = {"wavelength": "nm", "z": "mm", "x": "mm", "time": "s", "times_s": "s", "y_mm": "mm"}
 

@@ -9,9 +9,9 @@ import attrs
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image
 from pacore.data.regions import Rectangle, Regions
-from pacore.data.rows import Features
 from pacore.data.scan import Metadata, Scan
 from pacore.data.shown import Shown, listed
+from pacore.data.tables import Features
 
 #: The core's own companions: where to look, the image that is true, and where to summarise.
 MASK, REFERENCE, REGIONS = "mask", "reference", "regions"

@@ -16,7 +16,7 @@ from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Mask
 from pacore.data.look import RANGE_DB, Look
-from pacore.data.rows import Estimates, Features, Labels
+from pacore.data.tables import Estimates, Features, Labels
 
 _MAX_PANELS = 3
 _MAX_NAMED = 12

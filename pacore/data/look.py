@@ -8,7 +8,7 @@ import attrs
 from pacore.base.checks import Array
 from pacore.base.errors import InputError, suggest
 from pacore.data.image import Image
-from pacore.data.rows import Labels
+from pacore.data.tables import Labels
 
 if TYPE_CHECKING:
     from matplotlib.colors import Colormap

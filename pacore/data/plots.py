@@ -21,7 +21,7 @@ from pacore.base.checks import Array
 from pacore.data.grid import Grid
 from pacore.data.image import Image
 from pacore.data.look import RANGE_DB, Ends, colour_map
-from pacore.data.rows import Estimates, Labels
+from pacore.data.tables import Estimates, Labels
 
 Item = TypeVar("Item")
 

@@ -14,8 +14,8 @@ from pacore.data.axes import Data
 from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Kind
-from pacore.data.rows import Features
 from pacore.data.shown import Shown, listed, span
+from pacore.data.tables import Features
 
 Axis: TypeAlias = Literal["frame", "wavelength", "transmit", "element", "time", "z", "y", "x"]
 _IMAGE_AXES: Any = Image.axes

@@ -5,7 +5,7 @@ from typing import Self
 import attrs
 
 from pacore.base.recent import Recent
-from pacore.data.rows import Features
+from pacore.data.tables import Features
 from pacore.engine.disk import Disk
 from pacore.engine.history import Computed
 from pacore.reading.files import Files

@@ -15,7 +15,7 @@ from pacore.data.channels import ChannelData
 from pacore.data.frames import Frames, in_order_met
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Mask
-from pacore.data.rows import Estimates, Features, Labels
+from pacore.data.tables import Estimates, Features, Labels
 from pacore.engine.unknown import without_unknown
 from pacore.pipeline.step import Step
 from pacore.plugin.stages import Beamformer, Classifier, Stage

@@ -17,7 +17,7 @@ from pacore.base.notes import collecting_notes, note
 from pacore.base.state import digest
 from pacore.data.case import Case
 from pacore.data.names import ordered_classes
-from pacore.data.rows import Features, Labels
+from pacore.data.tables import Features, Labels
 from pacore.engine import truths
 from pacore.engine.cache import Cache
 from pacore.engine.calling import describe

@@ -9,7 +9,8 @@ import numpy as np
 from pacore.base.checks import Array
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image, Mask
-from pacore.data.rows import Features, Labels, Rows
+from pacore.data.rows import Rows
+from pacore.data.tables import Features, Labels
 from pacore.engine import marks
 from pacore.engine.plan import Plan
 from pacore.pipeline.wiring import SCAN

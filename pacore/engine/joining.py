@@ -6,7 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from pacore.base.errors import InputError
-from pacore.data.rows import Features, Rows
+from pacore.data.rows import Rows
+from pacore.data.tables import Features
 
 
 def side_by_side(tables: Mapping[str, Features]) -> Features:

@@ -14,8 +14,8 @@ from pacore.data.case import Case
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image, Mask
 from pacore.data.regions import Regions
-from pacore.data.rows import Features, Labels
 from pacore.data.shown import Shown, listed, span
+from pacore.data.tables import Features, Labels
 from pacore.engine import model_file
 from pacore.engine.cache import Cache
 from pacore.engine.outputs import Outputs

@@ -18,7 +18,7 @@ from pacore.base.errors import InputError, located
 from pacore.base.notes import collecting_notes
 from pacore.base.state import digest, size_bytes
 from pacore.data.image import Image, Mask
-from pacore.data.rows import Features
+from pacore.data.tables import Features
 from pacore.engine import inputs, keys, seams
 from pacore.engine.calling import call, describe, read_only
 from pacore.engine.disk import is_worth_storing

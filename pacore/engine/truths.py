@@ -11,7 +11,8 @@ from pacore.base.errors import InputError
 from pacore.data.case import REFERENCE, Case
 from pacore.data.image import Image, Mask
 from pacore.data.names import ordered_classes
-from pacore.data.rows import Estimates, Labels, Rows
+from pacore.data.rows import Rows
+from pacore.data.tables import Estimates, Labels
 from pacore.engine import marks
 from pacore.engine.cache import Cache
 from pacore.engine.outputs import Outputs

@@ -12,7 +12,7 @@ import numpy as np
 
 from pacore.base.checks import Array
 from pacore.base.notes import note
-from pacore.data.rows import Estimates, Features, Labels
+from pacore.data.tables import Estimates, Features, Labels
 from pacore.pipeline.spec import Pipeline
 from pacore.pipeline.step import Step
 from pacore.pipeline.wiring import Wiring

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from pacore.base.checks import Array
-from pacore.data.rows import Estimates, Labels
+from pacore.data.tables import Estimates, Labels
 from pacore.evaluation.samples import Answers, answered, stack, unanswered
 from pacore.pipeline.settings import Evaluate
 

@@ -12,7 +12,7 @@ from pacore.base.errors import Failure, InputError, caught
 from pacore.base.notes import note
 from pacore.data.case import Case
 from pacore.data.image import Image, Mask
-from pacore.data.rows import Estimates, Features, Labels
+from pacore.data.tables import Estimates, Features, Labels
 from pacore.engine.cache import Cache
 from pacore.engine.history import History
 from pacore.engine.outputs import Outputs

@@ -12,7 +12,7 @@ from pacore.base.errors import InputError, suggest
 from pacore.base.notes import note
 from pacore.data.case import MASK, REFERENCE, REGIONS, Case
 from pacore.data.names import class_key
-from pacore.data.rows import Features
+from pacore.data.tables import Features
 from pacore.engine.dealing import deal
 from pacore.pipeline.settings import GROUP_COLUMNS, Evaluate
 from pacore.plugin.companions import registered

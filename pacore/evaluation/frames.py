@@ -5,7 +5,7 @@ import numpy as np
 from pacore.base.errors import InputError, located
 from pacore.data.case import MASK
 from pacore.data.image import Image, Mask
-from pacore.data.rows import Labels
+from pacore.data.tables import Labels
 from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan
 from pacore.engine.truths import truth_as

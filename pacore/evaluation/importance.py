@@ -10,7 +10,8 @@ import numpy as np
 from pacore.base.checks import Array
 from pacore.base.errors import InputError
 from pacore.data.case import Case
-from pacore.data.rows import Estimates, Features, Labels, Rows
+from pacore.data.rows import Rows
+from pacore.data.tables import Estimates, Features, Labels
 from pacore.engine.cache import Cache
 from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan

@@ -14,7 +14,8 @@ import numpy as np
 
 from pacore.base.checks import Array
 from pacore.data.names import class_key
-from pacore.data.rows import Labels, Rows
+from pacore.data.rows import Rows
+from pacore.data.tables import Labels
 from pacore.engine import truths
 from pacore.engine.outputs import Outputs
 from pacore.evaluation.samples import Answers, Sample, answered, unanswered

@@ -14,7 +14,7 @@ from pacore.data.case import REGIONS
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image, Mask
 from pacore.data.names import class_key
-from pacore.data.rows import Estimates, Labels
+from pacore.data.tables import Estimates, Labels
 from pacore.engine import marks
 from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan

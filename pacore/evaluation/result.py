@@ -12,8 +12,9 @@ import numpy as np
 
 from pacore.base.errors import Failure, InputError
 from pacore.data.case import Case
-from pacore.data.rows import Labels, Rows
+from pacore.data.rows import Rows
 from pacore.data.shown import Shown, counted, listed
+from pacore.data.tables import Labels
 from pacore.engine.cache import Cache
 from pacore.engine.model import Model
 from pacore.engine.outputs import Outputs

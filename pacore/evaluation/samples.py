@@ -8,7 +8,7 @@ import numpy as np
 
 from pacore.base.checks import Array
 from pacore.data.names import ordered_classes
-from pacore.data.rows import Estimates, Labels
+from pacore.data.tables import Estimates, Labels
 
 Answers: TypeAlias = Labels | Estimates
 

@@ -10,7 +10,7 @@ import numpy as np
 from pacore.base.errors import InputError, located
 from pacore.base.notes import note
 from pacore.data.case import Case
-from pacore.data.rows import Estimates, Labels
+from pacore.data.tables import Estimates, Labels
 from pacore.engine.truths import case_truth
 from pacore.evaluation.answers import any_positive, consensus
 from pacore.evaluation.applying import CaseResult

@@ -7,7 +7,7 @@ import attrs
 from pacore.base.errors import Failure, caught, explain, located, require_any_success
 from pacore.base.notes import note
 from pacore.data.case import Case
-from pacore.data.rows import Labels
+from pacore.data.tables import Labels
 from pacore.engine.cache import Cache
 from pacore.engine.fitting import fit
 from pacore.engine.plan import Plan

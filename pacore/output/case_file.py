@@ -16,7 +16,7 @@ from pacore.data.axes import Data, fields_along
 from pacore.data.channels import ChannelData
 from pacore.data.frames import Frames
 from pacore.data.image import Image, Mask
-from pacore.data.rows import Estimates, Features, Labels
+from pacore.data.tables import Estimates, Features, Labels
 from pacore.engine.outputs import Outputs
 from pacore.engine.plan import Plan
 from pacore.evaluation.applying import Save

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from pacore.base.checks import Array
 from pacore.data import plots
 from pacore.data.names import class_key
-from pacore.data.rows import Estimates, Labels
+from pacore.data.tables import Estimates, Labels
 from pacore.evaluation.importance import WITH_INTERVAL
 from pacore.evaluation.resampling import wilson
 from pacore.evaluation.result import Followup, MethodResult

@@ -18,7 +18,7 @@ from pacore.data.frames import Frames
 from pacore.data.grid import Grid
 from pacore.data.image import Image
 from pacore.data.look import RANGE_DB, Ends, Look
-from pacore.data.rows import Estimates, Features, Labels
+from pacore.data.tables import Estimates, Features, Labels
 from pacore.engine import marks
 from pacore.engine.outputs import Outputs
 from pacore.engine.truths import true_labels

@@ -9,8 +9,8 @@ import attrs
 from pacore.base.checks import Array
 from pacore.base.errors import Failure, InputError, located, suggest
 from pacore.base.parameters import build, parameters
-from pacore.data.rows import Features
 from pacore.data.scan import Metadata
+from pacore.data.tables import Features
 from pacore.pipeline import documents
 from pacore.pipeline.compare import Compare
 from pacore.pipeline.documents import Document, Suits

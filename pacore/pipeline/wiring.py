@@ -14,7 +14,7 @@ from pacore.data.case import MASK, REFERENCE, REGIONS
 from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Mask
-from pacore.data.rows import Estimates, Features, Labels
+from pacore.data.tables import Estimates, Features, Labels
 from pacore.pipeline.step import Step
 from pacore.plugin.companions import registered
 from pacore.plugin.stages import Estimator, Metric, Output, Preprocessor, Stage

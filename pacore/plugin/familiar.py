@@ -9,7 +9,7 @@ import numpy as np
 from pacore.base.checks import Array
 from pacore.base.compute import in_parallel
 from pacore.data.image import Kind
-from pacore.data.rows import Features
+from pacore.data.tables import Features
 from pacore.plugin.ellipsoid import Ellipsoid
 
 #: Fewer rows say too little about how rows vary.

@@ -14,7 +14,7 @@ from pacore.base.checks import Array
 from pacore.base.errors import InputError
 from pacore.base.parameters import build
 from pacore.data.names import class_key
-from pacore.data.rows import Features, Labels
+from pacore.data.tables import Features, Labels
 from pacore.plugin import registry
 from pacore.plugin.training import Example
 

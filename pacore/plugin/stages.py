@@ -22,8 +22,8 @@ from pacore.data.frames import Frames
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Mask
 from pacore.data.regions import Regions
-from pacore.data.rows import Estimates, Features, Labels
 from pacore.data.scan import Metadata, Scan
+from pacore.data.tables import Estimates, Features, Labels
 from pacore.plugin.familiar import Familiar
 from pacore.plugin.training import Example
 

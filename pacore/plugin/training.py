@@ -9,7 +9,7 @@ import numpy as np
 from pacore.base.arguments import ArgumentError
 from pacore.base.checks import Array
 from pacore.base.errors import InputError
-from pacore.data.rows import Estimates, Features, Labels
+from pacore.data.tables import Estimates, Features, Labels
 
 _COLUMNS = {Labels: " with a `label` or `truth`", Estimates: " with a `value`", None: ""}
 

@@ -11,7 +11,7 @@ from pacore.base.checks import Array
 from pacore.base.errors import InputError, suggest
 from pacore.base.notes import note
 from pacore.data.case import Case
-from pacore.data.rows import Features
+from pacore.data.tables import Features
 from pacore.reading.cells import Row, column_key, is_number
 from pacore.reading.manifest import NO_VALUE, case_in, tidy_rows, with_distinct_ids
 from pacore.reading.settings import TableColumns

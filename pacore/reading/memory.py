@@ -17,8 +17,8 @@ from pacore.data.channels import ChannelData
 from pacore.data.frames import Frames
 from pacore.data.image import Image, Mask
 from pacore.data.regions import Regions
-from pacore.data.rows import Features, Labels
 from pacore.data.scan import Scan
+from pacore.data.tables import Features, Labels
 from pacore.plugin.companions import registered
 from pacore.reading.cells import column_key
 from pacore.reading.manifest import read_cases, read_manifest, with_distinct_ids

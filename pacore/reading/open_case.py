@@ -16,8 +16,8 @@ from pacore.data.case import Case, ScanLike
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image, Mask
 from pacore.data.regions import Regions
-from pacore.data.rows import Features, Labels
 from pacore.data.scan import RIVALS, Metadata, Scan
+from pacore.data.tables import Features, Labels
 from pacore.plugin import registry, sources
 from pacore.plugin.companions import Companion, registered
 from pacore.reading.blocks import Block

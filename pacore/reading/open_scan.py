@@ -16,8 +16,8 @@ from pacore.data import bands
 from pacore.data.case import ScanLike
 from pacore.data.channels import DEFAULT_SOUND_SPEED_M_S, ChannelData
 from pacore.data.image import Image
-from pacore.data.rows import Features
 from pacore.data.scan import Metadata, Scan
+from pacore.data.tables import Features
 from pacore.reading import blocks
 from pacore.reading.axes import Layout, is_raster, layout_of
 from pacore.reading.blocks import Block

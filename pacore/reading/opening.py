@@ -22,8 +22,8 @@ from pacore.data.case import ScanLike
 from pacore.data.channels import ChannelData
 from pacore.data.image import Image
 from pacore.data.regions import Regions
-from pacore.data.rows import Features
 from pacore.data.scan import Metadata, Scan
+from pacore.data.tables import Features
 from pacore.plugin import registry
 from pacore.plugin.stages import Reader
 

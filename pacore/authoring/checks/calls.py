@@ -11,7 +11,7 @@ from pacore.base.checks import Array
 from pacore.data.axes import Part
 from pacore.data.frames import Frames, in_order_met
 from pacore.data.grid import Grid
-from pacore.data.rows import Estimates, Features, Labels
+from pacore.data.tables import Estimates, Features, Labels
 from pacore.plugin.stages import Stage
 from pacore.plugin.training import Example
 

@@ -23,7 +23,7 @@ from pacore.authoring.checks.common import (
     require,
 )
 from pacore.data.channels import ChannelData
-from pacore.data.rows import Estimates, Features
+from pacore.data.tables import Estimates, Features
 
 
 def frames(trial: StageTrial) -> None:

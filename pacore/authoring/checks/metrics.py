@@ -13,7 +13,7 @@ import numpy as np
 from pacore.authoring.checks import common, samples
 from pacore.authoring.checks.common import Trial, UnusableError, failing_with, identical, require
 from pacore.data.image import Image
-from pacore.data.rows import Estimates, Labels
+from pacore.data.tables import Estimates, Labels
 from pacore.pipeline.wiring import signature
 from pacore.plugin.stages import Metric
 from pacore.plugin.training import Example

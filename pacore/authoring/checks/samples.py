@@ -16,7 +16,8 @@ from pacore.data.channels import ChannelData
 from pacore.data.frames import Frames
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Kind, Mask
-from pacore.data.rows import Estimates, Features, Labels, Rows
+from pacore.data.rows import Rows
+from pacore.data.tables import Estimates, Features, Labels
 from pacore.pipeline.wiring import signature, truth_types
 from pacore.plugin.companions import registered
 from pacore.plugin.stages import Metric, Stage

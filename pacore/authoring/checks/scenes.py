@@ -8,7 +8,8 @@ from pacore.data.channels import ChannelData
 from pacore.data.geometry import linear_array, ring_array
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Kind, Mask
-from pacore.data.rows import Estimates, Features, Labels, Rows
+from pacore.data.rows import Rows
+from pacore.data.tables import Estimates, Features, Labels
 
 #: Off the axis, so that a mirror image shows.
 POINT_X_MM, POINT_Z_MM = 2.1, 11.0

@@ -37,7 +37,8 @@ from pacore.data.case import REFERENCE
 from pacore.data.channels import ChannelData
 from pacore.data.grid import Grid
 from pacore.data.image import Image, Mask
-from pacore.data.rows import Estimates, Features, Labels, Rows
+from pacore.data.rows import Rows
+from pacore.data.tables import Estimates, Features, Labels
 from pacore.engine.calling import read_only
 from pacore.pipeline.wiring import TRUTHS, signature, type_names
 from pacore.plugin.stages import Beamformer, Preprocessor, Stage
