@@ -70,10 +70,10 @@ class Sklearn(ScikitTrained):
             raise InputError(f"{self.estimator} has no parameter {key!r}. {suggest(key, known)}")
         if any(key.endswith("n_jobs") for key in given):
             raise InputError("Remove n_jobs from parameters, and use --workers for more cores.")
-        if any(key.endswith("decision_function_shape") for key in given):
-            raise InputError("Remove decision_function_shape: each class needs one score.")
         seeds = {key: self.seed for key in known if key.endswith("random_state")}
-        return model.set_params(**seeds | given)
+        # It only lays the scores out, and each class needs one of its own.
+        by_class = {key: "ovr" for key in known if key.endswith("decision_function_shape")}
+        return model.set_params(**seeds | given | by_class)
 
     @cached_property
     def _model(self) -> Any:

@@ -26,6 +26,7 @@ def test_matches_scikit_learn_and_trains_again_to_the_same_answers():
     ("estimator", "parameters"),
     [
         ("KNeighborsClassifier", {"n_neighbors": 3}),
+        ("SVC", {"decision_function_shape": "ovo"}),
         ("RidgeClassifier", {"class_weight": {"ant": 2}}),
         ("OutputCodeClassifier", {"estimator": "SVC", "estimator__C": 10, "code_size": 5}),
         ("VotingClassifier", {"estimators": ["GaussianNB", "SVC"], "SVC__C": 2}),
@@ -49,7 +50,6 @@ def test_classifiers_of_every_sort_give_scores(estimator, parameters, classes):
         ({"estimator": "OneVsRestClassifier"}, "needs 'estimator'"),
         ({"parameters": {"n_estimator": 3}}, "Did you mean 'n_estimators'"),
         ({"parameters": {"n_jobs": 3}}, "--workers"),
-        ({"estimator": "SVC", "parameters": {"decision_function_shape": "ovo"}}, "one score"),
     ],
 )
 def test_a_wrong_name_is_refused_before_training(keys, message):

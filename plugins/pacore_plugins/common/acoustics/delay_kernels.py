@@ -13,6 +13,7 @@ from pacore import Array, kernel
 from pacore_plugins.common.lanes import (
     WIDTH,
     absolute,
+    aligned_empty,
     if_less,
     load,
     neighbours,
@@ -217,8 +218,8 @@ def sum_many(stack: Array, elements: Array, wave: Array, x: Array, z: Array, ima
     samples, pixels = stack.shape[1] - 2, z.size * WIDTH
     wholes = np.empty((_AT_ONCE, z.size, WIDTH), np.int32)
     parts = np.empty((_AT_ONCE, z.size, WIDTH), np.float32)
-    memory = np.zeros((pixels + 1) * WIDTH, np.float32)
-    sums = memory[-np.int64(memory.ctypes.data) // 4 % WIDTH :][: pixels * WIDTH]
+    sums = aligned_empty(pixels * WIDTH)
+    sums[:] = 0
     leaving = _departures(wave, x, z)[0]
     records, stride = stack.ravel(), (samples + 2) * WIDTH
     places, shares = wholes.reshape(_AT_ONCE, pixels), parts.reshape(_AT_ONCE, pixels)

@@ -1,5 +1,6 @@
 """What the stages that learn do with many rows."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -18,17 +19,18 @@ def answer_rows(
     """Fill the `usable` rows of `outputs` from blocks that stay in the cache, on all cores."""
     known = np.flatnonzero(usable)
 
-    def work(some: Array, start: int, stop: int) -> None:
-        for first in range(start, stop, block_rows):
-            rows = some[first : min(first + block_rows, stop)]
+    def work(blocks: list[Array], start: int, stop: int) -> None:
+        for rows in filter(len, blocks[start:stop]):
             span = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
             for output, found in zip(outputs, answer(values[span]), strict=True):
                 output[span] = found
 
     # A few rows go ahead, so that what is made on first use is made once.
     ahead = len(known) if len(known) <= block_rows else min(16, block_rows)
-    work(known, 0, ahead)
-    in_parallel(partial(work, known[ahead:]), len(known) - ahead, grain=1 + block_rows // 2)
+    work([known[:ahead]], 0, 1)
+    # An even number of blocks, whatever the cores, since their sizes can change the rounding.
+    if count := 2 * math.ceil((len(known) - ahead) / (2 * block_rows)):
+        in_parallel(partial(work, np.array_split(known[ahead:], count)), count)
 
 
 def shares(weights: Array) -> Array:
