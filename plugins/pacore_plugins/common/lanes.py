@@ -250,22 +250,34 @@ def can_shuffle() -> bool:
 
 
 @_intrinsic
-def shuffled(_: Any, array: Any, start: Any, offsets: Any) -> Any:
-    """As `neighbours`, for whole `offsets` below `2 * WIDTH - 1`. It needs `can_shuffle()`."""
+def shuffled(_: Any, array: Any, start: Any, offsets: Any, wide: Any) -> Any:
+    """As `neighbours`, for whole `offsets` below `WIDTH - 1`, or `2 * WIDTH - 1` if `wide`.
+
+    It needs `can_shuffle()`. With a constant `wide`, only that form's instructions remain.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def picked(name: str, *operands: Any) -> Any:
+            kind = ir.FunctionType(_FLOATS, [each.type for each in operands])
+            name = f"llvm.x86.avx512.{name}.512"
+            return builder.call(
+                cgutils.get_or_insert_function(builder.module, kind, name), operands
+            )
+
         address = _address(context, builder, signature.args, values)
         low, high = (
             builder.load(builder.gep(address, [ir.IntType(32)(n)]), align=4) for n in (0, 1)
         )
-        kind = ir.FunctionType(_FLOATS, [_FLOATS, _INTEGERS, _FLOATS])
-        name = "llvm.x86.avx512.vpermi2var.ps.512"
-        pick = cgutils.get_or_insert_function(builder.module, kind, name)
         own = builder.fptosi(values[2], _INTEGERS)
-        both = [builder.call(pick, [low, at, high]) for at in (own, builder.add(own, _INTEGERS(1)))]
+        both = [
+            builder.select(
+                values[3], picked("vpermi2var.ps", low, at, high), picked("permvar.sf", low, at)
+            )
+            for at in (own, builder.add(own, _INTEGERS(1)))
+        ]
         return context.make_tuple(builder, signature.return_type, both)
 
-    return types.UniTuple(_LANES, 2)(array, start, offsets), generate
+    return types.UniTuple(_LANES, 2)(array, start, offsets, types.boolean), generate
 
 
 @_intrinsic

@@ -1,7 +1,8 @@
 """Delay and sum without a gather, for pixels that lie close together.
 
 The lanes hold a small patch of pixels, which an element hears within a short stretch of its trace.
-That stretch fits two registers, and a shuffle hands each lane its sample. Lengths are in samples.
+That stretch fits a register or two, and a shuffle hands each lane its sample. Lengths are in
+samples.
 """
 
 import math
@@ -29,8 +30,10 @@ from pacore_plugins.common.lanes import (
 )
 
 #: The patches along each side of a tile, and the elements that are added to a sum at once.
-_SIDE, _AT_ONCE = 8, 4
+_SIDE, _AT_ONCE = 12, 4
 _PATCHES = _SIDE * _SIDE
+#: Up to this reach, a patch's samples and the one after them fit a single register.
+_NARROW = (WIDTH - 2) / 2
 #: The lines of a tile's table `[line, patch]`, which describe each patch's middle.
 _X, _Z, _EARLIEST = range(3)
 #: A thread's scratch holds x, z, the departure and the weight for each patch's pixels; then what
@@ -78,7 +81,7 @@ class Patches:
     ) -> None:
         """Add a transmit's `records` to `images[image, z, x, part]`; the first replaces them."""
         # Loads that start on a cache line are twice as quick, and leave half the stretch to use.
-        alignment = WIDTH if 2 * self.reach < WIDTH - 1 else 1
+        alignment = WIDTH if _NARROW < self.reach < (WIDTH - 1) / 2 else 1
         settings = np.array([self.reach, alignment, samples, *delays.aperture], np.float32)
         geometry = delays.elements, delays.waves[transmit], settings, self.x, self.z
         shape = (len(records), _SIDE, len(self.x), WIDTH)
@@ -127,8 +130,24 @@ def _reading(position: Any, weight: Any, extent: Any, start: float) -> Any:
 
 
 @kernel(forceinline=True)
-def _value(neighbours: Any, reading: Any) -> Any:
+def _value(flat: Array, start: int, reading: Any, wide: bool) -> Any:
+    neighbours = shuffled(flat, (start,), reading[0], wide)
     return reading[1] * neighbours[0] + reading[2] * neighbours[1]
+
+
+@kernel(forceinline=True)
+def _add_records(
+    flat: Array, stride: int, starts: Any, readings: Any, sums: Array, place: int, wide: bool
+) -> None:
+    """Add what four elements heard of a patch to its sums, for each record."""
+    record = 0
+    while record < flat.size:
+        some = _value(flat, record + starts[0], readings[0], wide) + load(sums, (place,))
+        more = _value(flat, record + starts[1], readings[1], wide)
+        some += _value(flat, record + starts[2], readings[2], wide)
+        more += _value(flat, record + starts[3], readings[3], wide)
+        store(sums, (place,), some + more)
+        record, place = record + stride, place + WIDTH
 
 
 @kernel()
@@ -170,11 +189,12 @@ def _sum_tile(
     wholes, flat = np.empty(_AT_ONCE * _PATCHES, np.int32), records.ravel()
     samples, trace, stride = settings[2], records.shape[2], records.shape[1] * records.shape[2]
     extent = np.float32((samples - 1) / 2), np.float32((samples - 1) / 2 + SLACK * samples)
+    is_wide = settings[0] > _NARROW
     for first in range(0, len(elements), _AT_ONCE):
         _prepare(elements, first, settings, middles, count, pixels, own, wholes)
         for at in range(_AT_ONCE * _PATCHES):
             wholes[at] += (first + at // _PATCHES) * trace
-        x, z, place = load(pixels, (0,)), load(pixels, (WIDTH,)), 0
+        x, z = load(pixels, (0,)), load(pixels, (WIDTH,))
         d0, d1 = _distance(own, 0, x, z), _distance(own, 1, x, z)
         d2, d3 = _distance(own, 2, x, z), _distance(own, 3, x, z)
         for patch in range(count):
@@ -196,14 +216,12 @@ def _sum_tile(
             d2, d3 = _distance(own, 2, x, z), _distance(own, 3, x, z)
             s0, s1 = wholes[patch], wholes[patch + _PATCHES]
             s2, s3 = wholes[patch + 2 * _PATCHES], wholes[patch + 3 * _PATCHES]
-            record = 0
-            while record < flat.size:
-                some = _value(shuffled(flat, (record + s0,), r0[0]), r0) + load(sums, (place,))
-                more = _value(shuffled(flat, (record + s1,), r1[0]), r1)
-                some += _value(shuffled(flat, (record + s2,), r2[0]), r2)
-                more += _value(shuffled(flat, (record + s3,), r3[0]), r3)
-                store(sums, (place,), some + more)
-                record, place = record + stride, place + WIDTH
+            starts, readings = (s0, s1, s2, s3), (r0, r1, r2, r3)
+            place = patch * len(records) * WIDTH
+            if is_wide:
+                _add_records(flat, stride, starts, readings, sums, place, True)
+            else:
+                _add_records(flat, stride, starts, readings, sums, place, False)
 
 
 @kernel()
