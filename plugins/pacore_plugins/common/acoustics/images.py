@@ -11,13 +11,13 @@ from pacore_plugins.common.acoustics.sampling import fits_rate, is_straight
 
 
 def blank_images(
-    data: ChannelData, grid: Grid, *, is_complex: bool = False, slices: int = 1
+    data: ChannelData, grid: Grid, *, is_complex: bool = False, slices: int = 1, zeros: bool = True
 ) -> Array:
-    """Zeros `[frame, wavelength, z, x]`; all of a frame's transmits make one image."""
+    """`[frame, wavelength, z, x]`; all of a frame's transmits make one image."""
     frames, shots = data.values.shape[:2]
     shape = (frames * slices, 1 if data.is_pulse_echo else shots, *grid.shape)
     require_memory(np.prod(shape, dtype=float) * (8 if is_complex else 4), f"An image of {shape}")
-    return np.zeros(shape, np.complex64 if is_complex else np.float32)
+    return (np.zeros if zeros else np.empty)(shape, np.complex64 if is_complex else np.float32)
 
 
 def each_image(data: ChannelData, images: Array) -> Iterator[tuple[Array, Array]]:

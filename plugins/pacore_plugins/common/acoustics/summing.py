@@ -38,7 +38,9 @@ def sums(
 ) -> Array:
     """`[frame, wavelength, z, x]`, with a frame for each of a frame's planes `y_mm`."""
     sampling = sampling or Sampling.of(data)
-    images = blank_images(data, grid, is_complex=sampling.gives_complex, slices=len(y_mm))
+    images = blank_images(
+        data, grid, is_complex=sampling.gives_complex, slices=len(y_mm), zeros=False
+    )
     planes = images.reshape(len(y_mm), -1, *images.shape[1:])
     edge = EDGE_WEIGHTS[apodization]
     window = None
