@@ -182,31 +182,36 @@ def delay_on_lattice(
 
 @kernel()
 def sum_on_lattice(
-    by_time: Array, aside: Array, element: Array, wave: Array, z: Array, image: Array
+    by_time: Array, aside: Array, element: Array, wave: Array, z: Array, image: Array, adds: bool
 ) -> None:
-    """As `delay_on_lattice`, added to all strips of the image, which share their delays.
+    """As `delay_on_lattice`, summed for all strips of the image, which share their delays.
 
     `aside` begins with the slots of the last strip.
     """
     record, stride, slots = by_time.ravel(), by_time.shape[1], by_time.shape[1] - WIDTH + 1
-    last = image.shape[1] - WIDTH
+    last = (image.shape[1] - 1) // WIDTH * WIDTH
+    sums = aligned_empty(_LATTICE_ROWS * WIDTH).reshape(_LATTICE_ROWS, WIDTH)
     places, parts = _tables(slots + last)
     for top in range(0, len(image), _LATTICE_ROWS):
         rows = z[top : min(top + _LATTICE_ROWS, len(image))]
         _locate_on_lattice(by_time, aside, element, wave, rows, places, parts)
         for first in range(0, last + 1, WIDTH):
+            sums[:] = 0
             for group in range(first, first + slots, WIDTH):
                 for row in range(rows.size):
-                    to = (top + row, last - first)
                     # Two sums, which do not wait for each other.
-                    level, rise = load(image, to), splat(0)
+                    level, rise = load(sums, (row, 0)), splat(0)
                     for one in range(WIDTH):
                         offset = np.uint64(group + one)
                         at = places[row, offset] - first
                         before = load(record, (at,))
                         level += before
                         rise += parts[row, offset] * (load(record, (at + stride,)) - before)
-                    store(image, to, level + rise)
+                    store(sums, (row, 0), level + rise)
+            strip = image[top : top + rows.size, last - first : last - first + WIDTH]
+            for row in range(strip.shape[0]):
+                for lane in range(strip.shape[1]):
+                    strip[row, lane] = sums[row, lane] + (strip[row, lane] if adds else 0)
 
 
 @kernel()

@@ -132,18 +132,17 @@ class Delays:
                 x, z = self.x[column:], self.z[row : row + len(tile)]
                 delay_anywhere(record, self.elements, wave, self.aperture, x, z, tile)
 
-    def sums(self, record: Array, transmit: int, start: int, stop: int) -> Array:
-        """`[row, column]`: the sums over the elements, for some rows."""
+    def sum_into(self, rows: Array, top: int, record: Array, transmit: int) -> None:
+        """Add a transmit's sums to an image's `rows` from `top` on. The first replaces them."""
         if self.on_lattice:
-            image = aligned_zeros(stop - start, self._last + WIDTH)
-            wave, z = self.waves[transmit], self.z[start:]
-            sum_on_lattice(record, self._aside, self.elements[0], wave, z, image)
-        else:
-            strips = aligned_zeros(self._last // WIDTH + 1, stop - start, 1, WIDTH)
-            for index, strip in enumerate(strips):
-                self.add(strip, [record], index * WIDTH, start, transmit)
-            image = strips.swapaxes(0, 1).reshape(stop - start, -1)
-        return image[:, : self.shape[1]]
+            wave, z = self.waves[transmit], self.z[top:]
+            sum_on_lattice(record, self._aside, self.elements[0], wave, z, rows, transmit > 0)
+            return
+        tile = aligned_zeros(len(rows), 1, WIDTH)
+        for column in range(0, self.shape[1], WIDTH):
+            self.add(tile, [record], column, top, transmit, afresh=True)
+            own = rows[:, column : column + WIDTH]
+            own[...] = tile[:, 0, : own.shape[1]] + (own if transmit else 0)
 
     def tile_rows(self, planes: int = 1) -> int:
         """How many rows keep `planes` tiles in a core's cache."""

@@ -177,9 +177,7 @@ class _Summing:
                 bottom = min(top + rows, stop)
                 for part, (record,) in zip(parts_of(image[top:bottom]), records, strict=True):
                     for first, delays in enumerate(sets):
-                        own = part[:, first :: len(sets)]
-                        found = delays.sums(record, transmit, top, bottom)
-                        own[...] = own + found if transmit else found
+                        delays.sum_into(part[:, first :: len(sets)], top, record, transmit)
 
         moved = ([delays.at(y_mm) for delays in self.sets] for y_mm in self.y_mm)
         slices = list(zip(moved, planes, strict=True))
