@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 
 from pacore import Array, in_parallel, kernel
-from pacore_plugins.common.acoustics.delay_kernels import SLACK, departure, window
+from pacore_plugins.common.acoustics.delay_kernels import SLACK, departure, interpolated, window
 from pacore_plugins.common.acoustics.delays import Delays
 from pacore_plugins.common.lanes import (
     WIDTH,
@@ -122,17 +122,16 @@ def _distance(places: Array, one: int, x: Any, z: Any) -> Any:
 
 @kernel(forceinline=True)
 def _reading(position: Any, weight: Any, extent: Any, start: float) -> Any:
-    """The whole samples after `start`, with their weights and the next ones': 0 off the record."""
+    """The whole samples after `start`, the fractions, and the weights: 0 off the record."""
     whole = truncated(position)
     weight = if_less(absolute(position - extent[0]), extent[1], weight, 0)
-    later = weight * (position - whole)
-    return whole - start, weight - later, later
+    return whole - start, position - whole, weight
 
 
 @kernel(forceinline=True)
 def _value(flat: Array, start: int, reading: Any, wide: bool) -> Any:
-    neighbours = shuffled(flat, (start,), reading[0], wide)
-    return reading[1] * neighbours[0] + reading[2] * neighbours[1]
+    before, after = shuffled(flat, (start,), reading[0], wide)
+    return reading[2] * interpolated(before, after, reading[1])
 
 
 @kernel(forceinline=True)
