@@ -9,9 +9,9 @@ import io
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
@@ -154,11 +154,25 @@ def _csv_lines(text: str, delimiter: str) -> Lines:
 def _sheet_lines(path: Path) -> Lines:
     import openpyxl
 
+    def cells(*, data_only: bool) -> list[Any]:
+        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=data_only)
+        return list(book.worksheets[0].iter_rows())
+
+    data = read_bytes(path)
     try:
-        book = openpyxl.load_workbook(io.BytesIO(read_bytes(path)), read_only=True, data_only=True)
+        rows = cells(data_only=True)
     except (zipfile.BadZipFile, KeyError) as error:
         raise InputError(f"{path}: is not a whole workbook ({error}). Save it again.") from None
-    return _cleaned(book.worksheets[0].iter_rows(values_only=True))
+    # A formula that gave empty text has the type of text.
+    unset = [cell.value is None and cell.data_type == "n" for row in rows for cell in row]
+    written = (cell for row in cells(data_only=False) for cell in row) if any(unset) else ()
+    for cell in compress(written, unset):
+        if cell.data_type == "f":
+            raise InputError(
+                f"{path}: the formula in {cell.coordinate} has never been computed. Open the file "
+                "in a spreadsheet, and save it."
+            )
+    return _cleaned([cell.value for cell in row] for row in rows)
 
 
 def _fitness(

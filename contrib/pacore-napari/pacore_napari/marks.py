@@ -90,7 +90,14 @@ class Marks:
             z, x = tracing.box_of(outline, grid)
             return not (near[_planes(outline), z, x] & tracing.inside(outline, grid, z, x)).any()
 
-        spared = attrs.evolve(self, outlines=list(filter(is_spared, self.outlines)))
+        def kept(outline: Outline) -> list[Outline]:
+            if is_spared(outline):
+                return [outline]
+            return [attrs.evolve(outline, rings=rings) for rings in tracing.beyond(outline, grid)]
+
+        spared = attrs.evolve(
+            self, outlines=[part for each in self.outlines for part in kept(each)]
+        )
         rest = zip(painted, spared.painting(classes), strict=True)
         traced = [
             self._outline(label, rings, plane)

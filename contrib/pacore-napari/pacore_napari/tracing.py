@@ -35,6 +35,31 @@ def inside(outline: Outline, grid: Grid, z: slice, x: slice) -> Array:
     return held
 
 
+def beyond(outline: Outline, grid: Grid) -> Iterator[list[Array]]:
+    """The rings of its parts that lie outside the field, which no painting can hold."""
+    rings = [in_pixels(ring, grid) for ring in outline.rings]
+    for axis, size in enumerate(grid.shape):
+        for edge, side in ((-0.5, -1), (size - 0.5, 1)):
+            if outer := _clipped(rings, axis, edge, side):
+                yield [on_grid(ring, grid) for ring in outer]
+            rings = _clipped(rings, axis, edge, -side)
+
+
+def _clipped(rings: Sequence[Array], axis: int, edge: float, side: int) -> list[Array]:
+    """What lies on one side of a line, by the method of Sutherland and Hodgman."""
+    found = []
+    for ring in rings:
+        past, corners = side * (ring[:, axis] - edge), []
+        steps = zip(ring, np.roll(ring, -1, axis=0), past, np.roll(past, -1), strict=True)
+        for start, end, here, there in steps:
+            corners += [start] * bool(here >= 0)
+            if here * there < 0:
+                corners.append(start + (end - start) * here / (here - there))
+        if past.max() > 0.01:  # Less is the rounding of an outline that ends at the edge.
+            found.append(np.array(corners))
+    return found
+
+
 def on_grid(corners: Array, grid: Grid) -> Array:
     """`(row, column)` as `(x, z)`, rounded to keep the file short."""
     origin, pixel = _origin_and_pixel(grid)

@@ -50,6 +50,22 @@ def test_what_is_not_edited_is_saved_as_it_was():
             assert (before.label, before.y_mm, None) == (after.label, after.y_mm, after.plane)
 
 
+def test_a_stroke_on_an_outline_keeps_its_parts_outside_the_field():
+    whole = pacore.Grid.regular((40, 40), 0.3)
+    field = whole.take(z=slice(12, 25), x=slice(10, 30))
+    on, wider = (
+        stacks.in_memory("a", pacore.Image(values=np.ones((1, 1, *grid.shape)), grid=grid))
+        for grid in (field, whole)
+    )
+    circle = np.exp(2j * np.pi * np.arange(17) / 17).view(float).reshape(-1, 2)
+    rings = [[whole.x_mm[20], whole.z_mm[20]] + radius_mm * circle for radius_mm in (5.03, 1.91)]
+    regions = pacore.Regions(outlines=[pacore.Outline(label="fat", rings=rings, in_mm=True)])
+    marks, expected = Marks.of(regions, on), Marks.of(regions, wider).painting(CLASSES)
+    (painted := marks.painting(CLASSES))[0, 0, :3] = expected[0, 12, 10:13] = 0
+    saved = saved_and_opened(marks.repainted(painted, CLASSES), wider)
+    assert np.array_equal(saved.painting(CLASSES), expected)
+
+
 def test_a_region_across_the_slices_is_not_saved_as_a_sliver():
     on = stacks.in_memory("a", pacore.Image(values=np.ones((3, 1, 5, 5)), y_mm=[1, 2, 3]))
     with pytest.raises(pacore.InputError, match="across the slices"):

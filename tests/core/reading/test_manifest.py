@@ -63,6 +63,10 @@ def test_a_workbook_is_a_manifest():
         book.active.append([f"scans/{name}.npy", *cells])
     book.save("cases.xlsx")
     assert summary(read_manifest(Path("cases.xlsx"))) == EXPECTED
+    book.active["D5"] = "=D4"
+    book.save("cases.xlsx")
+    with pytest.raises(InputError, match="formula in D5 has never been computed"):
+        read_manifest(Path("cases.xlsx"))
 
 
 @pytest.mark.parametrize(
