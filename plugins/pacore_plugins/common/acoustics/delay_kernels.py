@@ -164,7 +164,7 @@ def delay_on_lattice(
     The wave is a laser pulse, or flat and not steered.
     One delay then serves all lanes, each with its own element, so nothing is gathered: lane k of
     slot s reads `by_time[:, s + k]`, whose element lies the root of `aside[s]` beside its column.
-    Unless it `adds`, it replaces what the tile held.
+    The slots are a multiple of `WIDTH`. Unless it `adds`, it replaces what the tile held.
     """
     record, stride, slots = by_time.ravel(), by_time.shape[1], by_time.shape[1] - WIDTH + 1
     places, parts = _tables(slots)
@@ -173,7 +173,7 @@ def delay_on_lattice(
         _locate_on_lattice(by_time, aside, element, wave, rows, places, parts)
         for group in range(0, slots, WIDTH):
             for row in range(rows.size):
-                for slot in range(np.uint64(group), np.uint64(min(group + WIDTH, slots))):
+                for slot in range(np.uint64(group), np.uint64(group + WIDTH)):
                     at, to = places[row, slot], (top + row, slot, 0)
                     after = load(record, (at + stride,))
                     value = interpolated(load(record, (at,)), after, parts[row, slot])
