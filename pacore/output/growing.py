@@ -138,7 +138,7 @@ class GrowingResults:
         del self._late[name]
 
     def _append(self, name: str, data: bytes) -> bool:
-        """Lengthen a file, unless it is no longer as we left it."""
+        """Lengthen a file, unless it differs from how we left it."""
         path = self._folder.out / name
         with self._folder.locked(), writing(path):
             then, before = self._appended.get(name, ((), ""))

@@ -13,7 +13,7 @@ from qtpy.QtCore import QTimer
 import pacore
 
 Made = TypeVar("Made")
-#: A job calls this with how much is done of how much. It ends a job that is no longer wanted.
+#: A job calls this with how much is done of how much. It ends a job that has been cancelled.
 Progress: TypeAlias = Callable[[int, int], None]
 _POLL_MS = 5
 #: A job that is over sooner is not announced.
